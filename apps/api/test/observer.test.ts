@@ -14,7 +14,7 @@ import { openStorage, openWritableStorage } from '@laketender/storage/open-stora
 import { noteAsOurs } from '@laketender/table-format/instants/signature';
 import { wallTimeOf } from '@laketender/table-format/table/clock';
 import { loadTable, openTable } from '@laketender/table-format/table/hudi-table';
-import type { Hold } from '@laketender/table-format/transaction/hold';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import { describe, expect, it } from 'vitest';
 import { caseOf, copyOfTable, scratchFolder } from '../../../testing/tables.ts';
 import { carryForward, DAY, HOUR, MINUTE, rangeOf } from '../src/history/steps.ts';
@@ -344,7 +344,7 @@ describe('a later observation', () => {
     const hold = {
       table: await openTable(path),
       storage: openWritableStorage(path),
-    } as Hold;
+    } as LockedTable;
     await noteAsOurs(hold, '20200101000000000');
     await noteAsOurs(hold, time);
     expect((await table.observe()).facts.runByOthers).toEqual({});

@@ -66,8 +66,8 @@ async function serve({
       lookUp,
       offers,
       sandbox,
-      mostRows: order.maxRows,
-      mostBytes: MAX_ANSWER_BYTES,
+      maxRows: order.maxRows,
+      maxBytes: MAX_ANSWER_BYTES,
       memoryBytes,
     };
     return { kind: 'sql', ...(await runQuery(order.sql, options)) };

@@ -52,7 +52,7 @@ async function ingestion(settings, design = {}) {
         const { place, payload } = letters.get(`partition 0, offset ${offset}`);
         return { id: place, place, payload: value ? bytesOf(value).toString('base64') : payload };
       });
-      await intake.replay({ replays: chosen, hasLetters: letters.size > 0 });
+      await intake.replay({ replays: chosen, hasDeadLetters: letters.size > 0 });
       await writer.commit(intake.batch, 'upsert', {
         stream: 'stream',
         from,

@@ -58,6 +58,6 @@ export type IngestionReport = z.infer<typeof ingestionReportSchema>;
 export const ingestionAnswerSchema = z.object({
   replays: z.array(z.object({ id: z.uuid(), place: z.string(), payload: z.string() })),
   /** In the answer to a progress report, whether the ingestion has any dead letter. */
-  hasLetters: z.boolean().default(false),
+  hasDeadLetters: z.boolean().default(false),
 });
 export type IngestionAnswer = z.infer<typeof ingestionAnswerSchema>;

@@ -4,7 +4,11 @@ import { identifier, scratchScan } from '@laketender/engine/duckdb/sql';
 import { totalOf } from '@laketender/engine/run/file-totals';
 import { CleanedAwayError } from '@laketender/table-format/time-travel/table-history';
 import { UnreadableTimeError } from '@laketender/table-format/time-travel/user-times';
-import { answerFromProjections, type Offer, type Verdict } from './projection/query-rewrite.ts';
+import {
+  answerFromProjections,
+  type ProjectionCandidate,
+  type ProjectionVerdict,
+} from './projection/query-rewrite.ts';
 import { suggestionFor, type Suggestion } from './projection/suggest.ts';
 import { sourcesOf, withCandidates, type SourceResolver } from './scan/resolve-sources.ts';
 import { stageSource, type Source, type StagedSource } from './scan/stage-source.ts';
@@ -17,11 +21,11 @@ export interface QueryOptions extends SourceResolver, SandboxOptions {
    * Returns the projections of exactly the tables that were looked up. If unset, no projection is used or
    * suggested.
    */
-  offers?: (() => Offer[]) | undefined;
+  offers?: (() => ProjectionCandidate[]) | undefined;
   /** An unused sandbox to run in. The caller opens and closes it while no query is waiting. */
   sandbox?: Sandbox | undefined;
-  mostRows: number;
-  mostBytes: number;
+  maxRows: number;
+  maxBytes: number;
 }
 
 export interface QueryResult extends Rows {
@@ -30,7 +34,7 @@ export interface QueryResult extends Rows {
   /** Where each of the query's incremental reads and change feeds ended. */
   ranges: { table: string; until: string; heldBy: string | null }[];
   /** The outcome for each projection that was tried. */
-  verdicts: Verdict[];
+  verdicts: ProjectionVerdict[];
   /** A projection that would answer the query. Set only for a slow query. */
   suggestion: Suggestion | null;
 }
@@ -44,16 +48,16 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
   const sandbox = options.sandbox ?? (await openSandbox(options));
   try {
     const [tree, start] = [await sandbox.parse(sql), performance.now()];
-    const needs = needsOf(tree, options.mostRows);
+    const needs = needsOf(tree, options.maxRows);
     const sources = await sourcesOf(needs, options);
-    const most = { rows: options.mostRows, bytes: options.mostBytes };
+    const limits = { rows: options.maxRows, bytes: options.maxBytes };
     const isOfTables =
       sources.length > 0 && !sources.some(([{ call }, { pin, guard }]) => call ?? pin ?? guard?.view);
     const offers = isOfTables ? options.offers?.() : undefined;
     const named = sources.map(([{ name }, source]): [string, Source] => [name, source]);
     const { rows: projected, verdicts } = await answerFromProjections(
       sandbox,
-      { sql, tree, sources: named, most },
+      { sql, tree, sources: named, limits },
       offers ?? [],
     );
     if (projected) return { ...projected, files: NO_FILES, ranges: [], verdicts, suggestion: null };
@@ -71,7 +75,7 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
       staged.push({ ...each, name: reference.name });
     }
     if (sources.some(([{ call }]) => call)) await defineHistoryFunctions(sandbox);
-    const rows = await sandbox.answer(sql, most).catch((error: unknown) => {
+    const rows = await sandbox.answer(sql, limits).catch((error: unknown) => {
       throw withCandidates(
         error,
         staged.flatMap(({ columns }) => columns),

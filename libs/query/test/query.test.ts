@@ -103,21 +103,21 @@ it('reads a table without commits, and says when rows are left out', async () =>
   expect((await ask('SELECT count(*) FROM t', sources)).rows).toEqual([[0]]);
   table.upsert(['a', 'b', 'c'].map((id) => ({ id, ts: 1n })));
 
-  expect(await ask('FROM t', sources, { mostRows: 2 })).toMatchObject({
+  expect(await ask('FROM t', sources, { maxRows: 2 })).toMatchObject({
     truncated: true,
     rows: { length: 2 },
   });
-  expect(await ask('FROM t', sources, { mostRows: 3 })).toMatchObject({
+  expect(await ask('FROM t', sources, { maxRows: 3 })).toMatchObject({
     truncated: false,
     rows: { length: 3 },
   });
-  expect(await ask('FROM t', sources, { mostBytes: 10 })).toMatchObject({ truncated: true, rows: [] });
+  expect(await ask('FROM t', sources, { maxBytes: 10 })).toMatchObject({ truncated: true, rows: [] });
 });
 
 it('raises an error that comes late in a long result', async () => {
   const sql = `SELECT CASE WHEN range = 90000 THEN error('late') END FROM range(100000)`;
 
-  await expect(ask(sql, {}, { mostRows: 100_000 })).rejects.toThrow('late');
+  await expect(ask(sql, {}, { maxRows: 100_000 })).rejects.toThrow('late');
 });
 
 describe('pruning', () => {

@@ -98,13 +98,17 @@ it('merges a change with each base row that has its key', async () => {
 
 it('raises the failure of work that went on beside the last item', async () => {
   const failing = () => new Promise((_, reject) => setTimeout(reject, 50, new Error('The upload failed.')));
-  await expect(onDuckDbPool([1], MEMORY, (db) => db.meanwhile(failing))).rejects.toThrow('The upload');
+  await expect(onDuckDbPool([1], MEMORY, (db) => db.startInBackground(failing))).rejects.toThrow(
+    'The upload',
+  );
 });
 
 it('waits for work beside the items before it raises a failure', async () => {
   let isDone = false;
   const failed = onDuckDbPool([1], MEMORY, async (db) => {
-    await db.meanwhile(() => new Promise((resolve) => setTimeout(resolve, 50)).then(() => (isDone = true)));
+    await db.startInBackground(() =>
+      new Promise((resolve) => setTimeout(resolve, 50)).then(() => (isDone = true)),
+    );
     throw new Error('The merge failed.');
   });
   await expect(failed).rejects.toThrow('The merge failed.');

@@ -240,14 +240,14 @@ it('runs no plan of its own on version 6 beside a write that may not have seen i
 it('leaves a table with a metadata table readable while its log is there and its commit is not', async () => {
   const path = copyOfTable('v8_mor_pending');
   const before = await readValues(path);
-  const meanwhile = [];
+  const startInBackground = [];
   const storage = intercepted(openWritableStorage(path), async (change, what) => {
     const result = await change();
-    if (/^moveIn .*\.log\.0_/.test(what)) meanwhile.push(await readValues(path));
+    if (/^moveIn .*\.log\.0_/.test(what)) startInBackground.push(await readValues(path));
     return result;
   });
 
   await compactTable(path, { ...SHARED, timezone: 'UTC', pendingOnly: true, storage });
 
-  expect(meanwhile).toEqual([before, before]);
+  expect(startInBackground).toEqual([before, before]);
 });

@@ -90,7 +90,7 @@ export class IngestionRepository {
     return this.db.deadLetter.count({ where: { ingestionId } });
   }
 
-  async hasLetters({ id: ingestionId }: ClaimedIngestion): Promise<boolean> {
+  async hasDeadLetters({ id: ingestionId }: ClaimedIngestion): Promise<boolean> {
     return (await this.db.deadLetter.findFirst({ where: { ingestionId }, select: { id: true } })) !== null;
   }
 

@@ -13,7 +13,7 @@ import type { TimelineView } from '@laketender/services/observation/table-watch'
 import { readArchivedInstants } from '@laketender/table-format/archive/read-archived';
 import { summarizeArchived, type InstantSummary } from '@laketender/table-format/instants/instant-summary';
 import { readSavepoint, savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
-import { momentOf } from '@laketender/table-format/table/clock';
+import { epochMsOf } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { completedActionOf } from '@laketender/table-format/timeline/instant';
 import { NotFoundException } from '@nestjs/common';
@@ -54,8 +54,8 @@ export async function archivedInstants(
       completionTime,
       kind,
       operation: commit?.operationType ?? null,
-      startedAt: iso(momentOf(clock, time)),
-      endedAt: iso(momentOf(clock, completionTime ?? time)),
+      startedAt: iso(epochMsOf(clock, time)),
+      endedAt: iso(epochMsOf(clock, completionTime ?? time)),
       // The record that Spark ran a service for Laketender is lost when the instant is archived.
       runBy: isOurs ? 'laketender' : kind === 'write' ? 'other' : null,
     };

@@ -17,7 +17,7 @@ import type { InstantSummary } from '@laketender/table-format/instants/instant-s
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { customMergeOf, payloadClassOf } from '@laketender/table-format/properties/custom-merge';
 import { lateCommitsOf } from '@laketender/table-format/rollback/late-commits';
-import { momentOf } from '@laketender/table-format/table/clock';
+import { epochMsOf } from '@laketender/table-format/table/clock';
 import { compareText, isWrite } from '@laketender/table-format/timeline/instant';
 import { writerSignsOf } from '@laketender/table-format/writers/writer-signs';
 import { pendingOf } from './pending.ts';
@@ -167,7 +167,7 @@ function supersededOf(
     const write = writes.find(({ instant }) => instant.time === entry.time);
     return {
       ...entry,
-      at: iso(write ? endOf(write) : momentOf(clock, entry.time)),
+      at: iso(write ? endOf(write) : epochMsOf(clock, entry.time)),
       writesAfter: writes.filter(({ instant }) => instant.time > entry.time).length,
       ...(pending && entry.time >= keptFrom && { heldBy: pending.time }),
     };

@@ -39,8 +39,8 @@ export class Intake {
    * Replays dead letters. Among the changes of its key, a replayed record is ordered where its
    * dead letter was.
    */
-  async replay({ replays, hasLetters }: IngestionAnswer): Promise<void> {
-    this.batch.arrivals.hasLetters ||= hasLetters;
+  async replay({ replays, hasDeadLetters }: IngestionAnswer): Promise<void> {
+    this.batch.arrivals.hasDeadLetters ||= hasDeadLetters;
     const entries = replays.map(({ place, payload }): Entry => {
       const bytes = Buffer.from(payload, 'base64');
       return { place, decode: () => this.decode(bytes), payload: () => bytes };
@@ -66,7 +66,7 @@ export class Intake {
           typeof record === 'string' ? record : await this.add(record, areReplays ? entry.place : undefined);
         if (reason === undefined) continue;
         letters.push({ place: entry.place, payload: entry.payload().toString('base64'), reason });
-        if (!areReplays) batch.arrivals.noteLetter(batch.records, entry.place);
+        if (!areReplays) batch.arrivals.noteDeadLetter(batch.records, entry.place);
       }
     }
     return letters;

@@ -76,7 +76,7 @@ async function runProcess(
       send(
         (await storeReport(ingestionReportSchema.parse(message), run, options)) ?? {
           replays: [],
-          hasLetters: false,
+          hasDeadLetters: false,
         },
       );
     if (!stopping.aborted) throw new LaketenderError('Its process died, as happens when memory runs out.');
@@ -121,7 +121,7 @@ async function storeReport(
       await ingestions.noteProgress(run, report.progress, report.isSettled);
       return {
         replays: report.wantsReplays ? await ingestions.replaysOf(run) : [],
-        hasLetters: await ingestions.hasLetters(run),
+        hasDeadLetters: await ingestions.hasDeadLetters(run),
       };
     case 'columns':
       return masks.followColumns(run.tableId, report.added, report.renamed);

@@ -9,7 +9,7 @@ export interface RowSummary {
 
 /** SQL for a hash of a row's key and values. The file name is left out, so a row hashes alike in any file. */
 export function rowHash(fields: Field[], values: string[]): string {
-  const outlines = fields.flatMap(({ type }, i) => outlineOf(values[i]!, type));
+  const outlines = fields.flatMap(({ type }, i) => structureOf(values[i]!, type));
   return `hash(${[...values.filter((_, i) => fields[i]?.name !== '_hoodie_file_name'), ...outlines].join(', ')})`;
 }
 
@@ -28,15 +28,15 @@ export function sumOfRows(parts: RowSummary[]): RowSummary {
  * DuckDB hashes null, an empty list and a struct of nulls alike, so a nested value's structure (list lengths,
  * and which structs are null) is hashed as well.
  */
-function outlineOf(value: string, type: DataType): string[] {
+function structureOf(value: string, type: DataType): string[] {
   if (isPrimitive(type)) return [];
   if (type.kind === 'record') {
     return [
       `${value} IS NULL`,
-      ...type.fields.flatMap((field, i) => outlineOf(member(value, i), field.type)),
+      ...type.fields.flatMap((field, i) => structureOf(member(value, i), field.type)),
     ];
   }
   const [list, item] = type.kind === 'array' ? [value, type.element] : [`map_values(${value})`, type.value];
-  const inner = outlineOf(ELEMENT, item.type);
+  const inner = structureOf(ELEMENT, item.type);
   return [`len(${list})`, ...(inner.length > 0 ? [mappedList(list, `hash(${inner.join(', ')})`)] : [])];
 }

@@ -36,13 +36,13 @@ export function compressorFor(codec: CodecName): Compressor {
   if (codec === 'UNCOMPRESSED') return (page) => Promise.resolve(page);
   if (codec === 'SNAPPY') return (page) => Promise.resolve(snappyCompress(page));
   if (codec === 'ZSTD') return byZstd;
-  const thorough = byZlib({ level: 6 }, 1);
+  const smallest = byZlib({ level: 6 }, 1);
   let chosen: Compressor | undefined;
   return (page) => {
     // Handing a tiny page to zlib's thread takes longer than compressing it here.
     if (page.length < TINY_PAGE) return Promise.resolve(gzipSync(page, TINY));
     if (page.length >= SMALL_PAGE) chosen ??= cheapestFor(page);
-    return (chosen ?? thorough)(page);
+    return (chosen ?? smallest)(page);
   };
 }
 

@@ -3,8 +3,8 @@ import { BLOOM_FOOTER_KEYS, BloomFilter } from '@laketender/table-format/bloom/b
 /** The bloom filter and key range by which Hudi's writers find the file that holds a key. */
 export class KeyIndex {
   private readonly filter: BloomFilter;
-  private least: Buffer | undefined;
-  private greatest: Buffer | undefined;
+  private minKey: Buffer | undefined;
+  private maxKey: Buffer | undefined;
 
   constructor(count: number) {
     this.filter = BloomFilter.forKeys(count);
@@ -16,23 +16,23 @@ export class KeyIndex {
       const start = at + 4;
       at = start + values.readUInt32LE(at);
       this.filter.add(values, start, at);
-      if (!this.least || compareAsJava(values, start, at, this.least) < 0)
-        this.least = Buffer.from(values.subarray(start, at));
-      if (!this.greatest || compareAsJava(values, start, at, this.greatest) > 0) {
-        this.greatest = Buffer.from(values.subarray(start, at));
+      if (!this.minKey || compareAsJava(values, start, at, this.minKey) < 0)
+        this.minKey = Buffer.from(values.subarray(start, at));
+      if (!this.maxKey || compareAsJava(values, start, at, this.maxKey) > 0) {
+        this.maxKey = Buffer.from(values.subarray(start, at));
       }
     }
   }
 
   footerEntries(): Record<string, string> {
-    const { least, greatest, filter } = this;
+    const { minKey, maxKey, filter } = this;
     return {
       [BLOOM_FOOTER_KEYS.filter]: filter.serialize(),
       [BLOOM_FOOTER_KEYS.type]: filter.type,
-      ...(least &&
-        greatest && {
-          [BLOOM_FOOTER_KEYS.minKey]: least.toString(),
-          [BLOOM_FOOTER_KEYS.maxKey]: greatest.toString(),
+      ...(minKey &&
+        maxKey && {
+          [BLOOM_FOOTER_KEYS.minKey]: minKey.toString(),
+          [BLOOM_FOOTER_KEYS.maxKey]: maxKey.toString(),
         }),
     };
   }

@@ -27,7 +27,7 @@ export interface Output extends Pick<FileTarget, 'name' | 'path' | 'codec' | 'ma
 }
 
 /** What all the files of one call have in common. */
-export interface Form extends Pick<FileTarget, 'schema' | 'hasKeys'> {
+export interface BaseFileOptions extends Pick<FileTarget, 'schema' | 'hasKeys'> {
   /** Whether the rows already have a `row_hash` column, which was computed earlier. */
   isHashed?: boolean;
   /** About how many rows each file has, if they are sorted. */
@@ -51,7 +51,7 @@ const PAGE_BYTES = 1024 * 1024;
 export async function writeBaseFiles(
   db: DuckDbSession,
   outputs: Output[],
-  form: Form,
+  form: BaseFileOptions,
   task: string,
 ): Promise<WrittenFile[]> {
   const staged: string[] = [];
@@ -90,7 +90,7 @@ function verify(name: string, expected: RowSummary, found: FoundInFile): void {
 async function stage(
   db: DuckDbSession,
   rows: string,
-  { schema: { fields }, hasKeys, isHashed, sortedRows }: Form,
+  { schema: { fields }, hasKeys, isHashed, sortedRows }: BaseFileOptions,
   task: string,
 ): Promise<string> {
   const file = db.newFile();

@@ -28,7 +28,7 @@ import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import { relationOf } from '../read/relation-of.ts';
 import { cellOf } from '../read/text-values.ts';
 import type { Destination } from '../write/destination.ts';
-import { RowForm } from '../write/row-form.ts';
+import { RowEncoder } from '../write/row-encoder.ts';
 import { ScratchRows } from '../write/scratch-rows.ts';
 
 export interface ChecksumOptions {
@@ -65,7 +65,7 @@ const TABLES = {
  * DuckDB temp tables, which spill to disk.
  */
 export class RowChecksums {
-  private readonly form: RowForm;
+  private readonly form: RowEncoder;
   /** The columns to compare, under the source's names for them. */
   private readonly compared: TypedColumn[];
   private skipped: string[] = [];
@@ -80,7 +80,7 @@ export class RowChecksums {
   ) {
     const { declared, columns, absent } = options;
     const isData = ({ name }: TypedColumn): boolean => !isMetaField(name);
-    this.form = new RowForm(destination, destination.schema).with(declared).with(columns.filter(isData));
+    this.form = new RowEncoder(destination, destination.schema).with(declared).with(columns.filter(isData));
     const { fields } = this.form.schema;
     this.compared = [...columns.map(({ name }) => name), ...absent].flatMap((name) => {
       const type = fields[positionOfColumn(fields, name)]?.type;

@@ -32,7 +32,7 @@ export async function onDuckDbPool<T, R>(
         results[position] = await work(db, item);
         await db.clear();
       }
-      await db.settle();
+      await db.awaitBackground();
     } finally {
       await db.close();
     }

@@ -26,7 +26,7 @@ export class DuckDbSession {
   private readonly links = new Map<string, string>();
   private readonly files: string;
   private fileCount = 0;
-  private errand: Promise<void> = Promise.resolve();
+  private backgroundWork: Promise<void> = Promise.resolve();
   private readonly interrupt = (): void => this.connection.interrupt();
 
   private constructor(folder: string, lease: DuckDbLease, options: DuckDbSessionOptions) {
@@ -113,16 +113,16 @@ export class DuckDbSession {
    * Starts background work that does not need the session, such as an upload, once the previous background
    * work is done. The work continues after `clear`.
    */
-  async meanwhile(work: () => Promise<void>): Promise<void> {
-    await this.errand;
-    this.errand = work();
-    // A failure of the work is thrown by the next call, or by `settle`.
-    this.errand.catch(() => {});
+  async startInBackground(work: () => Promise<void>): Promise<void> {
+    await this.backgroundWork;
+    this.backgroundWork = work();
+    // A failure of the work is thrown by the next call, or by `awaitBackground`.
+    this.backgroundWork.catch(() => {});
   }
 
-  /** Waits for what `meanwhile` started. */
-  settle(): Promise<void> {
-    return this.errand;
+  /** Waits for what `startInBackground` started. */
+  awaitBackground(): Promise<void> {
+    return this.backgroundWork;
   }
 
   /**
@@ -135,7 +135,7 @@ export class DuckDbSession {
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([this.errand]);
+    await Promise.allSettled([this.backgroundWork]);
     this.signal?.removeEventListener('abort', this.interrupt);
     this.lease.end();
     await rm(this.folder, { recursive: true, force: true });

@@ -4,8 +4,8 @@ import { quoted, type InputRow } from '@laketender/table-format/record/change';
 import { columnNameOf, positionOfColumn } from '@laketender/table-format/record/column-types';
 import { CsvError, parse, type Options } from 'csv-parse';
 import { parse as parseText } from 'csv-parse/sync';
+import { ColumnProfile } from './column-profile.ts';
 import { readingsOf } from './column-readings.ts';
-import { ColumnSurvey } from './column-survey.ts';
 import { layoutOf, type CsvLayout } from './csv-layout.ts';
 import type { Input, InputOptions } from './input.ts';
 import { textIn } from './text-file.ts';
@@ -31,15 +31,15 @@ export async function openCsv(file: string, options: InputOptions): Promise<Inpu
       options.key.map((each) => ({ name: each })),
       name,
     ) >= 0;
-  const surveys = named.map(({ name }) => {
+  const profiles = named.map(({ name }) => {
     const known = options.known[positionOfColumn(options.known, name)]?.type;
     const isText = options.declared[positionOfColumn(options.declared, name)]?.type.kind === 'string';
-    return new ColumnSurvey(name, known, isKey(name) && !isText);
+    return new ColumnProfile(name, known, isKey(name) && !isText);
   });
   const keys = named.filter(({ name }) => isKey(name));
   let totalsLine: number | undefined;
   for await (const { cells, line } of recordsOf(file, layout, options)) {
-    for (const [i, { position }] of named.entries()) surveys[i]!.note(cells[position]!, line);
+    for (const [i, { position }] of named.entries()) profiles[i]!.note(cells[position]!, line);
     if (keys.some(({ position }) => TOTALS.test(cells[position]!))) totalsLine = line;
     // A footer of one cell can follow the totals.
     else if (totalsLine && (cells.length === 1 || cells.filter(Boolean).length > 1)) totalsLine = undefined;
@@ -48,7 +48,7 @@ export async function openCsv(file: string, options: InputOptions): Promise<Inpu
     throw new RefusedError(
       `${file}, line ${totalsLine}. It looks like a row of totals. Remove it, or move it up if it is a record.`,
     );
-  const readings = readingsOf(file, surveys, { ...options, separator: layout.separator });
+  const readings = readingsOf(file, profiles, { ...options, separator: layout.separator });
 
   const rowOf = (cells: string[]): InputRow =>
     Object.fromEntries(named.map(({ name, position }, i) => [name, readings[i]!.valueOf(cells[position]!)]));

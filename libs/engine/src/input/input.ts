@@ -2,13 +2,13 @@ import type { InputRow, TypedColumn } from '@laketender/table-format/record/chan
 import type { DuckDbSession } from '../duckdb/session.ts';
 
 /** What the user states about a file's format, where the file itself does not show it. */
-export interface Spellings {
+export interface LocaleOptions {
   encoding?: string | undefined;
   dateOrder?: 'dmy' | 'mdy' | undefined;
   decimalMark?: '.' | ',' | undefined;
 }
 
-export interface InputOptions extends Spellings {
+export interface InputOptions extends LocaleOptions {
   db: DuckDbSession;
   /** The key's columns, by which the header line is recognised. */
   key: string[];

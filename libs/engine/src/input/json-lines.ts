@@ -1,9 +1,9 @@
 import { RecordError, type InputRow } from '@laketender/table-format/record/change';
 import { isInputRow, parseJson } from '@laketender/table-format/record/json';
-import type { Input, Spellings } from './input.ts';
+import type { Input, LocaleOptions } from './input.ts';
 import { linesIn } from './text-file.ts';
 
-export function jsonLinesIn(file: string, { encoding }: Spellings): Input {
+export function jsonLinesIn(file: string, { encoding }: LocaleOptions): Input {
   async function* rows(): Input['rows'] {
     let number = 0;
     for await (const line of linesIn(file, encoding)) {

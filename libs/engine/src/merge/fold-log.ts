@@ -3,20 +3,20 @@ import { columnName, structOf } from '../duckdb/sql.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { decide, Outcome } from './merge-rule.ts';
 import { isWorthSplitting, splitByRepeats } from './repeated-keys.ts';
-import { FACTS, presenceName, type Versions } from './versions.ts';
+import { VERSION_COLUMNS, presenceName, type Versions } from './versions.ts';
 
 const { later, laterFilled, earlierFilled } = Outcome;
 /** Generous estimates of the memory that an event, and each of its columns, takes during the fold. */
 const BYTES_PER_EVENT = 600;
 const BYTES_PER_SOURCE = 50;
 
-/** The table of each key's folded event: `key`, the `FACTS`, and the columns that the rule reads. */
+/** The table of each key's folded event: `key`, the `VERSION_COLUMNS`, and the columns that the rule reads. */
 export const FOLDED = 'folded';
 
 /**
  * Folds each key's events into one, and returns a query for the results.
  *
- * The fold carries no rows, since DuckDB takes quadratic time over a wide struct. It carries the `FACTS`, the
+ * The fold carries no rows, since DuckDB takes quadratic time over a wide struct. It carries the `VERSION_COLUMNS`, the
  * few columns that the rule reads and, if the rule fills gaps, `sources`: for each column, twice the position
  * of the event that supplies its value, plus one if that value is a gap. The rows are fetched afterwards.
  */
@@ -34,7 +34,7 @@ export async function foldLog(
   const { alone, repeated, count } = isWorthSplitting(staged.events)
     ? await splitByRepeats(db, task, narrow)
     : { alone: null, repeated: narrow, count: staged.events };
-  await fillByShares(
+  await fillInPasses(
     db,
     task,
     FOLDED,
@@ -48,7 +48,7 @@ export async function foldLog(
   if (!rule.fill) return `FROM (${events}) SEMI JOIN ${FOLDED} USING (pos)`;
 
   const isMixed = 'list_min(sources) // 2 <> pos OR list_max(sources) // 2 <> pos';
-  await fillByShares(db, task, 'mixed', staged.bytes * 2 + staged.events * perEvent, (isInShare) =>
+  await fillInPasses(db, task, 'mixed', staged.bytes * 2 + staged.events * perEvent, (isInShare) =>
     gathered(
       versions,
       `FROM (${events}) WHERE ${isInShare}`,
@@ -75,7 +75,7 @@ function foldOf(versions: Versions): { state: string; step: string; columns: str
   const positions = fields.flatMap((_, position) => (read.has(columnName(position)) ? [position] : []));
   const flags = positions.filter((position) => versions.optional.has(position)).map(presenceName);
   const held = [...positions.map(columnName), ...flags];
-  const members = [...FACTS, ...held].map((name): [string, string] => [name, name]);
+  const members = [...VERSION_COLUMNS, ...held].map((name): [string, string] => [name, name]);
 
   function filled(each: number): string {
     const [winner, loser] = each === laterFilled ? ['next', 'old'] : ['old', 'next'];
@@ -87,7 +87,10 @@ function foldOf(versions: Versions): { state: string; step: string; columns: str
       `list_transform(list_zip(${leader}.sources${range}, ${other}.sources${range}), lambda pair: pair[1] + (pair[1] % 2) * (pair[2] - pair[1]))`;
     const meta = versions.laterMetaFields;
     return structOf([
-      ...FACTS.map((name): [string, string] => [name, name === 'is_delete' ? isDelete : `${winner}.${name}`]),
+      ...VERSION_COLUMNS.map((name): [string, string] => [
+        name,
+        name === 'is_delete' ? isDelete : `${winner}.${name}`,
+      ]),
       ...values,
       ...flags.map((name): [string, string] => [name, `old.${name} OR next.${name}`]),
       ['sources', `${pick('next', 'old', `[1:${meta}]`)} || ${pick(winner, loser, `[${meta + 1}:]`)}`],
@@ -117,7 +120,7 @@ function gathered({ carried, fields, optional }: Versions, events: string, folde
     (name, i) =>
       `any_value(CASE WHEN result.sources[${positions[i]! + 1}] // 2 = event.pos THEN event.${name} END) AS ${name}`,
   );
-  return `SELECT key, ${FACTS.map((name) => `any_value(result.${name}) AS ${name}`).join(', ')}, ${columns.join(', ')}
+  return `SELECT key, ${VERSION_COLUMNS.map((name) => `any_value(result.${name}) AS ${name}`).join(', ')}, ${columns.join(', ')}
     FROM (${events}) event JOIN (${folded}) result USING (key) GROUP BY key`;
 }
 
@@ -125,7 +128,7 @@ function gathered({ carried, fields, optional }: Versions, events: string, folde
  * DuckDB cannot spill what an aggregate collects, so a large table is filled with a share of its keys at a
  * time.
  */
-async function fillByShares(
+async function fillInPasses(
   db: DuckDbSession,
   task: string,
   table: string,

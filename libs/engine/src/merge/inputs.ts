@@ -24,7 +24,7 @@ export interface MergeInputs {
 const FILE_CONCURRENCY = 4;
 
 /** Fetches a merge's base files and stages its logs in the DuckDB session. `logs` has each slice's blocks. */
-export async function takeIn(
+export async function loadMergeInputs(
   db: DuckDbSession,
   { table: { storage } }: TableShape,
   bases: PreparedBase[],

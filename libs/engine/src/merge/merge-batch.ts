@@ -1,7 +1,7 @@
 import type { BlockGroup } from '../decode/stage-log.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { foldLog } from './fold-log.ts';
-import { takeIn } from './inputs.ts';
+import { loadMergeInputs } from './inputs.ts';
 import { describeSlice, mergeSlice, type MergedSlice } from './merge-slice.ts';
 import type { PreparedSlice, Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
@@ -53,7 +53,7 @@ export async function mergeBatch(
     }),
   );
   const bases = batch.map(({ base }) => base!);
-  const { baseFiles, staged } = await takeIn(db, shape, bases, logs, rule);
+  const { baseFiles, staged } = await loadMergeInputs(db, shape, bases, logs, rule);
   const versions = new Versions(shape, { rule, projections, blocks: logs.flat() }, true);
   const task = `merge the log files of ${describeBatch(shape, batch)}`;
   await foldLog(db, versions, staged, task);

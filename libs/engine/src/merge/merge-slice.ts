@@ -4,11 +4,11 @@ import type { DuckDbSession } from '../duckdb/session.ts';
 import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import { Change } from './change.ts';
 import { foldLog } from './fold-log.ts';
-import { fetchBases, takeIn, type MergeInputs } from './inputs.ts';
+import { fetchBases, loadMergeInputs, type MergeInputs } from './inputs.ts';
 import { decide, leavesNoRow, Outcome } from './merge-rule.ts';
 import type { PreparedBase, PreparedSlice } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
-import { FACTS, Versions } from './versions.ts';
+import { VERSION_COLUMNS, Versions } from './versions.ts';
 import { wholeRows } from './whole-rows.ts';
 
 export interface MergedSlice {
@@ -37,7 +37,7 @@ export async function mergeSlice(
   const { slice, base, log } = prepared;
   if (!log) return { rows: await unchangedRows(db, shape, base ? [base] : []), logEvents: 0, inputs: null };
 
-  const { baseFiles, staged } = await takeIn(db, shape, base ? [base] : [], [log.blocks], log.rule);
+  const { baseFiles, staged } = await loadMergeInputs(db, shape, base ? [base] : [], [log.blocks], log.rule);
   const versions = new Versions(shape, log);
   const task = `merge the log files of ${describeSlice(shape, slice)}`;
   const winners = await foldLog(db, versions, staged, task);
@@ -89,7 +89,7 @@ function withoutBase(versions: Versions, winners: string): string {
 function filledRows(versions: Versions, baseRows: string, winners: string): string {
   const { rule, fields, carried } = versions;
   const renamed = (rows: string, prefix: string): string =>
-    `(SELECT ${['key', ...FACTS, ...carried].map((name) => `${name} AS ${prefix}${name}`).join(', ')} FROM (${rows}))`;
+    `(SELECT ${['key', ...VERSION_COLUMNS, ...carried].map((name) => `${name} AS ${prefix}${name}`).join(', ')} FROM (${rows}))`;
   const [base, event] = [versions.version('base_'), versions.version('event_')];
   const isNew = `${base.isDelete} IS NULL`;
   const outcome = decide(

@@ -9,7 +9,7 @@ import type { PreparedLog, Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 
 /** What every version carries besides the table's columns. `pos` is its place in the log, and comes first. */
-export const FACTS = [
+export const VERSION_COLUMNS = [
   'pos',
   'ord',
   'is_tombstone',
@@ -20,7 +20,7 @@ export const FACTS = [
 ];
 
 /**
- * Builds the SQL relations of one slice's row versions. Each has `key`, the `FACTS`, and the `carried`
+ * Builds the SQL relations of one slice's row versions. Each has `key`, the `VERSION_COLUMNS`, and the `carried`
  * columns. A caller that needs only a few carried columns lists them, in order, as `kept`: most of a small
  * slice's time goes to parsing and binding SQL.
  */
@@ -143,7 +143,7 @@ export class Versions {
       staged,
       this.carried.filter((name) => read.has(name)),
     );
-    return `SELECT ${['key', ...FACTS, ...kept].join(', ')} FROM (${events}) WHERE ${condition}`;
+    return `SELECT ${['key', ...VERSION_COLUMNS, ...kept].join(', ')} FROM (${events}) WHERE ${condition}`;
   }
 
   private allEvents({ groups, deletes }: StagedLog, kept: string[]): string {

@@ -18,7 +18,7 @@ export async function pinnedRelation(table: HudiTable, { point, cut }: Pin): Pro
       `${WHAT} is of the write ${point.time}, which a restore or a rollback has undone.`,
     );
   const at = history.at(point);
-  history.assertWhole(at, at, WHAT);
+  history.assertComplete(at, at, WHAT);
   const slices = history.slicesAt(at);
   const shape = await shapeOf(at.table, slices);
   if (!shape) return NO_ROWS;
@@ -38,7 +38,7 @@ export async function pinnedRelation(table: HudiTable, { point, cut }: Pin): Pro
   );
   const groups = groupsByPartition(history);
   for (const [partition, after] of replays) {
-    history.assertWhole(history.at({ ...point, time: after }), at, WHAT, partition);
+    history.assertComplete(history.at({ ...point, time: after }), at, WHAT, partition);
     const chains = spansAfter(history, groups.get(partition) ?? [], at, after);
     relation.parts.push(replayedPart(shape, { partition, after, chains }, cut, filter));
   }

@@ -1,6 +1,6 @@
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { checkedLatestSlices } from '@laketender/table-format/file-system-view/checked-slices';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
-import { wholeLatestSlices } from '@laketender/table-format/file-system-view/whole-slices';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { rangeOf } from '@laketender/table-format/time-travel/range';
 import { TableHistory } from '@laketender/table-format/time-travel/table-history';
@@ -20,11 +20,11 @@ export async function relationOf(
 ): Promise<Relation> {
   if (selection.kind === 'pinned') return pinnedRelation(table, selection.pin);
   if (selection.kind === 'snapshot') {
-    if (selection.asOf === undefined) return snapshotOf(table, await wholeLatestSlices(table), baseOnly);
+    if (selection.asOf === undefined) return snapshotOf(table, await checkedLatestSlices(table), baseOnly);
     const time = await timelineTimeOf(table, selection.asOf);
     const history = await TableHistory.open(table, time);
     const at = history.at({ time, by: 'request' });
-    history.assertWhole(at, at, `The table as of ${time}`);
+    history.assertComplete(at, at, `The table as of ${time}`);
     return snapshotOf(at.table, history.slicesAt(at), baseOnly);
   }
   const since = await timelineTimeOf(table, selection.since);

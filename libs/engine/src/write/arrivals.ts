@@ -15,7 +15,7 @@ interface Arrival {
  */
 export class Arrivals {
   /** Whether the stream has dead letters. Late changes are dropped only if this is set, to either value. */
-  hasLetters: boolean | undefined;
+  hasDeadLetters: boolean | undefined;
   hasReplays = false;
   /** The lowest offset in the source's log, if any record has one. */
   firstOffset: string | undefined;
@@ -45,11 +45,11 @@ export class Arrivals {
   }
 
   /** Records a dead letter that came just before the record at `pos`. */
-  noteLetter(pos: number, place: string): void {
+  noteDeadLetter(pos: number, place: string): void {
     this.rows.add([pos, 1, '', '0', place, '', 0]);
   }
 
   async finish(): Promise<void> {
-    if (this.hasLetters !== undefined) await this.rows.finish();
+    if (this.hasDeadLetters !== undefined) await this.rows.finish();
   }
 }

@@ -12,7 +12,7 @@ import { textOf } from '@laketender/table-format/record/values';
 import { Arrivals } from './arrivals.ts';
 import type { Destination } from './destination.ts';
 import { leftOutBy, PreviousRows, type CompletedChange } from './previous-rows.ts';
-import { RowForm, type Address } from './row-form.ts';
+import { RowEncoder, type Address } from './row-encoder.ts';
 import { ScratchRows } from './scratch-rows.ts';
 import { RowTooLargeError, Spool } from './spool.ts';
 import type { StoredRows } from './stored-rows.ts';
@@ -36,7 +36,7 @@ export class Batch {
   readonly arrivals: Arrivals;
   /** Each schema, with the position of the first record that has it. */
   readonly schemas: { from: number; schema: TableSchema }[] = [];
-  private form: RowForm;
+  private encoder: RowEncoder;
   private readonly addresses: ScratchRows;
   private readonly previous: PreviousRows;
   private readonly widenings: Widenings;
@@ -47,7 +47,7 @@ export class Batch {
     stored: StoredRows,
     private readonly folder: string,
   ) {
-    this.form = new RowForm(destination, destination.schema);
+    this.encoder = new RowEncoder(destination, destination.schema);
     this.spool = new Spool(join(folder, 'records'));
     this.arrivals = new Arrivals(join(folder, 'arrivals.parquet'));
     this.addresses = new ScratchRows(join(folder, 'addresses.parquet'), [
@@ -58,7 +58,7 @@ export class Batch {
       'int',
     ]);
     this.previous = new PreviousRows(destination, this.spool, stored);
-    this.widenings = new Widenings(destination, this.form.large, stored);
+    this.widenings = new Widenings(destination, this.encoder.large, stored);
   }
 
   static async open(destination: Destination, stored: StoredRows): Promise<Batch> {
@@ -66,25 +66,25 @@ export class Batch {
   }
 
   get schema(): TableSchema {
-    return this.form.schema;
+    return this.encoder.schema;
   }
 
   get orderingFields(): string[] {
-    return this.form.ordering.map(({ name }) => name);
+    return this.encoder.ordering.map(({ name }) => name);
   }
 
   /**
    * Adds or widens columns whose types the source knows. Other columns' types are inferred from their values.
    */
   declare(columns: TypedColumn[]): void {
-    const form = this.form.with(columns.filter(({ name }) => !isMetaField(name)));
-    this.widenings.check(this.schema, form.schema);
-    this.form = form;
+    const encoder = this.encoder.with(columns.filter(({ name }) => !isMetaField(name)));
+    this.widenings.check(this.schema, encoder.schema);
+    this.encoder = encoder;
   }
 
   /** Like `declare`, but it reads the table to see whether a column of longs can become one of doubles. */
   adopt(columns: TypedColumn[]): Promise<void> {
-    return this.widenings.examining(() => this.declare(columns));
+    return this.widenings.withStoredValues(() => this.declare(columns));
   }
 
   /**
@@ -92,20 +92,20 @@ export class Batch {
    * letter that the changes replay, if any.
    */
   add(given: RowChange[], letter?: string): void {
-    let { form } = this;
-    const changes = given.map((change) => this.previous.completed(change, form));
+    let { encoder } = this;
+    const changes = given.map((change) => this.previous.completed(change, encoder));
     let records: Encoded[];
     try {
-      records = this.encode(form, changes);
+      records = this.encode(encoder, changes);
     } catch (error) {
       if (!(error instanceof RecordError)) throw error;
-      form = form.holding(changes.flatMap(({ op, row }) => (op === 'upsert' ? [row] : [])));
-      if (form === this.form) throw error;
-      records = this.encode(form, changes);
+      encoder = encoder.holding(changes.flatMap(({ op, row }) => (op === 'upsert' ? [row] : [])));
+      if (encoder === this.encoder) throw error;
+      records = this.encode(encoder, changes);
     }
-    this.form = form;
-    if (this.schemas.at(-1)?.schema !== form.schema)
-      this.schemas.push({ from: this.records, schema: form.schema });
+    this.encoder = encoder;
+    if (this.schemas.at(-1)?.schema !== encoder.schema)
+      this.schemas.push({ from: this.records, schema: encoder.schema });
     for (const { change, address, offset } of records) {
       const { partition, key, isDelete, isInEveryPartition, ordering, bucket } = address;
       const kind = isInEveryPartition ? Kind.deleteEverywhere : isDelete ? Kind.delete : Kind.upsert;
@@ -117,7 +117,11 @@ export class Batch {
         isAmendment: change.isAmendment === true,
       });
       if (change.event)
-        this.previous.note(address, change, { offset, schema: form.schema, isReplay: letter !== undefined });
+        this.previous.note(address, change, {
+          offset,
+          schema: encoder.schema,
+          isReplay: letter !== undefined,
+        });
       this.hasDeletesInEveryPartition ||= isInEveryPartition;
       this.records++;
       if (isDelete) this.deletes++;
@@ -126,12 +130,12 @@ export class Batch {
 
   /** Like `add`, but it reads the table to see whether a column of longs can become one of doubles. */
   put(changes: RowChange[], letter?: string): Promise<void> {
-    return this.widenings.examining(() => this.add(changes, letter));
+    return this.widenings.withStoredValues(() => this.add(changes, letter));
   }
 
   /** Reads the stored values that these changes leave unchanged, and caches them until the next call. */
   recall(changes: RowChange[]): Promise<void> {
-    return this.previous.load(changes, this.form);
+    return this.previous.load(changes, this.encoder);
   }
 
   /** Throws if another writer has since made a column a double that would round this batch's longs. */
@@ -163,25 +167,25 @@ export class Batch {
     await rm(this.folder, { recursive: true, force: true });
   }
 
-  private encode(form: RowForm, changes: CompletedChange[]): Encoded[] {
+  private encode(encoder: RowEncoder, changes: CompletedChange[]): Encoded[] {
     const records: Encoded[] = [];
     this.spool.allOrNothing(() => {
       for (const change of changes) {
-        const own = form.addressOf(change);
-        const vacated = form.vacatedBy(change, own);
+        const own = encoder.addressOf(change);
+        const vacated = encoder.impliedDeleteOf(change, own);
         for (const address of vacated ? [vacated, own] : [own]) {
           records.push({ change, address, offset: this.spool.bytes });
-          this.encodeRecord(form, address, change.row);
+          this.encodeRecord(encoder, address, change.row);
         }
       }
-      this.widenings.check(this.schema, form.schema);
+      this.widenings.check(this.schema, encoder.schema);
     });
     return records;
   }
 
-  private encodeRecord(form: RowForm, address: Address, row: InputRow): void {
+  private encodeRecord(encoder: RowEncoder, address: Address, row: InputRow): void {
     try {
-      this.spool.add(address, (out) => form.encode(row, out));
+      this.spool.add(address, (out) => encoder.encode(row, out));
     } catch (error) {
       if (!(error instanceof RowTooLargeError)) throw error;
       const sizeOf = (name: string): number => textOf(row[name], { kind: 'string' }).length;

@@ -52,20 +52,20 @@ export class ChangeOrder {
 
   /** Writes the batch's positions, and returns the metadata entry that its commit must carry. */
   async save(instant: string): Promise<Record<string, string>> {
-    const { hasLetters } = this.arrivals;
-    if (!hasLetters) this.files.forgetOldest();
+    const { hasDeadLetters } = this.arrivals;
+    if (!hasDeadLetters) this.files.forgetOldest();
     if (this.isTracking)
       await this.files.append(
         instant,
         `SELECT ${POSITION_COLUMNS} FROM positions UNION ALL FROM letters`,
-        hasLetters ? 'true' : 'log_offset IS NOT NULL',
+        hasDeadLetters ? 'true' : 'log_offset IS NOT NULL',
       );
     return this.files.entry;
   }
 
   private get isTracking(): boolean {
-    const { hasLetters, hasReplays, firstOffset } = this.arrivals;
-    return hasLetters === true || hasReplays || firstOffset !== undefined;
+    const { hasDeadLetters, hasReplays, firstOffset } = this.arrivals;
+    return hasDeadLetters === true || hasReplays || firstOffset !== undefined;
   }
 
   /** Creates the tables `letters`, from the batch's dead letters, and `positions`, from its events. */

@@ -33,7 +33,7 @@ export async function checkConflicts(
     // of its file groups.
     if (instant.time === own || read.timeline.writeAt(instant.time)?.action === 'compaction') continue;
     const affected = await affectedBy(now, instant);
-    if (!affected || !(await isInTheWay(now, instant, affected, plan, hasWriters))) continue;
+    if (!affected || !(await isConflicting(now, instant, affected, plan, hasWriters))) continue;
     const what = `the ${instant.action} ${instant.time}`;
     if (affected.isService && instant.state !== 'completed' && !(await isAlive(now, instant))) {
       throw new RefusedError(
@@ -47,7 +47,7 @@ export async function checkConflicts(
     conflict('its schema has changed');
 }
 
-async function isInTheWay(
+async function isConflicting(
   now: HudiTable,
   instant: Instant,
   affected: AffectedFileGroups,

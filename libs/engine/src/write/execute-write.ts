@@ -72,7 +72,7 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
       { ...shape.recorded, ...execution.extraMetadata },
     ),
     files: staged.map(({ file }) => file),
-    novelties: {
+    additions: {
       partitions: new Set(
         changes.map(({ partition }) => partition).filter((partition) => !known.has(partition)),
       ),

@@ -27,7 +27,7 @@ export async function placeInserts(routing: Routing, sizing: Sizing): Promise<nu
     `CREATE OR REPLACE TEMP TABLE newcomers AS SELECT *, row_number() OVER (PARTITION BY part ORDER BY key) AS number
      FROM (SELECT DISTINCT scope, key, part FROM events ANTI JOIN places USING (key, part) WHERE NOT is_delete)`,
   );
-  const rooms = roomsByPartition(routing, sizing);
+  const rooms = freeSpaceByPartition(routing, sizing);
   const shares: [partition: string, after: number, last: number, grp: number][] = [];
   let total = 0;
   for (const row of await db.run(
@@ -59,7 +59,7 @@ export async function placeInserts(routing: Routing, sizing: Sizing): Promise<nu
  * Lists each partition's small file groups with their free bytes, most free last. Logs change rows and add
  * none, so their size does not count.
  */
-function roomsByPartition(
+function freeSpaceByPartition(
   { targets }: Routing,
   sizing: Sizing,
 ): Map<string, { grp: number; bytes: number }[]> {

@@ -14,9 +14,9 @@ import type { ChangeOrder } from './change-order.ts';
 import type { Destination } from './destination.ts';
 import { findKeys } from './find-keys.ts';
 import type { KeyFiles } from './key-files.ts';
-import { dropOutranked } from './outranked.ts';
 import { placeInserts } from './place-inserts.ts';
 import type { WriteOperation } from './receipt.ts';
+import { resolveKeyLocations } from './resolve-key-locations.ts';
 import {
   constants,
   countOf,
@@ -26,8 +26,8 @@ import {
   type Routing,
   type Target,
 } from './routing.ts';
-import { RowForm } from './row-form.ts';
-import { settleDoubts } from './settle-doubts.ts';
+import { RowEncoder } from './row-encoder.ts';
+import { dropStaleVersions } from './stale-versions.ts';
 import { TextOrder } from './text-order.ts';
 
 export interface WriteRequest {
@@ -79,7 +79,7 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
   const slices = targets.map(({ stored }) => stored!.slice);
   const storedSchema = await declaredSchemaOf(table);
   const before = storedSchema ? withMetaFields(storedSchema, []) : destination.schema;
-  const { schema } = new RowForm(destination, before).with(batch.schema.fields);
+  const { schema } = new RowEncoder(destination, before).with(batch.schema.fields);
   if (storedSchema && schema !== before && (await schemaOnReadOf(table)))
     throw new UnsupportedError(
       `${table.storage.location}: changing the schema of a table with schema-on-read is not supported.`,
@@ -96,13 +96,13 @@ export async function planWrite(table: HudiTable, request: WriteRequest): Promis
       routing,
       request.keyFiles,
     );
-  await dropOutranked(routing, request.keyFiles);
+  await dropStaleVersions(routing, request.keyFiles);
   await request.order?.noteAccepted();
   if (batch.deletes > 0) await dropSuperseded(db);
   const mustBeNew = operation === 'insert' || operation === 'bulk-insert';
   if (mustBeNew) await refuseRepeatedKeys(db);
   await findKeys(routing, request.keyFiles);
-  await settleDoubts(routing, mustBeNew);
+  await resolveKeyLocations(routing, mustBeNew);
   const updated = await countOf(
     routing,
     'SELECT DISTINCT key, part FROM places SEMI JOIN (FROM events WHERE NOT is_delete) USING (key, part)',

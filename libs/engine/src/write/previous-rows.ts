@@ -9,7 +9,7 @@ import { positionOfColumn } from '@laketender/table-format/record/column-types';
 import { decodeRow } from './decode-row.ts';
 import type { Destination } from './destination.ts';
 import type { LoggedChange, PositionFiles } from './position-files.ts';
-import type { Address, RowForm } from './row-form.ts';
+import type { Address, RowEncoder } from './row-encoder.ts';
 import type { Spool } from './spool.ts';
 import type { StoredRows } from './stored-rows.ts';
 
@@ -77,7 +77,7 @@ export class PreviousRows {
    * Reads the stored rows that these changes need. Reads no rows for a stream that has never left a value
    * out.
    */
-  async load(changes: RowChange[], form: RowForm): Promise<void> {
+  async load(changes: RowChange[], encoder: RowEncoder): Promise<void> {
     this.inTable.clear();
     this.storedChanges.clear();
     const upserts = changes.filter((change) => change.op === 'upsert');
@@ -88,7 +88,7 @@ export class PreviousRows {
     if (!this.leavesOut) return;
 
     const addressed = upserts.flatMap((change) => {
-      const address = addressOrNull(change, form);
+      const address = addressOrNull(change, encoder);
       return address ? { change, address } : [];
     });
     await this.loadChanges(addressed.map(({ address }) => address));
@@ -98,7 +98,7 @@ export class PreviousRows {
       const name = this.nameOf(address);
       if (this.spooledRowOf(name)) continue;
       const isAmending = this.amendedBy(change, name).length > 0;
-      const wanted = isAmending ? form.schema.fields.map((field) => field.name) : (change.unchanged ?? []);
+      const wanted = isAmending ? encoder.schema.fields.map((field) => field.name) : (change.unchanged ?? []);
       if (wanted.length > 0) addresses.push(address);
       for (const column of wanted) columns.add(column);
     }
@@ -107,9 +107,9 @@ export class PreviousRows {
       this.inTable.set(this.nameOf(found), found.row);
   }
 
-  completed(change: RowChange, form: RowForm): CompletedChange {
+  completed(change: RowChange, encoder: RowEncoder): CompletedChange {
     if (change.op === 'delete' || !change.event || !this.leavesOut) return change;
-    const name = this.nameOf(previousAddressOf(change, form));
+    const name = this.nameOf(previousAddressOf(change, encoder));
     const amended = this.amendedBy(change, name);
     if (amended.length === 0 && !change.unchanged?.length) return change;
     const newest = newestOf(this.changesOf(name));
@@ -214,17 +214,17 @@ function newestOf(changes: LoggedChange[]): LoggedChange | undefined {
   return newest;
 }
 
-function previousAddressOf(change: RowChange, form: RowForm): Address {
-  const address = form.addressOf(change);
-  return form.vacatedBy(change, address) ?? address;
+function previousAddressOf(change: RowChange, encoder: RowEncoder): Address {
+  const address = encoder.addressOf(change);
+  return encoder.impliedDeleteOf(change, address) ?? address;
 }
 
 /**
  * Returns null for a change without a valid address. `Batch.add` refuses that change later, with the cause.
  */
-function addressOrNull(change: RowChange, form: RowForm): Address | null {
+function addressOrNull(change: RowChange, encoder: RowEncoder): Address | null {
   try {
-    return previousAddressOf(change, form);
+    return previousAddressOf(change, encoder);
   } catch (error) {
     if (error instanceof RecordError) return null;
     throw error;

@@ -5,7 +5,7 @@ import { reusingAllocator } from '@laketender/storage/storage';
 import { StorageError } from '@laketender/storage/storage-error';
 import { ByteWriter } from '@laketender/table-format/record/byte-writer';
 import { RecordError } from '@laketender/table-format/record/change';
-import type { Address } from './row-form.ts';
+import type { Address } from './row-encoder.ts';
 
 /**
  * Receives a record's Avro in `bytes`: the meta fields for key and partition from `start`, and the row from
@@ -23,9 +23,9 @@ export class RowTooLargeError extends RecordError {
     readonly bytes: number,
     largestColumn?: string,
   ) {
-    const most = largestColumn === undefined ? '' : `, most of all in the column ${largestColumn}`;
+    const culprit = largestColumn === undefined ? '' : `, most of all in the column ${largestColumn}`;
     super(
-      `It holds ${Math.ceil(bytes / 2 ** 20)} MiB${most}. A row can hold ${MAX_ROW_BYTES / 2 ** 20} MiB.`,
+      `It holds ${Math.ceil(bytes / 2 ** 20)} MiB${culprit}. A row can hold ${MAX_ROW_BYTES / 2 ** 20} MiB.`,
     );
   }
 }
@@ -97,10 +97,10 @@ export class Spool {
       LEAD + bytes.readInt32BE(at) + bytes.readInt32BE(at + 4);
     try {
       for (let offset = 0, position = 0; offset < file.size;) {
-        const least = lengthAt(await file.read(offset, LEAD), 0);
+        const recordBytes = lengthAt(await file.read(offset, LEAD), 0);
         const bytes = await file.read(
           offset,
-          Math.max(least, Math.min(WINDOW, file.size - offset)),
+          Math.max(recordBytes, Math.min(WINDOW, file.size - offset)),
           allocate,
         );
         let at = 0;

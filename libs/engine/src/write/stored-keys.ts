@@ -107,7 +107,7 @@ export function bucketCountOf(
   const placed = sample.map(
     ({ key, slice }) => [bucketHashOf(key, fields, release), bucketOfFile(slice.fileId)] as const,
   );
-  const highest = groups.reduce((most, { fileId }) => Math.max(most, bucketOfFile(fileId)), 0);
+  const highest = groups.reduce((max, { fileId }) => Math.max(max, bucketOfFile(fileId)), 0);
   const candidates =
     index.buckets === undefined ? Array.from({ length: MAX_BUCKETS }, (_, i) => i + 1) : [index.buckets];
   const fitting = candidates.filter(

@@ -14,7 +14,7 @@ import type { KeyFiles } from './key-files.ts';
 import type { PositionFiles } from './position-files.ts';
 import { isRoundedIn } from './rounding.ts';
 import { constants, liveRowsOf, NEW_PLACES, ROUTING_TASK, storedTargets } from './routing.ts';
-import type { Address } from './row-form.ts';
+import type { Address } from './row-encoder.ts';
 
 /** Reads what a batch needs to know about the table's stored rows while the batch is being filled. */
 export class StoredRows {

@@ -191,7 +191,7 @@ export class TableWriter {
           `${table.storage.location}: its checkpoint of this stream has moved, so the batch is read again.`,
         );
       const positions =
-        checkpoint && batch.arrivals.hasLetters !== undefined
+        checkpoint && batch.arrivals.hasDeadLetters !== undefined
           ? await PositionFiles.open(this.db, this.storage, table, checkpoint.stream)
           : undefined;
       const order = positions && new ChangeOrder(this.db, positions, batch.arrivals);

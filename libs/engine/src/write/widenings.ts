@@ -4,7 +4,7 @@ import type { Destination } from './destination.ts';
 import { longsMadeDoubles } from './rounding.ts';
 import type { StoredRows } from './stored-rows.ts';
 
-class UnexaminedWidening extends RecordError {
+class UncheckedWidening extends RecordError {
   constructor(readonly path: string) {
     super(`The column ${path} holds whole numbers, which a double could round.`);
   }
@@ -29,7 +29,7 @@ export class Widenings {
     this.checkOwn(before, after);
     for (const path of longsMadeDoubles(before.fields, after.fields)) {
       const isLarge = this.isLargeInTable.get(path);
-      if (isLarge === undefined) throw new UnexaminedWidening(path);
+      if (isLarge === undefined) throw new UncheckedWidening(path);
       if (isLarge) refuse(path);
     }
   }
@@ -44,12 +44,12 @@ export class Widenings {
    * Runs `change`. Each time that `check` needs a column's stored values, scans that column and runs it
    * again.
    */
-  async examining(change: () => void): Promise<void> {
+  async withStoredValues(change: () => void): Promise<void> {
     for (;;) {
       try {
         return change();
       } catch (error) {
-        if (!(error instanceof UnexaminedWidening)) throw error;
+        if (!(error instanceof UncheckedWidening)) throw error;
         this.isLargeInTable.set(error.path, await this.stored.hasLargeLong(error.path));
       }
     }

@@ -6,13 +6,13 @@ import type { TableType } from '@laketender/table-format/properties/table-config
 import { RecordError, type InputRow, type TypedColumn } from '@laketender/table-format/record/change';
 import { positionOfColumn } from '@laketender/table-format/record/column-types';
 import { assertAsDesigned } from '@laketender/table-format/write/writable';
-import type { Input, Spellings } from '../input/input.ts';
+import type { Input, LocaleOptions } from '../input/input.ts';
 import { openInput } from '../input/open-input.ts';
 import type { Batch } from './batch.ts';
 import type { WriteOperation, WriteReceipt } from './receipt.ts';
 import { TableWriter, type WriterOptions } from './table-writer.ts';
 
-export interface FileWriteOptions extends Omit<WriterOptions, 'create'>, Spellings {
+export interface FileWriteOptions extends Omit<WriterOptions, 'create'>, LocaleOptions {
   operation?: WriteOperation | undefined;
   /** This and the following options define a new table. If the table exists, they must agree with it. */
   key?: string[] | undefined;

@@ -1,6 +1,6 @@
 import { identifier } from '@laketender/engine/duckdb/sql';
 import type { Binder } from '../analysis/binder.ts';
-import { Lift } from '../analysis/expression-rewriter.ts';
+import { ExpressionRewriter } from '../analysis/expression-rewriter.ts';
 import { distinctOf, fingerprint, positionIn, usualNameOf } from '../analysis/fingerprint.ts';
 import * as nodes from '../analysis/nodes.ts';
 import { NotIncrementalError, orNull } from '../analysis/nodes.ts';
@@ -30,8 +30,8 @@ export async function answerOf(binder: Binder, { asked, kept, groups, isKeyed }:
   if (asked.fromPrint !== kept.report.fromPrint)
     throw new NotIncrementalError('It reads its tables in another way.');
   if (!asked.keys && kept.report.keys) throw new NotIncrementalError('It keeps groups, and not rows.');
-  const lift = new Lift(asked.scope, kept.keys, (i) => `k${i}`);
-  const filter = nodes.conjunction(furtherFilters(asked, kept.report).map(lift.of));
+  const rewriter = new ExpressionRewriter(asked.scope, kept.keys, (i) => `k${i}`);
+  const filter = nodes.conjunction(furtherFilters(asked, kept.report).map(rewriter.of));
   const chosen = `FROM ${identifier(groups)} WHERE ${filter ? await binder.printExpression(filter) : 'true'}`;
 
   const calls: Node[] = [];
@@ -42,7 +42,7 @@ export async function answerOf(binder: Binder, { asked, kept, groups, isKeyed }:
   };
   const result = resultOf(
     asked,
-    asked.keys ? new Lift(asked.scope, asked.keys, (i) => `g${i}`, columnOfCall) : lift,
+    asked.keys ? new ExpressionRewriter(asked.scope, asked.keys, (i) => `g${i}`, columnOfCall) : rewriter,
   );
   if (isKeyed) {
     const names = asked.keys?.map((_, i) => `g${i}`) ?? [...kept.keyNames, 'copy'];
@@ -55,7 +55,7 @@ export async function answerOf(binder: Binder, { asked, kept, groups, isKeyed }:
         keys: asked.keys,
         calls,
         kept,
-        lift,
+        rewriter,
         chosen,
         isFiltered: filter !== undefined,
       })
@@ -67,9 +67,9 @@ export async function answerOf(binder: Binder, { asked, kept, groups, isKeyed }:
  * Builds the part of the query that follows the grouping. The user's aliases are removed, so that none can
  * hide an internal name.
  */
-function resultOf({ selected, having, qualify, modifiers }: Report, lift: Lift): Node {
+function resultOf({ selected, having, qualify, modifiers }: Report, rewriter: ExpressionRewriter): Node {
   const lifted = <T>(tree: T): T =>
-    nodes.replacing(tree, (node) => (node.class ? { ...lift.of(node), alias: undefined } : undefined));
+    nodes.replacing(tree, (node) => (node.class ? { ...rewriter.of(node), alias: undefined } : undefined));
   return {
     ...nodes.select(lifted(selected), nodes.table('answer'), lifted(nodes.conjunctsOf(having))),
     ...{ qualify: lifted(qualify), modifiers: lifted(modifiers) },
@@ -85,7 +85,7 @@ interface Regrouping {
   keys: Node[];
   calls: Node[];
   kept: Summary;
-  lift: Lift;
+  rewriter: ExpressionRewriter;
   /** The FROM and WHERE clauses that select the stored groups that pass the query's filters. */
   chosen: string;
   isFiltered: boolean;
@@ -97,11 +97,11 @@ interface Regrouping {
  */
 async function regrouped(
   binder: Binder,
-  { keys, calls, kept, lift, chosen, isFiltered }: Regrouping,
+  { keys, calls, kept, rewriter, chosen, isFiltered }: Regrouping,
 ): Promise<string> {
   const isSameGrouping =
     kept.keys.every((key) => positionIn(keys, key) >= 0) && (keys.length > 0 || !isFiltered);
-  const ofKeys = calls.map((call) => orNull(() => nodes.mapOperands(call, lift.of)));
+  const ofKeys = calls.map((call) => orNull(() => nodes.mapOperands(call, rewriter.of)));
   const rolled = calls.map((call, i): string | Node | null => {
     const other = isSameGrouping ? positionIn(kept.others, call) : -1;
     const ignoresCopies =
@@ -117,7 +117,7 @@ async function regrouped(
     throw new NotIncrementalError(`It keeps no ${await spelling(binder, lacking)} for these groups.`);
   }
   const list: string[] = [];
-  for (const [prefix, values] of Object.entries({ g: keys.map(lift.of), a: isRolled ? rolled : ofKeys }))
+  for (const [prefix, values] of Object.entries({ g: keys.map(rewriter.of), a: isRolled ? rolled : ofKeys }))
     for (const [i, value] of values.entries())
       list.push(
         `${typeof value === 'string' ? value : await binder.printExpression(value!)} AS ${prefix}${i}`,

@@ -13,7 +13,7 @@ import {
 } from '@laketender/storage/storage';
 import type { Binder } from '../analysis/binder.ts';
 import type { Delta } from '../incremental/delta.ts';
-import type { Differ } from '../incremental/delta-query.ts';
+import type { DeltaQueryBuilder } from '../incremental/delta-query.ts';
 import type { Summary } from './summary.ts';
 
 /** The file in which a derived table stores its summary's groups. Such a file is never changed. */
@@ -39,7 +39,7 @@ export async function loadGroups(
   if (!bytes || crc32(bytes) !== file.crc)
     throw new DamagedFileError(storage.describe(path), bytes ? 'its checksum is wrong' : 'it is missing');
   const { sandbox } = binder;
-  const copy = join(sandbox.inbox, `${randomUUID()}.parquet`);
+  const copy = join(sandbox.stagingFolder, `${randomUUID()}.parquet`);
   await writeFile(copy, bytes);
   const columns = (await summary.layout(binder)).map(
     ({ name, type }) => `CAST(${name} AS ${type}) AS ${name}`,
@@ -57,7 +57,7 @@ export async function saveGroups(
   groups: string,
 ): Promise<GroupsFile> {
   const name = `${randomUUID()}.parquet`;
-  const copy = join(binder.sandbox.inbox, name);
+  const copy = join(binder.sandbox.stagingFolder, name);
   const columns = (await summary.layout(binder)).map(
     (each) => `CAST(${each.name} AS ${each.stored}) AS ${each.name}`,
   );
@@ -73,16 +73,23 @@ export async function saveGroups(
  * Deletes every groups file except `kept`. If that removes the file of a concurrent refresh, the next refresh
  * rebuilds it.
  */
-export async function sweepGroups(storage: WritableStorage, kept: (GroupsFile | undefined)[]): Promise<void> {
+export async function deleteOldGroupsFiles(
+  storage: WritableStorage,
+  kept: (GroupsFile | undefined)[],
+): Promise<void> {
   for (const name of await storage.listNames(FOLDER))
     if (!kept.some((file) => file?.name === name)) await storage.delete(joinPath(FOLDER, name));
 }
 
 /** Computes the summary's groups from all its input, and returns the name of the table that holds them. */
-export async function buildGroups(binder: Binder, differ: Differ, summary: Summary): Promise<string> {
+export async function buildGroups(
+  binder: Binder,
+  deltaQueries: DeltaQueryBuilder,
+  summary: Summary,
+): Promise<string> {
   const name = binder.sandbox.newName('groups');
   await binder.sandbox.run(
-    `CREATE TABLE ${identifier(name)} AS ${summary.groupsOf(await differ.sqlOf(summary.input))}`,
+    `CREATE TABLE ${identifier(name)} AS ${summary.groupsOf(await deltaQueries.sqlOf(summary.input))}`,
   );
   return name;
 }
@@ -93,7 +100,7 @@ export async function buildGroups(binder: Binder, differ: Differ, summary: Summa
  */
 export async function changeGroups(
   binder: Binder,
-  differ: Differ,
+  deltaQueries: DeltaQueryBuilder,
   summary: Summary,
   old: string,
   input: Delta,
@@ -127,8 +134,8 @@ export async function changeGroups(
     CREATE VIEW ${all} AS FROM ${identifier(old)} WHERE NOT ${isAmong(before)} UNION ALL FROM ${touched};
     SELECT count(*) FROM ${lost}`);
   if (reread) {
-    const rows = await differ.sqlOf(
-      await differ.narrowed(summary.input, summary.report.scope, summary.keys, names[3]!),
+    const rows = await deltaQueries.sqlOf(
+      await deltaQueries.narrowed(summary.input, summary.report.scope, summary.keys, names[3]!),
     );
     await sandbox.run(
       `DELETE FROM ${touched} WHERE ${isAmong(lost)}; INSERT INTO ${touched} ${summary.groupsOf(rows)}`,

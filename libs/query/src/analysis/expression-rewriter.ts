@@ -9,7 +9,7 @@ const OF_DAYS = /^(week|weekofyear|yearweek|isoyear|isodow|dayofweek|weekday|day
 const TIMES = ['DATE', 'TIMESTAMP', 'TIMESTAMP WITH TIME ZONE'];
 
 /** Rewrites bound expressions in terms of the columns that store the `kept` expressions. */
-export class Lift {
+export class ExpressionRewriter {
   constructor(
     private readonly scope: Scope,
     private readonly kept: Node[],

@@ -10,7 +10,7 @@ const PER_QUERY_FUNCTIONS = ['current_localtime', 'current_localtimestamp', 'ver
 export const KEYWORDS =
   /^(current_(date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|(session_)?user)$/i;
 /** Meta columns that a table service changes even in rows that it only moves. */
-export const FLEETING_COLUMNS = ['_hoodie_file_name', '_hoodie_commit_seqno'];
+export const UNSTABLE_META_COLUMNS = ['_hoodie_file_name', '_hoodie_commit_seqno'];
 const ORDER_DEPENDENT =
   /^(first|last|any_value|arbitrary|list|array_agg|string_agg|listagg|group_concat|json_group_\w+|mode|reservoir_quantile|approx_(quantile|top_k))$/;
 
@@ -23,7 +23,7 @@ export class Functions {
     /** Functions whose results differ from row to row. */
     private readonly random: Set<string>,
     /** Functions whose results differ from query to query. */
-    private readonly passing: Set<string>,
+    private readonly perQuery: Set<string>,
   ) {}
 
   static async of(sandbox: Sandbox): Promise<Functions> {
@@ -44,8 +44,8 @@ export class Functions {
       }
       return names;
     };
-    const passing = named('CONSISTENT_WITHIN_QUERY', [...PER_QUERY_FUNCTIONS, 'current_timestamp']);
-    return (known = new Functions(named('aggregate'), named('VOLATILE'), passing));
+    const perQuery = named('CONSISTENT_WITHIN_QUERY', [...PER_QUERY_FUNCTIONS, 'current_timestamp']);
+    return (known = new Functions(named('aggregate'), named('VOLATILE'), perQuery));
   }
 
   readonly isAggregate = (node: Node): boolean =>
@@ -60,10 +60,10 @@ export class Functions {
     return namesOf(tree, (node) => {
       const [name, [last = '']] = [nameOfCall(node), node.column_names?.slice(-1) ?? []];
       if (node.sample) return 'a sample';
-      if (FLEETING_COLUMNS.includes(last.toLowerCase())) return last;
+      if (UNSTABLE_META_COLUMNS.includes(last.toLowerCase())) return last;
       if (node.column_names?.length === 1 && /^(current_|localtime)/i.test(last) && KEYWORDS.test(last))
         return last.toLowerCase();
-      const isOfNow = this.passing.has(name) || (name === 'age' && argumentsOf(node).length === 1);
+      const isOfNow = this.perQuery.has(name) || (name === 'age' && argumentsOf(node).length === 1);
       return isOfNow || this.random.has(name) ? `${name}()` : undefined;
     });
   }

@@ -5,16 +5,16 @@ import { emptySchema, evolveSchema } from '@laketender/table-format/record/schem
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { earliestOf } from '@laketender/table-format/time-travel/bookmark';
 import { ROW_KEY } from '../aggregation/answer.ts';
-import { Feed } from '../incremental/source-table.ts';
+import { SourceTable } from '../incremental/source-table.ts';
 import { sourcesOf, withCandidates, type SourceResolver } from '../scan/resolve-sources.ts';
 import { QueryError } from '../sql/query-error.ts';
 import { needsOf } from '../sql/references.ts';
 import { openSandbox, type SandboxOptions } from '../sql/sandbox.ts';
-import { columnsOfFeed, planOf, whyFullOf, type DerivedKind } from './plan.ts';
+import { columnsOfSource, planOf, whyFullOf, type DerivedKind } from './plan.ts';
 import { storedColumnsOf } from './results.ts';
 import { checkFit, keyColumnOf } from './target-columns.ts';
 
-export interface Sketch {
+export interface DerivedDefinition {
   kind: DerivedKind;
   name: string;
   sql: string;
@@ -47,7 +47,7 @@ export interface Design {
  * their own.
  */
 export async function designDerived(
-  { kind, name, sql, key, partitionBy }: Sketch,
+  { kind, name, sql, key, partitionBy }: DerivedDefinition,
   options: SourceResolver & SandboxOptions,
   stored?: HudiTable,
   assumed: Record<string, string> = {},
@@ -64,23 +64,23 @@ export async function designDerived(
         `A ${kind} follows tables, so it cannot read a snapshot, a view or the history of ${past[0].name}.`,
       );
     if (found.length === 0) throw new QueryError('invalid', `A ${kind} must read a table.`);
-    const feeds = await Promise.all(
+    const sourceTables = await Promise.all(
       found.map(([reference, source]) => {
         const schema = assumed[source.location];
-        return Feed.open({
+        return SourceTable.open({
           ...source,
           name: reference.name,
           assumed: schema === undefined ? undefined : parseSchema(schema, reference.name),
         });
       }),
     );
-    const sources = feeds.map(({ name, bookmark }, i) => ({
+    const sources = sourceTables.map(({ name, bookmark }, i) => ({
       name,
       location: found[i]![1].location,
       keepFrom: earliestOf(bookmark),
     }));
-    const plan = await planOf(sandbox, kind, sql, feeds).catch(async (error: unknown) => {
-      const columns = await Promise.all(feeds.map(columnsOfFeed));
+    const plan = await planOf(sandbox, kind, sql, sourceTables).catch(async (error: unknown) => {
+      const columns = await Promise.all(sourceTables.map(columnsOfSource));
       throw withCandidates(
         error,
         columns.flat().map(([column]) => column),

@@ -6,10 +6,10 @@ import { Binder, type Columns } from '../analysis/binder.ts';
 import { constant, has, isOfClass, isSource, NotIncrementalError } from '../analysis/nodes.ts';
 import { checkPlain, reportOf, type Report } from '../analysis/report.ts';
 import { withTiesBroken } from '../analysis/ties.ts';
-import { Differ } from '../incremental/delta-query.ts';
-import { intakeOf, type Intake } from '../incremental/source-needs.ts';
+import { DeltaQueryBuilder } from '../incremental/delta-query.ts';
+import { sourceInputOf, type SourceInput } from '../incremental/source-input.ts';
 import type { SourceRows } from '../incremental/source-rows.ts';
-import type { Feed } from '../incremental/source-table.ts';
+import type { SourceTable } from '../incremental/source-table.ts';
 import { QueryError } from '../sql/query-error.ts';
 import { needsOf } from '../sql/references.ts';
 import type { Sandbox, SqlColumn } from '../sql/sandbox.ts';
@@ -20,7 +20,7 @@ export type DerivedKind = 'projection' | 'pipeline';
 /** The analysis of a derived table's SQL. */
 export interface Plan {
   binder: Binder;
-  intakes: Intake[];
+  sourceInputs: SourceInput[];
   /** The columns of the result. */
   columns: SqlColumn[];
   /** The syntax tree, with its sources marked. Null if the SQL is only ever run as written. */
@@ -31,28 +31,33 @@ export interface Plan {
   nondeterministic: string[];
 }
 
-/** `feeds` are the tables that the SQL names. */
-export async function planOf(sandbox: Sandbox, kind: DerivedKind, sql: string, feeds: Feed[]): Promise<Plan> {
+/** `sourceTables` are the tables that the SQL names. */
+export async function planOf(
+  sandbox: Sandbox,
+  kind: DerivedKind,
+  sql: string,
+  sourceTables: SourceTable[],
+): Promise<Plan> {
   const parsed = await sandbox.parse(sql);
   const needs = needsOf(parsed, Infinity);
   const sourceOf = (name: string): number =>
-    feeds.findIndex((feed) => feed.name.toLowerCase() === name.toLowerCase());
-  const intakes = await Promise.all(
-    feeds.map((feed) => intakeOf(feed, needs, parsed, kind === 'projection')),
+    sourceTables.findIndex((sourceTable) => sourceTable.name.toLowerCase() === name.toLowerCase());
+  const sourceInputs = await Promise.all(
+    sourceTables.map((sourceTable) => sourceInputOf(sourceTable, needs, parsed, kind === 'projection')),
   );
   const binder = await Binder.open(
     sandbox,
-    intakes.map(({ columns }) => columns),
+    sourceInputs.map(({ columns }) => columns),
   );
   await nameSources(
     sandbox,
-    feeds.map(({ name }, source) => [name, binder.emptyView(source)]),
+    sourceTables.map(({ name }, source) => [name, binder.emptyView(source)]),
   );
   const columns = await sandbox.describe(sql);
   const volatile = binder.functions.volatileIn(parsed);
   const common = {
     binder,
-    intakes,
+    sourceInputs,
     columns,
     nondeterministic: [...volatile, ...binder.functions.unorderedIn(parsed)],
   };
@@ -95,7 +100,7 @@ export async function whyFullOf({ binder, tree, summary, whyFull }: Plan): Promi
     rowsOf: (source) => Promise.resolve(binder.emptyView(source)),
   };
   try {
-    if (tree) await new Differ(binder, sourceRows, true).changesOf(summary?.input ?? tree);
+    if (tree) await new DeltaQueryBuilder(binder, sourceRows, true).changesOf(summary?.input ?? tree);
     return whyFull;
   } catch (error) {
     if (error instanceof NotIncrementalError) return error.message;
@@ -105,8 +110,8 @@ export async function whyFullOf({ binder, tree, summary, whyFull }: Plan): Promi
 }
 
 /** Returns all of a source's columns, as a query sees them. */
-export async function columnsOfFeed(feed: Feed): Promise<Columns> {
-  return (await feed.now()).fields.map(({ name, type }) => [name, sqlType(type)]);
+export async function columnsOfSource(sourceTable: SourceTable): Promise<Columns> {
+  return (await sourceTable.now()).fields.map(({ name, type }) => [name, sqlType(type)]);
 }
 
 export async function projectionOf(binder: Binder, tree: Node): Promise<Summary> {

@@ -12,13 +12,13 @@ import {
   type LaterWrite,
 } from '@laketender/table-format/time-travel/bookmark';
 import { checkpointKeyOf, checkpointOf } from '@laketender/table-format/write/checkpoints';
-import { saveGroups, sweepGroups } from '../aggregation/groups.ts';
+import { saveGroups, deleteOldGroupsFiles } from '../aggregation/groups.ts';
 import { digestOf } from '../analysis/digest.ts';
-import { Loader } from '../incremental/row-loader.ts';
+import { RowLoader } from '../incremental/row-loader.ts';
 import { StagedSourceRows } from '../incremental/source-rows.ts';
-import { Feed, type FeedPlace } from '../incremental/source-table.ts';
+import { SourceTable, type SourceLocation } from '../incremental/source-table.ts';
 import { Sandbox } from '../sql/sandbox.ts';
-import { columnsOfFeed, planOf, type DerivedKind, type Plan } from './plan.ts';
+import { columnsOfSource, planOf, type DerivedKind, type Plan } from './plan.ts';
 import { computeAll, computeChanges, storedColumnsOf } from './results.ts';
 import { Target } from './target.ts';
 import { checkFit } from './target-columns.ts';
@@ -27,7 +27,7 @@ import { schemaDigestOf, WATERMARK, watermarkIn, type Watermark } from './waterm
 export interface RefreshOptions extends Omit<WriterOptions, 'create' | 'dryRun' | 'writer'> {
   kind: DerivedKind;
   sql: string;
-  sources: FeedPlace[];
+  sources: SourceLocation[];
   /** Recomputes the whole result, and writes the rows that differ. */
   rebuilds?: boolean | undefined;
 }
@@ -65,14 +65,14 @@ export async function refreshDerived(location: string, options: RefreshOptions):
   await recoverAbandonedLock(table, options);
   const target = await reloadTable(table);
   const from = await checkpointOf(target, WATERMARK);
-  const feeds = await Promise.all(options.sources.map((each) => Feed.open(each)));
-  const sources = feeds.map(({ name, bookmark }) => ({
+  const sourceTables = await Promise.all(options.sources.map((each) => SourceTable.open(each)));
+  const sources = sourceTables.map(({ name, bookmark }) => ({
     name,
     instant: bookmark.time,
     keepFrom: earliestOf(bookmark),
   }));
   const last = watermarkIn(from);
-  const since = await changesSince(last, target, feeds, options);
+  const since = await changesSince(last, target, sourceTables, options);
   if (since === 'none') {
     const nothing = { instant: null, upserted: 0, deleted: 0, read: { files: 0, bytes: 0 }, queryMs: 0 };
     return { mode: 'none', reason: 'No row of a source has changed.', sources, ...nothing, ...cost() };
@@ -83,9 +83,12 @@ export async function refreshDerived(location: string, options: RefreshOptions):
     TableWriter.open(location, { ...options, hasOwnKeys: true, smallFileBytes: SMALL_FILE_BYTES }),
   ] as const;
   try {
-    const [sandbox, writer] = await Promise.all([...opening, ...feeds.map((feed) => feed.now())]);
-    const loader = new Loader(sandbox, { memoryBytes, signal });
-    const plan = await planOf(sandbox, options.kind, options.sql, feeds);
+    const [sandbox, writer] = await Promise.all([
+      ...opening,
+      ...sourceTables.map((sourceTable) => sourceTable.now()),
+    ]);
+    const loader = new RowLoader(sandbox, { memoryBytes, signal });
+    const plan = await planOf(sandbox, options.kind, options.sql, sourceTables);
     const refresh = { ...options, plan, loader, writer, target, from, last, since };
     return { ...(await computeAndCommit(refresh)), sources, read: loader.read, ...cost() };
   } finally {
@@ -96,7 +99,7 @@ export async function refreshDerived(location: string, options: RefreshOptions):
 
 interface Refresh extends RefreshOptions {
   plan: Plan;
-  loader: Loader;
+  loader: RowLoader;
   writer: TableWriter;
   target: HudiTable;
   /** The table's checkpoint as stored. `last` is the watermark parsed from it. */
@@ -109,14 +112,14 @@ async function computeAndCommit(
   refresh: Refresh,
 ): Promise<Omit<RefreshReceipt, keyof Cost | 'sources' | 'read'>> {
   const { kind, sql, plan, loader, writer, target, from, last, since } = refresh;
-  const { binder, intakes, summary } = plan;
+  const { binder, sourceInputs, summary } = plan;
   const [columns, recipe] = [storedColumnsOf(kind, plan), await recipeOf(plan, sql)];
   checkFit(columns, writer.destination.schema, target.config);
   const storage = refresh.storage ?? openWritableStorage(target.storage.location);
   const sourceRows = new StagedSourceRows(
     binder.sandbox,
     loader,
-    intakes,
+    sourceInputs,
     'writes' in since ? since.writes : [],
   );
   const [work, queryCost] = [{ kind, sql, plan, sourceRows, storage }, startMeter()];
@@ -135,7 +138,7 @@ async function computeAndCommit(
     const groups = computed.groups ? await saveGroups(binder, summary!, storage, computed.groups) : unchanged;
     const watermark: Watermark = {
       ...{ format: 1, recipe, sql: digestOf(sql), own: bookmarkOf(target.timeline), groups, whyFull },
-      sources: await Promise.all(intakes.map(({ feed }) => markOf(feed, kind))),
+      sources: await Promise.all(sourceInputs.map(({ sourceTable }) => markOf(sourceTable, kind))),
     };
     const checkpoint = {
       stream: WATERMARK,
@@ -145,7 +148,7 @@ async function computeAndCommit(
     };
     const { instant } = await writer.commit(batch, 'upsert', checkpoint);
     // The previous groups file is kept, since a query may still be reading it.
-    await sweepGroups(storage, [groups, last?.groups]);
+    await deleteOldGroupsFiles(storage, [groups, last?.groups]);
     return {
       mode,
       reason,
@@ -162,7 +165,7 @@ async function computeAndCommit(
 async function changesSince(
   last: Watermark | null,
   target: HudiTable,
-  feeds: Feed[],
+  sourceTables: SourceTable[],
   { sql, rebuilds }: RefreshOptions,
 ): Promise<Since | 'none'> {
   if (!last) return { why: 'This is its first build.' };
@@ -175,20 +178,20 @@ async function changesSince(
 
   const writes: LaterWrite[][] = [];
   let isSame = true;
-  for (const feed of feeds) {
-    const known = last.sources.find(({ name }) => name === feed.name);
-    const later = known && (await feed.writesSince(known.bookmark));
-    if (!later) return { why: `A restore or a rollback has undone a write of ${feed.name}.` };
-    isSame &&= later.length === 0 && known.schema === (await schemaDigestOf(feed.table));
+  for (const sourceTable of sourceTables) {
+    const known = last.sources.find(({ name }) => name === sourceTable.name);
+    const later = known && (await sourceTable.writesSince(known.bookmark));
+    if (!later) return { why: `A restore or a rollback has undone a write of ${sourceTable.name}.` };
+    isSame &&= later.length === 0 && known.schema === (await schemaDigestOf(sourceTable.table));
     writes.push(later);
   }
   return isSame ? 'none' : { writes };
 }
 
-async function recipeOf({ binder, intakes, summary }: Plan, sql: string): Promise<string> {
+async function recipeOf({ binder, sourceInputs, summary }: Plan, sql: string): Promise<string> {
   return digestOf(
     sql,
-    intakes.map(({ columns }) => columns),
+    sourceInputs.map(({ columns }) => columns),
     await summary?.digest(binder),
   );
 }
@@ -197,7 +200,12 @@ async function recipeOf({ binder, intakes, summary }: Plan, sql: string): Promis
  * Returns a source's entry in the watermark. A projection also records the source's columns, since a query is
  * matched to it without reading the sources' files.
  */
-async function markOf(feed: Feed, kind: DerivedKind): Promise<Watermark['sources'][number]> {
-  const columns = kind === 'projection' ? await columnsOfFeed(feed) : [];
-  return { name: feed.name, bookmark: feed.bookmark, schema: await schemaDigestOf(feed.table), columns };
+async function markOf(sourceTable: SourceTable, kind: DerivedKind): Promise<Watermark['sources'][number]> {
+  const columns = kind === 'projection' ? await columnsOfSource(sourceTable) : [];
+  return {
+    name: sourceTable.name,
+    bookmark: sourceTable.bookmark,
+    schema: await schemaDigestOf(sourceTable.table),
+    columns,
+  };
 }

@@ -6,7 +6,7 @@ import { CleanedAwayError } from '@laketender/table-format/time-travel/table-his
 import { answerOf, ROW_KEY } from '../aggregation/answer.ts';
 import { buildGroups, changeGroups, loadGroups, type GroupsFile } from '../aggregation/groups.ts';
 import { isGroupWise } from '../analysis/report.ts';
-import { Differ } from '../incremental/delta-query.ts';
+import { DeltaQueryBuilder } from '../incremental/delta-query.ts';
 import type { StagedSourceRows } from '../incremental/source-rows.ts';
 import { QueryError } from '../sql/query-error.ts';
 import { nameSources, whyFullOf, type DerivedKind, type Plan } from './plan.ts';
@@ -42,15 +42,18 @@ export function storedColumnsOf(kind: DerivedKind, { columns }: Plan): TargetCol
 export async function computeAll(work: Work, reason: string): Promise<Computed> {
   const whyFull = await whyFullOf(work.plan);
   const { plan, sourceRows, sql } = work;
-  const { binder, tree, summary, intakes } = plan;
-  const [differ, full] = [new Differ(binder, sourceRows), { mode: 'full', reason, whyFull } as const];
+  const { binder, tree, summary, sourceInputs } = plan;
+  const [deltaQueries, full] = [
+    new DeltaQueryBuilder(binder, sourceRows),
+    { mode: 'full', reason, whyFull } as const,
+  ];
   if (summary && (whyFull === null || work.kind === 'projection')) {
-    const groups = await buildGroups(binder, differ, summary);
+    const groups = await buildGroups(binder, deltaQueries, summary);
     return { ...full, groups, result: { all: await resultOf(work, groups) } };
   }
-  if (tree && whyFull === null) return { ...full, result: { all: await differ.sqlOf(tree) } };
-  for (const [source, { feed }] of intakes.entries())
-    await nameSources(binder.sandbox, [[feed.name, await sourceRows.rowsOf(source, 'now')]]);
+  if (tree && whyFull === null) return { ...full, result: { all: await deltaQueries.sqlOf(tree) } };
+  for (const [source, { sourceTable }] of sourceInputs.entries())
+    await nameSources(binder.sandbox, [[sourceTable.name, await sourceRows.rowsOf(source, 'now')]]);
   const all = identifier(binder.sandbox.newName('result'));
   await binder.sandbox.run(`CREATE TABLE ${all} AS ${sql}`);
   return { ...full, result: { all: `FROM ${all}` } };
@@ -62,7 +65,7 @@ export async function computeAll(work: Work, reason: string): Promise<Computed> 
 export async function computeChanges(work: Work, kept: GroupsFile | undefined): Promise<Computed | string> {
   const { plan, sourceRows, storage } = work;
   const { binder, tree, summary } = plan;
-  const differ = new Differ(binder, sourceRows);
+  const deltaQueries = new DeltaQueryBuilder(binder, sourceRows);
   const incremental = (result: Result | null, more = ''): Computed => ({
     mode: 'incremental',
     whyFull: null,
@@ -71,14 +74,14 @@ export async function computeChanges(work: Work, kept: GroupsFile | undefined): 
   });
   try {
     const old = summary && (await loadGroups(binder, summary, storage, kept!));
-    const delta = await differ.changesOf(summary?.input ?? tree!);
+    const delta = await deltaQueries.changesOf(summary?.input ?? tree!);
     if (!delta) return incremental(null);
     if (!summary || !old)
       return incremental({
         plus: `FROM ${identifier(delta.plus)}`,
         minus: `FROM ${identifier(delta.minus)}`,
       });
-    const { all, plus, minus, reread } = await changeGroups(binder, differ, summary, old, delta);
+    const { all, plus, minus, reread } = await changeGroups(binder, deltaQueries, summary, old, delta);
     const result = isGroupWise(summary.report)
       ? { plus: await resultOf(work, plus), minus: await resultOf(work, minus) }
       : { all: await resultOf(work, all) };

@@ -9,8 +9,8 @@ import { isMetaField, type Field } from '@laketender/table-format/avro/table-sch
 import { quoted } from '@laketender/table-format/record/change';
 import { positionOfColumn } from '@laketender/table-format/record/column-types';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { exceptSame } from '../incremental/exact-equality.ts';
-import { soughtIn, type Loader } from '../incremental/row-loader.ts';
+import { exceptIdentical } from '../incremental/exact-equality.ts';
+import { conditionOnValuesOf, type RowLoader } from '../incremental/row-loader.ts';
 import type { Sandbox } from '../sql/sandbox.ts';
 import { keyColumnOf, recordKeyOf, type TargetColumn } from './target-columns.ts';
 
@@ -27,7 +27,7 @@ export class Target {
 
   constructor(
     private readonly sandbox: Sandbox,
-    private readonly loader: Loader,
+    private readonly loader: RowLoader,
     private readonly table: HudiTable,
     private readonly batch: Batch,
     private readonly columns: TargetColumn[],
@@ -63,7 +63,7 @@ export class Target {
     }
     const json = jsonObjectOf(this.fields.map(({ name, type }) => [name, jsonOf(identifier(name), type)]));
     for await (const rows of sandbox.stream(
-      `SELECT ${KEY}, ${json} FROM (${await exceptSame(sandbox, wanted, 'EXCEPT', had)})`,
+      `SELECT ${KEY}, ${json} FROM (${await exceptIdentical(sandbox, wanted, 'EXCEPT', had)})`,
     )) {
       this.batch.add(
         rows.map(([key, row]) => ({ op: 'upsert', key: key as string, row: objectIn(row as string) })),
@@ -127,7 +127,7 @@ export class Target {
     const stored = await this.loader.load(
       relation,
       [KEY],
-      [await soughtIn(this.sandbox, KEY, 'VARCHAR', newKeys)],
+      [await conditionOnValuesOf(this.sandbox, KEY, 'VARCHAR', newKeys)],
     );
     await this.refuseAny(`FROM (${stored}) SEMI JOIN (${newKeys}) USING (${KEY})`);
   }

@@ -7,7 +7,7 @@ import type { Condition } from '../sql/conditions.ts';
 import { nodesIn, type Node } from '../sql/syntax.ts';
 import { netOf, type Delta } from './delta.ts';
 import { partitionKeysOf } from './partition-keys.ts';
-import { soughtIn } from './row-loader.ts';
+import { conditionOnValuesOf } from './row-loader.ts';
 import type { SourceRows } from './source-rows.ts';
 
 /** A query tree whose rows count as added (1) or removed (-1). */
@@ -26,12 +26,12 @@ interface Version extends Node {
  * Computes the changes in a query's rows from the changes in its sources' rows. Throws `NotIncrementalError`
  * for a query where that is not possible.
  */
-export class Differ {
+export class DeltaQueryBuilder {
   constructor(
     private readonly binder: Binder,
     private readonly sourceRows: SourceRows,
     /** A dry run over empty sources, in which every part of the query counts as changed. */
-    private readonly isRehearsal = false,
+    private readonly isDryRun = false,
   ) {}
 
   /** Returns null if the query's rows have not changed. */
@@ -41,7 +41,7 @@ export class Differ {
       terms.push({ sign, rows: await this.sqlOf(tree) });
     if (terms.length === 0) return null;
     const delta = await netOf(this.binder.sandbox, await this.binder.print(query), terms);
-    return delta.rows > 0 || this.isRehearsal ? delta : null;
+    return delta.rows > 0 || this.isDryRun ? delta : null;
   }
 
   /** Loads the source rows that the tree reads, and returns SQL for the tree over those rows. */
@@ -77,7 +77,7 @@ export class Differ {
       ];
       from.only = [
         ...(from.only ?? []),
-        ...(await soughtIn(binder.sandbox, name, scope.typeOf(key) ?? '', rows)),
+        ...(await conditionOnValuesOf(binder.sandbox, name, scope.typeOf(key) ?? '', rows)),
       ];
     }
     const filters = [...nodes.conjunctsOf(query.where_clause), filter];

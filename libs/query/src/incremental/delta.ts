@@ -1,6 +1,6 @@
 import { columnName, identifier } from '@laketender/engine/duckdb/sql';
 import type { Sandbox } from '../sql/sandbox.ts';
-import { distinctionsOf } from './exact-equality.ts';
+import { exactEqualityTermsOf } from './exact-equality.ts';
 
 /** The names of two DuckDB relations: the added rows and the removed rows. No row is in both. */
 export interface Delta {
@@ -20,7 +20,7 @@ export async function netOf(
   const [net, plus, minus] = [sandbox.newName('net'), sandbox.newName('plus'), sandbox.newName('minus')];
   const columns = await sandbox.describe(`FROM (${model})`);
   const names = columns.map((_, i) => columnName(i)).join(', ');
-  const keys = [names, ...distinctionsOf(columns, (_, i) => columnName(i))].join(', ');
+  const keys = [names, ...exactEqualityTermsOf(columns, (_, i) => columnName(i))].join(', ');
   const all = [{ sign: 0, rows: `FROM (${model}) LIMIT 0` }, ...terms].map(
     ({ sign, rows }) => `SELECT ${names}, ${sign} AS sign FROM (${rows}) term(${names})`,
   );

@@ -5,7 +5,7 @@ import type { Sandbox, SqlColumn } from '../sql/sandbox.ts';
  * SQL expressions that tell apart values that compare as equal in SQL and yet differ, such as 0.0 and -0.0,
  * or a month and 30 days.
  */
-export function distinctionsOf(
+export function exactEqualityTermsOf(
   columns: SqlColumn[],
   valueOf: (column: SqlColumn, position: number) => string,
 ): string[] {
@@ -18,7 +18,7 @@ export function distinctionsOf(
 }
 
 /** SQL for the rows of one table or view, minus those that another has with identical values. */
-export async function exceptSame(
+export async function exceptIdentical(
   sandbox: Sandbox,
   rows: string,
   operator: 'EXCEPT' | 'EXCEPT ALL',
@@ -27,7 +27,9 @@ export async function exceptSame(
   const columns = await sandbox.describe(`FROM ${rows}`);
   const list = [
     '*',
-    ...distinctionsOf(columns, ({ name }) => identifier(name)).map((value, i) => `${value} AS "#same${i}"`),
+    ...exactEqualityTermsOf(columns, ({ name }) => identifier(name)).map(
+      (value, i) => `${value} AS "#same${i}"`,
+    ),
   ].join(', ');
   const names = columns.map(({ name }) => identifier(name)).join(', ');
   return `SELECT ${names} FROM (SELECT ${list} FROM ${rows} ${operator} SELECT ${list} FROM ${others})`;

@@ -7,10 +7,10 @@ import { stageParts } from '../scan/stage-parts.ts';
 import { sqlOfWanted, type Condition, type Wanted } from '../sql/conditions.ts';
 import type { Sandbox } from '../sql/sandbox.ts';
 
-const MAX_SOUGHT = 1000;
+const MAX_CONDITION_VALUES = 1000;
 
 /** Copies the rows of a table into a sandbox, and counts what it reads. */
-export class Loader {
+export class RowLoader {
   read: FileTotals = { files: 0, bytes: 0 };
 
   constructor(
@@ -32,7 +32,7 @@ export class Loader {
     const select = (rows: string): string =>
       `SELECT ${values.join(', ') || 'true AS "no columns"'} FROM (SELECT ${named} FROM (${rows})) WHERE ${sqlOfWanted(wanted)}`;
     const keys = await KeyLookup.of(relation.shape!, wanted, null);
-    const staging = { relation, wanted, keys, select, inbox: this.sandbox.inbox };
+    const staging = { relation, wanted, keys, select, stagingFolder: this.sandbox.stagingFolder };
     const { files, read } = await stageParts(staging, undefined, this.options);
     this.read = totalOf([this.read, read]);
     return `FROM ${scratchScan(files)}`;
@@ -43,7 +43,7 @@ export class Loader {
  * Returns a condition that `column` has one of the values of the one-column query `rows`, so that files can
  * be skipped. Returns none unless those values are few and include no null.
  */
-export async function soughtIn(
+export async function conditionOnValuesOf(
   sandbox: Sandbox,
   column: string,
   type: string,
@@ -51,10 +51,10 @@ export async function soughtIn(
 ): Promise<Condition[]> {
   if (!['VARCHAR', 'INTEGER', 'BIGINT', 'DATE'].includes(type)) return [];
   const found = await sandbox.run(
-    `SELECT DISTINCT CAST(#1 AS VARCHAR) FROM (${rows}) LIMIT ${MAX_SOUGHT + 1}`,
+    `SELECT DISTINCT CAST(#1 AS VARCHAR) FROM (${rows}) LIMIT ${MAX_CONDITION_VALUES + 1}`,
   );
   const texts = found.map(([value]) => value as string | null);
-  if (texts.length === 0 || texts.length > MAX_SOUGHT || texts.includes(null)) return [];
+  if (texts.length === 0 || texts.length > MAX_CONDITION_VALUES || texts.includes(null)) return [];
   const values = (texts as string[]).map((each): Condition['values'][number] => {
     if (type === 'DATE') return { sql: `CAST(${text(each)} AS DATE)` };
     return type === 'VARCHAR'

@@ -3,10 +3,10 @@ import type { LaterWrite } from '@laketender/table-format/time-travel/bookmark';
 import type { Condition } from '../sql/conditions.ts';
 import type { Sandbox } from '../sql/sandbox.ts';
 import { netOf, type Delta } from './delta.ts';
-import { exceptSame } from './exact-equality.ts';
-import type { Loader } from './row-loader.ts';
+import { exceptIdentical } from './exact-equality.ts';
+import type { RowLoader } from './row-loader.ts';
 import { SIGN } from './signed-sides.ts';
-import type { Intake } from './source-needs.ts';
+import type { SourceInput } from './source-input.ts';
 
 /** The rows of a query's sources, which are copied into the sandbox only when they are asked for. */
 export interface SourceRows {
@@ -23,21 +23,21 @@ export class StagedSourceRows implements SourceRows {
 
   constructor(
     private readonly sandbox: Sandbox,
-    private readonly loader: Loader,
-    private readonly intakes: Intake[],
+    private readonly loader: RowLoader,
+    private readonly sourceInputs: SourceInput[],
     /** Each source's writes since the last refresh. */
     private readonly writes: LaterWrite[][],
   ) {}
 
   deltaOf(source: number): Promise<Delta | null> {
     return this.once([source], async () => {
-      const [intake, writes] = [this.intakes[source]!, this.writes[source]!];
+      const [sourceInput, writes] = [this.sourceInputs[source]!, this.writes[source]!];
       if (writes.length === 0) return null;
-      const { feed, wanted, blank } = intake;
-      const names = intake.columns.map(([name]) => name);
+      const { sourceTable, wanted, blank } = sourceInput;
+      const names = sourceInput.columns.map(([name]) => name);
       const tested = wanted.flat().map(({ column }) => column);
       const both = await this.loader.load(
-        await feed.sidesOf(writes, [...names, ...tested]),
+        await sourceTable.sidesOf(writes, [...names, ...tested]),
         [...names, SIGN],
         wanted,
         blank,
@@ -55,20 +55,23 @@ export class StagedSourceRows implements SourceRows {
   async rowsOf(source: number, when: 'now' | 'before', only: Condition[] = []): Promise<string> {
     const delta = when === 'before' ? await this.deltaOf(source) : null;
     return this.once([source, delta, only], async () => {
-      const [intake, name] = [this.intakes[source]!, this.sandbox.newName('rows')];
+      const [sourceInput, name] = [this.sourceInputs[source]!, this.sandbox.newName('rows')];
       const rows = delta
-        ? `(${await exceptSame(this.sandbox, identifier(await this.rowsOf(source, 'now', only)), 'EXCEPT ALL', identifier(delta.plus))})
+        ? `(${await exceptIdentical(this.sandbox, identifier(await this.rowsOf(source, 'now', only)), 'EXCEPT ALL', identifier(delta.plus))})
            UNION ALL FROM ${identifier(delta.minus)}`
-        : await this.load(intake, only);
+        : await this.load(sourceInput, only);
       await this.sandbox.run(`CREATE VIEW ${identifier(name)} AS ${rows}`);
       return name;
     });
   }
 
-  private async load({ feed, columns, wanted, blank }: Intake, only: Condition[]): Promise<string> {
+  private async load(
+    { sourceTable, columns, wanted, blank }: SourceInput,
+    only: Condition[],
+  ): Promise<string> {
     const narrowed = wanted.map((conditions) => [...conditions, ...only]);
     return this.loader.load(
-      await feed.now(),
+      await sourceTable.now(),
       columns.map(([name]) => name),
       narrowed,
       blank,

@@ -22,7 +22,7 @@ import { TableHistory } from '@laketender/table-format/time-travel/table-history
 import { signedSides } from './signed-sides.ts';
 
 /** A source of a derived table. */
-export interface FeedPlace {
+export interface SourceLocation {
   name: string;
   location: string;
   timezone?: string | undefined;
@@ -35,7 +35,7 @@ export interface FeedPlace {
 }
 
 /** A source as one refresh sees it. Its files are listed only once rows are asked for. */
-export class Feed {
+export class SourceTable {
   readonly bookmark: Bookmark;
   private present: Promise<Relation> | undefined;
 
@@ -49,12 +49,19 @@ export class Feed {
     this.bookmark = bookmarkOf(table.timeline);
   }
 
-  static async open({ name, location, timezone, release, until, assumed }: FeedPlace): Promise<Feed> {
+  static async open({
+    name,
+    location,
+    timezone,
+    release,
+    until,
+    assumed,
+  }: SourceLocation): Promise<SourceTable> {
     const stored = await openTable(location, { timezone, writer: { release } });
     const timeline = until ? timelineAt(stored.timeline, until) : stored.timeline;
     if (until && presentOf(timeline).time !== until.time)
       throw new LaketenderError(`${name} no longer has the write ${until.time}, at which it was checked.`);
-    return new Feed(name, { ...stored, timeline }, stored, assumed);
+    return new SourceTable(name, { ...stored, timeline }, stored, assumed);
   }
 
   /**
@@ -78,7 +85,7 @@ export class Feed {
     const point = pointBefore(this.table.timeline, writes);
     const history = await TableHistory.open(this.stored, earliestOf({ except: [], ...point }));
     const before = history.at(point);
-    history.assertWhole(before, before, `What ${this.name} held at the last refresh`);
+    history.assertComplete(before, before, `What ${this.name} held at the last refresh`);
     const [committed, slices] = [await CommittedFiles.of(before.table), history.slicesAt(before)];
     committed.assertNoGroupLost(slices);
     const changed = changedGroups(writes, history.groups);
@@ -108,7 +115,7 @@ export class Feed {
   private async earlierSlices(): Promise<FileSlice[]> {
     const history = await TableHistory.open(this.stored, earliestOf(this.bookmark));
     const at = history.at({ ...this.bookmark, by: 'request' });
-    history.assertWhole(at, at, `What ${this.name} held when it was checked`);
+    history.assertComplete(at, at, `What ${this.name} held when it was checked`);
     return history.slicesAt(at);
   }
 }

@@ -17,7 +17,7 @@ import type { Rows, Sandbox } from '../sql/sandbox.ts';
 import type { Node } from '../sql/syntax.ts';
 
 /** A projection that the caller may read. */
-export interface Offer {
+export interface ProjectionCandidate {
   name: string;
   location: string;
   sql: string;
@@ -27,20 +27,20 @@ export interface Offer {
 }
 
 /** Whether an offered projection was used, and why. */
-export interface Verdict {
+export interface ProjectionVerdict {
   name: string;
   outcome: 'used' | 'mismatch' | 'stale' | 'broken';
   reason: string;
 }
 
-export interface Question {
+export interface RewriteRequest {
   sql: string;
   tree: Node;
   sources: [name: string, source: Source][];
-  most: { rows: number; bytes: number };
+  limits: { rows: number; bytes: number };
 }
 
-class Stale extends Error {}
+class StaleProjectionError extends Error {}
 
 /**
  * A cache of projections' summaries, which hold no rows. Analysing a projection's SQL for each query would
@@ -55,10 +55,10 @@ const MAX_SUMMARIES = 200;
  */
 export async function answerFromProjections(
   sandbox: Sandbox,
-  question: Question,
-  offers: Offer[],
-): Promise<{ rows?: Rows; verdicts: Verdict[] }> {
-  const verdicts: Verdict[] = [];
+  question: RewriteRequest,
+  offers: ProjectionCandidate[],
+): Promise<{ rows?: Rows; verdicts: ProjectionVerdict[] }> {
+  const verdicts: ProjectionVerdict[] = [];
   for (const offer of offers) {
     try {
       const { rows, reason } = await answerFrom(sandbox, question, offer);
@@ -67,7 +67,7 @@ export async function answerFromProjections(
       const outcome =
         error instanceof NotIncrementalError || error instanceof QueryError
           ? 'mismatch'
-          : error instanceof Stale
+          : error instanceof StaleProjectionError
             ? 'stale'
             : 'broken';
       verdicts.push({ name: offer.name, outcome, reason: messageOf(error) });
@@ -78,12 +78,13 @@ export async function answerFromProjections(
 
 async function answerFrom(
   sandbox: Sandbox,
-  question: Question,
-  offer: Offer,
+  question: RewriteRequest,
+  offer: ProjectionCandidate,
 ): Promise<{ rows: Rows; reason: string }> {
   const table = await openTable(offer.location);
   const watermark = watermarkIn(await checkpointOf(table, WATERMARK));
-  if (!watermark?.groups || watermark.sql !== digestOf(offer.sql)) throw new Stale('It is not built yet.');
+  if (!watermark?.groups || watermark.sql !== digestOf(offer.sql))
+    throw new StaleProjectionError('It is not built yet.');
   const marks = offer.sources.map(({ name }) => watermark.sources.find((each) => each.name === name)!);
   const binder = await Binder.open(
     sandbox,
@@ -124,33 +125,33 @@ async function answerFrom(
   const sql = await answerOf(binder, { asked, kept, groups });
   const reason = await freshnessOf(offer, marks, question.sources);
   await loadGroups(binder, kept, table.storage, watermark.groups, groups);
-  const rows = await sandbox.answer(sql, question.most);
+  const rows = await sandbox.answer(sql, question.limits);
   if (rows.types.join() !== wanted.map(({ type }) => String(type)).join())
     throw new NotIncrementalError('Its answer would have other types.');
   return { rows: { ...rows, columns: wanted.map(({ name }) => name) }, reason };
 }
 
 /**
- * Describes how far the projection lags, and throws `Stale` if it cannot be used. Reads the sources' current
+ * Describes how far the projection lags, and throws `StaleProjectionError` if it cannot be used. Reads the sources' current
  * timelines, rather than relying on the last observation.
  */
 async function freshnessOf(
-  offer: Offer,
+  offer: ProjectionCandidate,
   marks: Watermark['sources'],
-  sources: Question['sources'],
+  sources: RewriteRequest['sources'],
 ): Promise<string> {
   let lagMs: number | undefined;
   for (const [i, { name, location }] of offer.sources.entries()) {
     const table = await openTable(location, sources.find(([, each]) => each.location === location)![1]);
     const writes = await writesSince(table, marks[i]!.bookmark);
-    if (!writes) throw new Stale(`A restore or a rollback has undone a write of ${name}.`);
+    if (!writes) throw new StaleProjectionError(`A restore or a rollback has undone a write of ${name}.`);
     if (marks[i]!.schema !== (await schemaDigestOf(table)))
-      throw new Stale(`The columns of ${name} have changed.`);
+      throw new StaleProjectionError(`The columns of ${name} have changed.`);
     for (const { instant } of writes.filter(({ changesRows }) => changesRows)) {
       const file = await table.storage.stat(table.timeline.pathOf(instant));
       lagMs = Math.max(lagMs ?? 1, table.storage.now() - (file?.modifiedMs ?? 0));
       if (lagMs > offer.maxStalenessSeconds * 1000)
-        throw new Stale(
+        throw new StaleProjectionError(
           `It lacks the write ${instant.time} of ${name}, and may be ${offer.maxStalenessSeconds} s behind.`,
         );
     }

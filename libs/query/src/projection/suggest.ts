@@ -2,7 +2,7 @@ import { identifier } from '@laketender/engine/duckdb/sql';
 import { choicesOf } from '../aggregation/answer.ts';
 import { Binder } from '../analysis/binder.ts';
 import { digestOf } from '../analysis/digest.ts';
-import { Lift } from '../analysis/expression-rewriter.ts';
+import { ExpressionRewriter } from '../analysis/expression-rewriter.ts';
 import { distinctOf, fingerprint, usualNameOf } from '../analysis/fingerprint.ts';
 import * as nodes from '../analysis/nodes.ts';
 import { has, NotIncrementalError } from '../analysis/nodes.ts';
@@ -45,8 +45,8 @@ export async function suggestionFor(
       return subject && isColumn(subject) && !has(values, isColumn) ? [subject] : [];
     });
     const keys = distinctOf([...report.keys, ...picked]).filter((key) => has(key, isColumn));
-    const lift = new Lift(report.scope, keys, String);
-    const filters = report.filters.filter((filter) => !nodes.orNull(() => lift.of(filter)));
+    const rewriter = new ExpressionRewriter(report.scope, keys, String);
+    const filters = report.filters.filter((filter) => !nodes.orNull(() => rewriter.of(filter)));
     const { selected, having, qualify, modifiers } = report;
     const calls = distinctOf(
       [...nodesIn([selected, having, qualify, modifiers])].filter(binder.functions.isAggregate).reverse(),

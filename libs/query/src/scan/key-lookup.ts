@@ -71,8 +71,8 @@ async function indexedGroups(
   keys: string[][],
   latest: FileSlice[],
 ): Promise<Set<string> | null> {
-  const isWorthAsking = hasRecordIndex(table) && latest.some(({ logFiles }) => logFiles.length > 0);
-  const metadata = isWorthAsking ? await openMetadataTable(table) : null;
+  const isIndexUseful = hasRecordIndex(table) && latest.some(({ logFiles }) => logFiles.length > 0);
+  const metadata = isIndexUseful ? await openMetadataTable(table) : null;
   if (!metadata) return null;
   const [spellings, found, groups] = [new Set(keys.flat()), new Set<string>(), new Set<string>()];
   for await (const { recordKey, partition, fileId } of readRecordIndex(metadata, (key) =>

@@ -19,7 +19,7 @@ export interface Staging {
   keys: KeyLookup | null;
   /** Wraps a query for the relation's rows in the guard's filter and masks. */
   select(rows: string): string;
-  inbox: string;
+  stagingFolder: string;
   /**
    * Set if the order of the rows, or the file that each is in, could reveal a hidden column. The rows are
    * then shuffled, and a limit skips no file.
@@ -82,14 +82,18 @@ export async function stageParts(
 }
 
 /** Replaces these files with one, whose row order depends only on the visible values. */
-async function shuffled(files: string[], { inbox }: Staging, options: DuckDbPoolOptions): Promise<string> {
+async function shuffled(
+  files: string[],
+  { stagingFolder }: Staging,
+  options: DuckDbPoolOptions,
+): Promise<string> {
   const db = await DuckDbSession.open({
     ...options,
     memoryBytes: shareMemory(options.memoryBytes, 1).memoryBytes,
   });
   try {
     const rows = `FROM read_parquet([${files.map(text).join(', ')}], hive_partitioning = false) ${BY_HASH}`;
-    const { file } = await write(db, 'mix the rows', rows, inbox);
+    const { file } = await write(db, 'mix the rows', rows, stagingFolder);
     await Promise.all(files.map((each) => rm(each)));
     return file;
   } finally {
@@ -138,7 +142,12 @@ async function copy(
 ): Promise<Copy> {
   const all = staging.select(rows);
   const some = staging.hidesOrder ? `FROM (${all}) ${BY_HASH}` : all;
-  const written = await write(db, task, limit === undefined ? all : `${some} LIMIT ${limit}`, staging.inbox);
+  const written = await write(
+    db,
+    task,
+    limit === undefined ? all : `${some} LIMIT ${limit}`,
+    staging.stagingFolder,
+  );
   return { ...written, read: { files, bytes } };
 }
 
@@ -146,9 +155,9 @@ async function write(
   db: DuckDbSession,
   task: string,
   query: string,
-  inbox: string,
+  stagingFolder: string,
 ): Promise<Omit<Copy, 'read'>> {
-  const file = join(inbox, `${randomUUID()}.parquet`);
+  const file = join(stagingFolder, `${randomUUID()}.parquet`);
   const [[count] = []] = await db.run(
     task,
     `COPY (${query}) TO ${text(file)}

@@ -10,7 +10,7 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { conditionsIn, sqlOfWanted, type Wanted } from '../sql/conditions.ts';
 import type { Needs, Reference } from '../sql/references.ts';
 import type { Sandbox } from '../sql/sandbox.ts';
-import { guarded, maskedChanges, type Guard, type Guarded } from './access-rules.ts';
+import { guarded, maskedChanges, type Guard, type Guarded } from './guard.ts';
 import { KeyLookup } from './key-lookup.ts';
 import { stageParts } from './stage-parts.ts';
 
@@ -86,7 +86,7 @@ export async function stageSource(
       ({ name }) => !isMetaField(name) && !guard.columns.some((each) => each.name === name && !each.isMasked),
     );
   const { files, read } = await stageParts(
-    { relation, wanted: prunable, keys, select, inbox: sandbox.inbox, hidesOrder },
+    { relation, wanted: prunable, keys, select, stagingFolder: sandbox.stagingFolder, hidesOrder },
     needs.rows,
     options,
   );
@@ -112,8 +112,8 @@ function selectionOf({ pin }: Source, { call }: Reference): Selection {
  * Returns the stored meta fields, and then the fields of a change feed's images. The images can have
  * partition columns that the files lack.
  */
-function withImageFields(stored: Field[], feed: Field[]): Field[] {
-  const image = feed.flatMap(({ type }) => (type.kind === 'record' ? [type.fields] : []))[0] ?? [];
+function withImageFields(stored: Field[], sourceTable: Field[]): Field[] {
+  const image = sourceTable.flatMap(({ type }) => (type.kind === 'record' ? [type.fields] : []))[0] ?? [];
   return [...stored.filter(({ name }) => isMetaField(name)), ...image];
 }
 

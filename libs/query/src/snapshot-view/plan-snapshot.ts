@@ -10,7 +10,7 @@ import { presentOf } from '@laketender/table-format/time-travel/point';
 import { CleanedAwayError, TableHistory } from '@laketender/table-format/time-travel/table-history';
 import { instantAt } from '@laketender/table-format/time-travel/user-times';
 import { compareText } from '@laketender/table-format/timeline/instant';
-import { Rewinder } from './replay-planner.ts';
+import { ReplayPlanner } from './replay-planner.ts';
 
 const MAX_SAVEPOINTS = 100;
 
@@ -39,8 +39,8 @@ export async function planSnapshot(
   const lateFrom = sql.epochMs === null ? null : await instantAt(table, sql.epochMs);
   const { memoryBytes } = shareMemory(options.memoryBytes ?? DEFAULT_MEMORY_BYTES, 1);
   const db = await DuckDbSession.open({ memoryBytes, signal: options.signal });
-  const rewinder = new Rewinder(db, shape, sql, lateFrom);
-  const replays = await rewinder.replaysAt(point).finally(() => db.close());
+  const replayPlanner = new ReplayPlanner(db, shape, sql, lateFrom);
+  const replays = await replayPlanner.replaysAt(point).finally(() => db.close());
   const cut: Cut = { ...boundary, lateFrom, replays };
 
   const history = await TableHistory.open(
@@ -50,7 +50,7 @@ export async function planSnapshot(
   const [at, groups] = [history.at(point), groupsByPartition(history)];
   const spans = replays.flatMap(([partition, after]) => {
     const what = `A snapshot of before ${boundary.before}`;
-    history.assertWhole(history.at({ ...point, time: after }), at, what, partition);
+    history.assertComplete(history.at({ ...point, time: after }), at, what, partition);
     return spansAfter(history, groups.get(partition) ?? [], at, after).flat();
   });
   return { pin: { point, cut }, savepoints: [...earlierSavepoints(table, history, spans), point.time] };

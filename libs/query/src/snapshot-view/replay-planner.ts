@@ -20,11 +20,11 @@ import { matchingRun } from '../scan/row-groups.ts';
  * Finds how far back each partition's replay must start, so that its base files have lost no version of a row
  * to a version from after the boundary.
  */
-export class Rewinder {
+export class ReplayPlanner {
   private history!: TableHistory;
   private affected = '~';
   private groups = new Map<string, StoredGroup[]>();
-  private readonly spoilt = new Map<string, boolean>();
+  private readonly holdsLaterRowsCache = new Map<string, boolean>();
 
   constructor(
     private readonly db: DuckDbSession,
@@ -35,7 +35,7 @@ export class Rewinder {
 
   async replaysAt(point: Point): Promise<Cut['replays']> {
     await this.reachBackTo([this.lateFrom ?? '0', point.time].sort()[0]!);
-    const deletes = await this.firstDeletesInDoubt();
+    const deletes = await this.firstPossibleLateDeletes();
     const replays: Cut['replays'] = [];
     for (const partition of new Set([...this.groups.keys(), ...deletes.keys()])) {
       const deletion = deletes.get(partition);
@@ -79,11 +79,11 @@ export class Rewinder {
    * Returns, for each partition, the first write that may have deleted a key after the boundary. Base files
    * do not show such deletes.
    */
-  private async firstDeletesInDoubt(): Promise<Map<string, string>> {
+  private async firstPossibleLateDeletes(): Promise<Map<string, string>> {
     const { timeline } = this.history.table;
     const firsts = new Map<string, string>();
-    const isInDoubt = ({ time }: Instant): boolean => this.lateFrom === null || time >= this.lateFrom;
-    for (const write of timeline.completedWrites.filter(isInDoubt)) {
+    const mayBeLate = ({ time }: Instant): boolean => this.lateFrom === null || time >= this.lateFrom;
+    for (const write of timeline.completedWrites.filter(mayBeLate)) {
       const commit = await timeline.commitMetadata(write);
       if (isServiceCommit(commit)) continue;
       const deleting = Object.entries(commit.partitionToWriteStats).filter(([, stats]) =>
@@ -113,8 +113,8 @@ export class Rewinder {
 
   private async holdsLaterRows(slice: FileSlice): Promise<boolean> {
     const key = joinPath(slice.partition, slice.baseFile?.name ?? '');
-    const answer = this.spoilt.get(key) ?? (await this.readForLaterRows(slice));
-    this.spoilt.set(key, answer);
+    const answer = this.holdsLaterRowsCache.get(key) ?? (await this.readForLaterRows(slice));
+    this.holdsLaterRowsCache.set(key, answer);
     return answer;
   }
 

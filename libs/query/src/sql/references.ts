@@ -38,7 +38,7 @@ export interface Needs {
 const ROW_WISE_JOINS = ['INNER', 'LEFT', 'RIGHT', 'FULL', 'OUTER'];
 const PLAIN_SELECT = /^(type|cte_map|modifiers|select_list|from_table|aggregate_handling|query_location.*)$/;
 
-export function needsOf(tree: Node, mostRows: number): Needs {
+export function needsOf(tree: Node, maxRows: number): Needs {
   const nodes = [...nodesIn(tree)];
   const ctes = namesOfCtes(tree);
   const filters = new Map(
@@ -60,7 +60,7 @@ export function needsOf(tree: Node, mostRows: number): Needs {
     });
     references.set(key, reference);
   }
-  return { references: [...references.values()], names: namesIn(nodes), rows: rowsOf(tree, mostRows) };
+  return { references: [...references.values()], names: namesIn(nodes), rows: rowsOf(tree, maxRows) };
 }
 
 /** The view that a history function's macro reads. */
@@ -75,7 +75,7 @@ function referenceOf(node: Node, ctes: Set<string>): Reference | undefined {
   const called = calledBy(node);
   if (!isHistoryFunction(called)) return undefined;
   const {
-    times: [least, most],
+    times: [min, max],
     usage,
   } = HISTORY_FUNCTIONS[called];
   const given = node.function?.arguments ?? [];
@@ -83,7 +83,7 @@ function referenceOf(node: Node, ctes: Set<string>): Reference | undefined {
     !name && literal?.kind === 'STRING' ? (literal.text ?? '') : [],
   );
   const [table = '', ...times] = values;
-  if (values.length < given.length || times.length < least || times.length > most)
+  if (values.length < given.length || times.length < min || times.length > max)
     throw new QueryError('invalid', `Write ${usage}, with each argument in single quotes.`);
   return {
     alias: aliasOfCall(called, values),
@@ -119,11 +119,11 @@ function namesIn(nodes: Node[]): Set<string> | null {
   const tables = new Set<string>();
   const alone = new Set<string>();
   for (const node of nodes) {
-    const isWholesale =
+    const readsAllColumns =
       ['STAR', 'POSITIONAL_REFERENCE'].includes(node.class ?? '') ||
       node.type === 'PIVOT' ||
       node.ref_type === 'NATURAL';
-    if (isWholesale || (node.column_name_alias && node.type !== 'SUBQUERY')) return null;
+    if (readsAllColumns || (node.column_name_alias && node.type !== 'SUBQUERY')) return null;
     // In `x.lower()`, the column is parsed as a schema.
     const path = node.function_name === undefined ? [] : (node.qualified_name?.path ?? []).slice(0, -1);
     for (const name of [...(node.column_names ?? []), ...(node.using_columns ?? []), ...path])
@@ -137,7 +137,7 @@ function namesIn(nodes: Node[]): Set<string> | null {
   return [...tables].some((name) => alone.has(name)) ? null : names;
 }
 
-function rowsOf(tree: Node, mostRows: number): number | undefined {
+function rowsOf(tree: Node, maxRows: number): number | undefined {
   const { type, select_list: list = [], from_table: from, modifiers = [] } = tree;
   if (
     type !== 'SELECT_NODE' ||
@@ -153,8 +153,8 @@ function rowsOf(tree: Node, mostRows: number): number | undefined {
   );
   if (!isOneTable || !isRowWise || tree.aggregate_handling !== 'STANDARD_HANDLING') return undefined;
   const [modifier, ...others] = modifiers;
-  if (!modifier) return mostRows + 1;
+  if (!modifier) return maxRows + 1;
   const { limit, offset, limit_type: kind } = modifier;
   const count = kind === 'ROW_COUNT' && limit?.literal?.kind === 'INTEGER' ? Number(limit.literal.text) : NaN;
-  return others.length === 0 && !offset && count >= 0 ? Math.min(count, mostRows + 1) : undefined;
+  return others.length === 0 && !offset && count >= 0 ? Math.min(count, maxRows + 1) : undefined;
 }

@@ -9,7 +9,7 @@ import { text } from '@laketender/engine/duckdb/sql';
 import { makeScratchFolder } from '@laketender/storage/local/scratch';
 import { jsonValueOf, type Json } from './json-values.ts';
 import { QueryError } from './query-error.ts';
-import { checkReach, nodesIn, type Node } from './syntax.ts';
+import { checkStaysInSandbox, nodesIn, type Node } from './syntax.ts';
 
 export interface Rows {
   columns: string[];
@@ -50,7 +50,7 @@ const MAX_SPILL = '20GB';
  */
 export class Sandbox {
   /** The folder that holds the staged rows of the query's tables. */
-  readonly inbox: string;
+  readonly stagingFolder: string;
   private readonly interrupt = (): void => this.connection.interrupt();
 
   private constructor(
@@ -59,7 +59,7 @@ export class Sandbox {
     private readonly connection: DuckDBConnection,
     private readonly signal: AbortSignal | undefined,
   ) {
-    this.inbox = join(folder, 'inbox');
+    this.stagingFolder = join(folder, 'inbox');
     signal?.addEventListener('abort', this.interrupt);
   }
 
@@ -75,8 +75,8 @@ export class Sandbox {
       allow_community_extensions: 'false',
     });
     const sandbox = new Sandbox(folder, instance, await instance.connect(), signal);
-    await mkdir(sandbox.inbox);
-    await sandbox.define(`SET TimeZone = 'UTC'; SET allowed_directories = [${text(`${sandbox.inbox}/`)}];
+    await mkdir(sandbox.stagingFolder);
+    await sandbox.define(`SET TimeZone = 'UTC'; SET allowed_directories = [${text(`${sandbox.stagingFolder}/`)}];
       SET enable_external_access = false; SET lock_configuration = true`);
     return sandbox;
   }
@@ -95,7 +95,7 @@ export class Sandbox {
         kind ? 'forbidden' : 'invalid',
         'A query is one SELECT statement, and changes nothing.',
       );
-    checkReach(first.node);
+    checkStaysInSandbox(first.node);
     return first.node;
   }
 
@@ -166,7 +166,7 @@ export class Sandbox {
     }
   }
 
-  async answer(sql: string, most: { rows: number; bytes: number }): Promise<Rows> {
+  async answer(sql: string, limits: { rows: number; bytes: number }): Promise<Rows> {
     try {
       this.signal?.throwIfAborted();
       const result = await this.connection.stream(sql);
@@ -181,7 +181,8 @@ export class Sandbox {
         for (const row of batch) {
           const values = row.map(jsonValueOf);
           bytes += JSON.stringify(values).length;
-          if (answer.rows.length === most.rows || bytes > most.bytes) return { ...answer, truncated: true };
+          if (answer.rows.length === limits.rows || bytes > limits.bytes)
+            return { ...answer, truncated: true };
           answer.rows.push(values);
         }
       }

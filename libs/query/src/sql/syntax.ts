@@ -119,7 +119,7 @@ export function isHistoryFunction(name: string): name is HistoryFunction {
 }
 
 /** Refuses whatever would reach beyond the caller's tables. The sandbox would stop most of it too. */
-export function checkReach(tree: Node): void {
+export function checkStaysInSandbox(tree: Node): void {
   const refuse = (what: string, hint = ''): never => {
     throw new QueryError('forbidden', `${what} is not allowed in a query.${hint}`);
   };

@@ -4,7 +4,7 @@ import type { ArchivalSettings } from '@laketender/engine/run/options';
 import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import type { Hold } from '@laketender/table-format/transaction/hold';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import type { StagedUpkeep, UpkeepSteps } from '../metadata-upkeep/receipt.ts';
 import { withInstants, type View } from '../service/locked-steps.ts';
 import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
@@ -74,7 +74,7 @@ export async function archiveTimeline(
         ...spanOf(step, instants),
         ...(await totalsOfInstants(target, instants)),
       };
-      const run = async (hold: Hold): Promise<Omit<ArchivalReceipt, 'wallMs' | 'cpuMs'>> => {
+      const run = async (hold: LockedTable): Promise<Omit<ArchivalReceipt, 'wallMs' | 'cpuMs'>> => {
         const receipt = await archiveBatch(steps, hold, step, target, instants);
         progress.hasMore = receipt.instants < instants.length;
         return receipt;
@@ -86,7 +86,7 @@ export async function archiveTimeline(
 
 async function archiveBatch(
   { execution }: UpkeepSteps,
-  hold: Hold,
+  hold: LockedTable,
   step: Span['step'],
   table: HudiTable,
   candidates: Instant[],

@@ -3,7 +3,7 @@ import type { Inventory } from '@laketender/table-format/file-system-view/invent
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { readFileListing } from '@laketender/table-format/metadata-table/read-indexes';
 import { reloadTable } from '@laketender/table-format/table/hudi-table';
-import type { Hold } from '@laketender/table-format/transaction/hold';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 
 export function isPartitionMarker(name: string): boolean {
   return name.startsWith('.hoodie_partition_metadata');
@@ -37,7 +37,7 @@ export async function emptiedPartitions(
 }
 
 /** Removes the given partitions that are empty, and returns them. Never deletes a folder recursively. */
-export async function dropEmptyPartitions(hold: Hold, partitions: string[]): Promise<string[]> {
+export async function dropEmptyPartitions(hold: LockedTable, partitions: string[]): Promise<string[]> {
   const { table, storage } = hold;
   if (table.timeline.pendingWrites.length > 0) return [];
   const dropped: string[] = [];

@@ -2,7 +2,7 @@ import { checkDeclaredIndex } from '@laketender/engine/run/declared-index';
 import { joinPath } from '@laketender/storage/storage';
 import {
   boundaryOfLastClean,
-  lossesOf,
+  missingSlicesOf,
   oldestReadable,
 } from '@laketender/table-format/file-system-view/cleaned-slices';
 import { takeInventory, type Inventory } from '@laketender/table-format/file-system-view/inventory';
@@ -116,7 +116,7 @@ async function stageBatches(
 }
 
 async function lostUntil(inventory: Inventory, deletedPaths: ReadonlySet<string>): Promise<string> {
-  const losses = await lossesOf(inventory, deletedPaths);
+  const losses = await missingSlicesOf(inventory, deletedPaths);
   return losses.reduce((latest, { until }) => (until > latest ? until : latest), '');
 }
 

@@ -142,7 +142,7 @@ async function writePart(
     for await (const keys of keysOf(db, shape, stored)) recordIndex.move(keys, partition, fileId);
   }
   if (isLast) await db.clear();
-  await db.meanwhile(() => attempt.publish(partition, name, path));
+  await db.startInBackground(() => attempt.publish(partition, name, path));
   // Hudi writes the string 'null' when a file has no earlier version.
   const published = publishedFile(table, { partition, fileId, fileName: name }, written!, {
     prevCommit: 'null',

@@ -29,7 +29,8 @@ export function commitCompaction(
       groups: guarded.map(({ folded, file }) => ({ folded, newBaseFile: file })),
       onReturns: (db, groups) => keeper.keep(db, groups),
     },
-    (besideWrites) => attempt.commit(() => resultOf(shape, compacted, keeper.deleteLogs), besideWrites),
+    (concurrentWrites) =>
+      attempt.commit(() => resultOf(shape, compacted, keeper.deleteLogs), concurrentWrites),
   );
 }
 

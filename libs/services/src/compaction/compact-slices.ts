@@ -80,7 +80,7 @@ async function compactBatch(
       await addChangeFile(db, { shape, attempt }, { prepared, merged: merged[i]!.rows }, compacted[i]!);
   }
   await db.clear();
-  await db.meanwhile(async () => {
+  await db.startInBackground(async () => {
     await mapConcurrent(PUBLISH_CONCURRENCY, outputs, ({ partition, name, path }) =>
       attempt.publish(partition, name, path),
     );

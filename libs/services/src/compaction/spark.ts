@@ -69,8 +69,8 @@ export function runCompaction(job: SparkJob, time: string): Promise<SparkReceipt
     job.execution.onProgress(`Verifying ${time}`);
     const rewrite = { service: 'compaction', time, inputs, stats } as const;
     const { method, limitedBy, ...found } = await verifyRewrite(table, rewrite, job.settings, job.execution);
-    await unlessKeysReturned({ ...job.execution, table }, rewrite, (besideWrites) =>
-      commit(undefined, besideWrites),
+    await unlessKeysReturned({ ...job.execution, table }, rewrite, (concurrentWrites) =>
+      commit(undefined, concurrentWrites),
     );
     return { plannedBy, ...found, verification: { method, when: 'before-commit', limitedBy } };
   });

@@ -2,11 +2,14 @@ import { LaketenderError } from '@laketender/common/errors';
 import { groupBy } from '@laketender/common/group-by';
 import { joinPath } from '@laketender/storage/storage';
 import { openArchive } from '@laketender/table-format/archive/open-archive';
+import {
+  pathsNamedIn,
+  type CommittedFileCheck,
+} from '@laketender/table-format/file-group/committed-file-check';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { listPartitions, type PartitionListing } from '@laketender/table-format/file-group/partitions';
-import { pathsNamedIn, type Vouch } from '@laketender/table-format/file-group/vouched-files';
 import { takeInventory, type Inventory } from '@laketender/table-format/file-system-view/inventory';
-import { vouchFor } from '@laketender/table-format/file-system-view/listed-files';
+import { committedFileCheckOf } from '@laketender/table-format/file-system-view/listed-files';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isWrite } from '@laketender/table-format/timeline/instant';
 
@@ -43,7 +46,7 @@ export async function listDataFiles(
         partitions.map(async (partition) => ({ partition, files: await storage.list(partition) })),
       )
     : await listPartitions(storage);
-  const vouch = vouchFor(table);
+  const isCommittedFile = committedFileCheckOf(table);
   const files: DataFile[] = [];
   for (const { partition, files: entries } of listings) {
     for (const { name, size, modifiedMs } of entries) {
@@ -61,7 +64,7 @@ export async function listDataFiles(
         size,
         modifiedMs,
       } as const;
-      files.push({ ...file, owner: await ownerOf(table, file, vouch) });
+      files.push({ ...file, owner: await ownerOf(table, file, isCommittedFile) });
     }
   }
   await askArchive(table, files);
@@ -97,7 +100,7 @@ export function twinsAmong(files: DataFile[]): DataFile[][] {
 async function ownerOf(
   { timeline, config }: HudiTable,
   file: Omit<DataFile, 'owner'>,
-  vouch: Vouch,
+  isCommittedFile: CommittedFileCheck,
 ): Promise<DataFile['owner']> {
   const { kind, partition, instant } = file;
   const write = timeline.writeAt(instant);
@@ -109,7 +112,7 @@ async function ownerOf(
   // An unreadable commit or metadata table is reported as its own finding, and proves nothing about this
   // file.
   try {
-    return (await vouch(partition, file)) === false ? 'stray' : 'commit';
+    return (await isCommittedFile(partition, file)) === false ? 'stray' : 'commit';
   } catch (error) {
     if (!(error instanceof LaketenderError)) throw error;
     return timeline.isArchived(instant) ? 'unknown' : 'commit';

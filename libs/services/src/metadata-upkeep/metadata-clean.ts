@@ -6,7 +6,7 @@ import type { CleanPlan } from '@laketender/table-format/instants/clean-plan';
 import { savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
-import type { Hold } from '@laketender/table-format/transaction/hold';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import { lastCompactionOf } from '../archiver/limits.ts';
 import { obsoleteSlices, type ObsoleteSlice } from '../cleaning/obsolete-slices.ts';
 import { performOwnInstant } from './own-instant.ts';
@@ -70,7 +70,7 @@ export async function sizesToClean(
 }
 
 export function cleanMetadataFiles(
-  hold: Hold,
+  hold: LockedTable,
   metadata: MetadataTable,
   time: string,
   plan: CleanPlan,

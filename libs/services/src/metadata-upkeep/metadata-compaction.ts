@@ -8,7 +8,7 @@ import { encodeCommitMetadata, type WriteStat } from '@laketender/table-format/t
 import type { CompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
-import type { Hold } from '@laketender/table-format/transaction/hold';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import { checksumOfHFile, foldSlice } from './fold-slice.ts';
 import { performOwnInstant } from './own-instant.ts';
 
@@ -62,7 +62,7 @@ export async function metadataCompactionObstacle(
 
 /** Writes a base file for each slice, reads it back, and commits. */
 export async function compactMetadataSlices(
-  hold: Hold,
+  hold: LockedTable,
   metadata: MetadataTable,
   { time, plan, slices }: { time: string; plan: CompactionPlan; slices: FileSlice[] },
   signal?: AbortSignal,

@@ -6,8 +6,8 @@ import { METADATA_FOLDER, type MetadataTable } from '@laketender/table-format/me
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { outputOf, pendingRollbackFiles } from '@laketender/table-format/transaction/attempt-files';
 import { TakenOverError } from '@laketender/table-format/transaction/fence';
-import type { Hold } from '@laketender/table-format/transaction/hold';
 import { liveAttemptAt } from '@laketender/table-format/transaction/liveness';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import { instantOf, type ServiceKind } from '@laketender/table-format/transaction/service-kind';
 
 const SUFFIXES = { compaction: '001', clean: '002' };
@@ -53,7 +53,7 @@ export function whoIsAtOwnInstant(
  * file. A crash leaves a pending instant like Hudi's own, which either a writer or we can finish.
  */
 export async function performOwnInstant<Plan>(
-  hold: Hold,
+  hold: LockedTable,
   metadata: MetadataTable,
   { kind, time, plan }: OwnInstant<Plan>,
   work: (storage: WritableStorage) => Promise<Buffer>,
@@ -103,5 +103,5 @@ export async function performOwnInstant<Plan>(
     }
     throw error;
   }
-  await create(layout.completedPath(time, action, hold.drawTime(time)), content);
+  await create(layout.completedPath(time, action, hold.newInstantTime(time)), content);
 }

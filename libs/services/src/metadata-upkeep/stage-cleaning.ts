@@ -45,7 +45,7 @@ export async function stageCleaning(
       plan: { step: STEP, instant: pending?.time ?? null, ...before },
       foreseen: { table, metadata: completing(metadata, foreseenTime, 'clean') },
       async run(hold) {
-        const time = timeBy(() => hold.drawTime());
+        const time = timeBy(() => hold.newInstantTime());
         await cleanMetadataFiles(hold, metadata, time, plan);
         return {
           ...receiptOf(time, pending, plan.extraMetadata),

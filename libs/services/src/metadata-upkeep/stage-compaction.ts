@@ -50,7 +50,7 @@ export async function stageCompaction(
       plan: { step: STEP, instant: pending?.time ?? null, ...before },
       foreseen: { table, metadata: completing(metadata, foreseenTime, 'commit') },
       async run(hold) {
-        const time = timeBy(() => hold.drawTime());
+        const time = timeBy(() => hold.newInstantTime());
         const baseFiles = await compactMetadataSlices(hold, metadata, { time, plan, slices }, signal);
         const after = totalOf(baseFiles.map(({ size }) => ({ files: 1, bytes: size })));
         return { ...receiptOf(time, pending, plan.extraMetadata), step: STEP, before, after, baseFiles };

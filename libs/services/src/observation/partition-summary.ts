@@ -3,7 +3,7 @@ import { joinPath } from '@laketender/storage/storage';
 import { latestSliceOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import type { Inventory, StoredGroup } from '@laketender/table-format/file-system-view/inventory';
 import type { InstantSummary } from '@laketender/table-format/instants/instant-summary';
-import { momentOf, type TimelineClock } from '@laketender/table-format/table/clock';
+import { epochMsOf, type TimelineClock } from '@laketender/table-format/table/clock';
 import { supersededSlices } from '../cleaning/obsolete-slices.ts';
 
 /** A summary of a partition's files. It stays valid until a completed instant touches the partition. */
@@ -117,7 +117,7 @@ export class FileDates {
       if (!timeline.isArchived(instant))
         return this.isFirstLogOf(instant, baseFile) ? this.byInstant(instant) : [];
       const at = Math.max(
-        momentOf(this.clock, instant),
+        epochMsOf(this.clock, instant),
         Math.min(modified.get(name) ?? 0, this.activeSinceMs),
       );
       return { firstMs: at, lastMs: at, isArchived: true };
@@ -131,7 +131,7 @@ export class FileDates {
   }
 
   private byInstant(time: string): Dated {
-    const at = this.ends.get(time) ?? momentOf(this.clock, time);
+    const at = this.ends.get(time) ?? epochMsOf(this.clock, time);
     return { firstMs: at, lastMs: at, isArchived: !this.ends.has(time) };
   }
 }

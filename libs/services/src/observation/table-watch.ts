@@ -1,10 +1,14 @@
 import { mapConcurrent } from '@laketender/common/concurrency';
 import { errorCodeOf } from '@laketender/common/errors';
 import type { Storage } from '@laketender/storage/storage';
+import {
+  pathsNamedIn,
+  type CommittedFileCheck,
+  type NamedPaths,
+} from '@laketender/table-format/file-group/committed-file-check';
 import { listFolder, type PartitionListing } from '@laketender/table-format/file-group/partitions';
-import { pathsNamedIn, type NamedPaths, type Vouch } from '@laketender/table-format/file-group/vouched-files';
 import { takeInventory } from '@laketender/table-format/file-system-view/inventory';
-import { vouchFor } from '@laketender/table-format/file-system-view/listed-files';
+import { committedFileCheckOf } from '@laketender/table-format/file-system-view/listed-files';
 import { summarizeInstant, type InstantSummary } from '@laketender/table-format/instants/instant-summary';
 import { timesNotedAsOurs } from '@laketender/table-format/instants/signature';
 import { readTableConfig } from '@laketender/table-format/properties/table-config';
@@ -181,7 +185,10 @@ export class TableWatch {
   ): Promise<void> {
     if (this.unlisted.size === 0) return;
     const writes = instants.filter(({ instant }) => isWrite(instant) && instant.state === 'completed');
-    const [dates, vouch] = [new FileDates(table, clock, writes), this.vouchFor(table, named)];
+    const [dates, isCommittedFile] = [
+      new FileDates(table, clock, writes),
+      this.committedFileCheckOf(table, named),
+    ];
     while (this.unlisted.size > 0) {
       // The folders of a walk through the whole table go first, so that each partition is listed only once.
       const all = [...this.unlisted];
@@ -196,7 +203,9 @@ export class TableWatch {
         if (isWalk) below.push(subfolders);
       });
       const summaries =
-        listings.length === 0 ? [] : summarizePartitions(await takeInventory(table, listings, vouch), dates);
+        listings.length === 0
+          ? []
+          : summarizePartitions(await takeInventory(table, listings, isCommittedFile), dates);
       for (const [folder] of batch) {
         this.unlisted.delete(folder);
         this.partitions.delete(folder);
@@ -211,15 +220,15 @@ export class TableWatch {
    * Reuses the earlier verdict on each file, since telling stray files from committed ones means reading
    * their commits or the metadata table.
    */
-  private vouchFor(table: HudiTable, named: NamedPaths): Vouch {
-    const vouch = vouchFor(table, named);
+  private committedFileCheckOf(table: HudiTable, named: NamedPaths): CommittedFileCheck {
+    const isCommittedFile = committedFileCheckOf(table, named);
     const learntIn = new Map<string, number>();
     for (const { instant, round } of this.instants.values())
       if (isWrite(instant)) learntIn.set(instant.time, round);
     return (partition, file) => {
       const before = this.partitions.get(partition);
       const isJudged = before && (learntIn.get(file.instant) ?? 0) <= before.round;
-      return isJudged ? !before.strays.includes(file.name) : vouch(partition, file);
+      return isJudged ? !before.strays.includes(file.name) : isCommittedFile(partition, file);
     };
   }
 }

@@ -3,7 +3,7 @@ import { compareLogFiles, parseLogFileName } from '@laketender/table-format/file
 import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
 import { BACKUP_PROPERTIES, PROPERTIES } from '@laketender/table-format/properties/table-config';
 import { encodeCompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
-import type { BareHold } from '@laketender/table-format/transaction/bare-hold';
+import type { LockedStorage } from '@laketender/table-format/transaction/locked-storage';
 import type { DiagnosticContext } from '../doctor/diagnostic-context.ts';
 import { holdPathOf } from '../doctor/rules/rows-changed.ts';
 import { omittedLogsOf } from '../doctor/rules/unsafe-plan.ts';
@@ -64,7 +64,11 @@ export async function checkFileFix(fix: FileFix, context: DiagnosticContext): Pr
     );
 }
 
-export async function applyFileFix(fix: FileFix, context: DiagnosticContext, hold: BareHold): Promise<void> {
+export async function applyFileFix(
+  fix: FileFix,
+  context: DiagnosticContext,
+  hold: LockedStorage,
+): Promise<void> {
   const { storage } = hold;
   await hold.verify();
   switch (fix.kind) {
@@ -94,7 +98,7 @@ export async function applyFileFix(fix: FileFix, context: DiagnosticContext, hol
  * Replaces the table's properties. The write is atomic, so it needs no backup. An existing backup is deleted
  * last, once the new file has been read back.
  */
-async function replaceProperties(bytes: Buffer, { storage }: BareHold): Promise<void> {
+async function replaceProperties(bytes: Buffer, { storage }: LockedStorage): Promise<void> {
   await storage.write(PROPERTIES, bytes);
   if (!(await storage.read(PROPERTIES)).equals(bytes))
     throw new LaketenderError(
@@ -104,7 +108,7 @@ async function replaceProperties(bytes: Buffer, { storage }: BareHold): Promise<
 }
 
 /** Adds the omitted logs to a compaction plan. The plan keeps its time, since logs can be named after it. */
-async function replan(time: string, context: DiagnosticContext, { storage }: BareHold): Promise<void> {
+async function replan(time: string, context: DiagnosticContext, { storage }: LockedStorage): Promise<void> {
   const inventory = await context.inventory();
   const { timeline } = inventory.table;
   const instant = timeline.writeAt(time);

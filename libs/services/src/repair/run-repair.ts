@@ -4,7 +4,7 @@ import { startMeter } from '@laketender/engine/run/cost';
 import { totalOf, type FileTotals } from '@laketender/engine/run/file-totals';
 import { openWritableStorage } from '@laketender/storage/open-storage';
 import type { WritableStorage } from '@laketender/storage/storage';
-import { underBareLock, type BareHold } from '@laketender/table-format/transaction/bare-hold';
+import { withLockedStorage, type LockedStorage } from '@laketender/table-format/transaction/locked-storage';
 import { checksOf, rowBudgetOf, type DiagnosisOptions } from '../doctor/diagnose.ts';
 import { DiagnosticContext } from '../doctor/diagnostic-context.ts';
 import { ROOT_CAUSE_CHECKS } from '../doctor/holds.ts';
@@ -172,7 +172,7 @@ async function breakLocks(repair: Repair, fixes: Fix[]): Promise<void> {
 async function repairFiles(repair: Repair, fixes: FileFix[]): Promise<void> {
   if (fixes.length === 0) return;
   const { storage, options, journal } = repair;
-  const carryOut = async (hold: BareHold | null): Promise<void> => {
+  const carryOut = async (hold: LockedStorage | null): Promise<void> => {
     // The lock is held throughout, so only the affected partitions are listed where that is enough.
     const named = fixes.map((fix) => (fix.kind === 'set-aside' ? fix.partition : undefined));
     const { context, due } = await confirmed(
@@ -194,7 +194,7 @@ async function repairFiles(repair: Repair, fixes: FileFix[]): Promise<void> {
   };
   await (options.dryRun
     ? carryOut(null)
-    : underBareLock(journal.around(storage), options, 'the repair', carryOut));
+    : withLockedStorage(journal.around(storage), options, 'the repair', carryOut));
 }
 
 async function removeDuplicateRows(repair: Repair, fixes: Fix[]): Promise<void> {
@@ -250,7 +250,7 @@ async function runServices(repair: Repair, fixes: Fix[]): Promise<void> {
   recordPrediction(repair, prediction);
   const mismatch = dryRun ? null : await despiteCleaners(repair, (fresh) => mismatchOf(prediction, fresh));
   if (mismatch !== null)
-    await underBareLock(storage, options, 'the repair', (hold) =>
+    await withLockedStorage(storage, options, 'the repair', (hold) =>
       undoRepair(prediction, mismatch, hold.storage, journal),
     );
 }

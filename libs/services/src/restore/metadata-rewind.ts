@@ -13,7 +13,7 @@ import {
   eraseFromMetadata,
 } from '@laketender/table-format/rollback/undo';
 import { completedActionOf, type Instant } from '@laketender/table-format/timeline/instant';
-import type { Hold } from '@laketender/table-format/transaction/hold';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 
 // A restore removes each undone write's delta commit from the metadata table, and with it the write's entries
 // in every index. That is possible only while the metadata table still has the file slices from before the
@@ -79,7 +79,11 @@ export async function checkRewindable(metadata: MetadataTable, undone: string[])
  * Undoes the metadata table's compactions that include an undone write, and then erases the writes' delta
  * commits.
  */
-export async function rewindMetadata(hold: Hold, metadata: MetadataTable, undone: string[]): Promise<void> {
+export async function rewindMetadata(
+  hold: LockedTable,
+  metadata: MetadataTable,
+  undone: string[],
+): Promise<void> {
   const { timeline } = metadata;
   const first = earliestOf(undone);
   const compactions = timeline.instants.filter(
@@ -93,7 +97,11 @@ export async function rewindMetadata(hold: Hold, metadata: MetadataTable, undone
  * Deletes a compaction and its files. On table version 6, later logs are named after the compaction, and are
  * deleted with it.
  */
-async function undoCompaction(hold: Hold, metadata: MetadataTable, compaction: Instant): Promise<void> {
+async function undoCompaction(
+  hold: LockedTable,
+  metadata: MetadataTable,
+  compaction: Instant,
+): Promise<void> {
   const { timeline } = metadata;
   const storage = hold.storage.within(METADATA_FOLDER);
   await storage.delete(timeline.pathOf(compaction, 'completed'));

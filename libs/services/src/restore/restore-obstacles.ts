@@ -2,7 +2,7 @@ import { UnsupportedError } from '@laketender/common/errors';
 import { fileNameOf } from '@laketender/storage/storage';
 import { parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
-import { changesBuckets } from '@laketender/table-format/rollback/obstacles';
+import { changesBuckets } from '@laketender/table-format/rollback/check-rollback';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isWrite, type Instant } from '@laketender/table-format/timeline/instant';
 import { checkRewindable } from './metadata-rewind.ts';

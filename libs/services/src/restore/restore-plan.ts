@@ -8,8 +8,8 @@ import { latestSlices } from '@laketender/table-format/file-system-view/file-gro
 import { decodeRestorePlan, type RestorePlan } from '@laketender/table-format/instants/restore-records';
 import type { RollbackFiles } from '@laketender/table-format/instants/rollback-files';
 import { readSavepoint, savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
-import { rollbackFilesIn } from '@laketender/table-format/rollback/find-rollback-files';
 import type { LogScanner } from '@laketender/table-format/rollback/log-contents';
+import { rollbackFilesIn } from '@laketender/table-format/rollback/undone-files';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isWrite, type Instant } from '@laketender/table-format/timeline/instant';
 import { Timeline } from '@laketender/table-format/timeline/timeline';

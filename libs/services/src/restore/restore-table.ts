@@ -4,7 +4,7 @@ import { totalsOfFiles } from '@laketender/engine/run/file-totals';
 import type { RestoreSettings, RunOptions } from '@laketender/engine/run/options';
 import { openStorage } from '@laketender/storage/open-storage';
 import { LivenessWatch } from '@laketender/table-format/rollback/liveness';
-import { Survey } from '@laketender/table-format/rollback/survey';
+import { RollbackFileFinder } from '@laketender/table-format/rollback/rollback-file-finder';
 import { loadTable, openTable } from '@laketender/table-format/table/hudi-table';
 import { onEngine, type SparkReceipt } from '../executor/on-engine.ts';
 import type { RestoreReceipt, RestoreSummary } from '../rollback/receipt.ts';
@@ -27,8 +27,8 @@ export async function restoreTable(location: string, options: RestoreOptions): P
   // the restore to Spark.
   const table = await loadTable(openStorage(location), { ...options, forHudi: true });
   if (options.index !== undefined) await checkDeclaredIndex(table, options.index, []);
-  const survey = new Survey(table.storage);
-  const restore = { scanner: survey.scanner, watch: new LivenessWatch(survey, options), options };
+  const fileFinder = new RollbackFileFinder(table.storage);
+  const restore = { scanner: fileFinder.scanner, watch: new LivenessWatch(fileFinder, options), options };
   const staged = await stageChecked(table, restore);
   if (isRestored(staged)) {
     await tidy(table, options);

@@ -4,13 +4,13 @@ import { encodeRestoreMetadata, encodeRestorePlan } from '@laketender/table-form
 import type { CancelledSlice } from '@laketender/table-format/instants/rollback-files';
 import type { RollbackRecord } from '@laketender/table-format/instants/rollback-records';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
-import { isOutstanding } from '@laketender/table-format/rollback/find-rollback-files';
 import { correctListing, listedButGone } from '@laketender/table-format/rollback/listing';
 import type { LogScanner } from '@laketender/table-format/rollback/log-contents';
 import { dropRollbacksOf } from '@laketender/table-format/rollback/roll-back-target';
 import * as undo from '@laketender/table-format/rollback/undo';
+import { isOutstanding } from '@laketender/table-format/rollback/undone-files';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import type { Hold } from '@laketender/table-format/transaction/hold';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import { rewindMetadata } from './metadata-rewind.ts';
 import { checkSavepointedFiles, stageRestore, type StagedRestore } from './restore-plan.ts';
 
@@ -22,7 +22,7 @@ export interface RestoreResult {
 
 /** Runs a restore that was staged and checked during this hold of the lock. Each step can be repeated. */
 export async function runRestore(
-  hold: Hold,
+  hold: LockedTable,
   staged: StagedRestore,
   scanner: LogScanner,
 ): Promise<RestoreResult> {

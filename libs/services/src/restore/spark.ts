@@ -4,7 +4,7 @@ import { totalsOfFiles } from '@laketender/engine/run/file-totals';
 import type { RestoreSettings, RunOptions } from '@laketender/engine/run/options';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { LivenessWatch } from '@laketender/table-format/rollback/liveness';
-import { Survey } from '@laketender/table-format/rollback/survey';
+import { RollbackFileFinder } from '@laketender/table-format/rollback/rollback-file-finder';
 import { pendingRollbacksOf } from '@laketender/table-format/rollback/targets';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { indexesOf, spelt } from '../spark/guards.ts';
@@ -24,8 +24,8 @@ export async function restoreOnSpark(
   options: RunOptions & RestoreSettings,
 ): Promise<SparkOutcome> {
   const { savepoint } = options;
-  const survey = new Survey(job.execution.table.storage);
-  const restore = { scanner: survey.scanner, watch: new LivenessWatch(survey, options), options };
+  const fileFinder = new RollbackFileFinder(job.execution.table.storage);
+  const restore = { scanner: fileFinder.scanner, watch: new LivenessWatch(fileFinder, options), options };
   const stage = async (table: HudiTable): Promise<StagedRestore & { isRebuilt: boolean }> => {
     for (const { instant } of await pendingRollbacksOf(table)) await refuseOutsidePaths(table, instant);
     return { ...(await stageChecked(table, restore)), isRebuilt: await needsRebuilding(table, savepoint) };

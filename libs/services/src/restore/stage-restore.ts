@@ -46,7 +46,7 @@ async function refuseLiveWriters(table: HudiTable, watch: LivenessWatch): Promis
     const isBeingUndone = timeline.instants.some(
       (i) => i.action === 'restore' && i.state === 'inflight' && i.time > time,
     );
-    if (liveness.state !== 'alive' && (liveness.state !== 'stirring' || isBeingUndone)) continue;
+    if (liveness.state !== 'alive' && (liveness.state !== 'undecided' || isBeingUndone)) continue;
     throw new RefusedError(
       `${storage.location}: the ${action} ${time} may be at work, since ${liveness.why}. ` +
         'Stop every writer and service before a restore.',

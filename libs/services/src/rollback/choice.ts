@@ -107,7 +107,7 @@ export async function judge(
           'If it has failed, name it or add --force.',
       );
     }
-    if (liveness.state === 'stirring') return spare(`${time} may be at work: ${liveness.why}.`);
+    if (liveness.state === 'undecided') return spare(`${time} may be at work: ${liveness.why}.`);
   }
   if (!isGivenUp && !options.force && (await writerProfileOf(table, options)).engine === 'flink') {
     const why =
@@ -115,7 +115,7 @@ export async function judge(
       'the job has gone on. If that job will not be resumed from its state, add --force.';
     return { ...spare(why, TableBusyError), needsForce: true };
   }
-  return liveness.state === 'stirring' ? { is: 'early', target, why: liveness.why } : { is: 'due', target };
+  return liveness.state === 'undecided' ? { is: 'early', target, why: liveness.why } : { is: 'due', target };
 }
 
 /**

@@ -10,7 +10,7 @@ import {
   stageRollback,
   type RollbackResult,
 } from '@laketender/table-format/rollback/roll-back-target';
-import { Survey } from '@laketender/table-format/rollback/survey';
+import { RollbackFileFinder } from '@laketender/table-format/rollback/rollback-file-finder';
 import type { RollbackTarget } from '@laketender/table-format/rollback/targets';
 import { loadTable, openTable } from '@laketender/table-format/table/hudi-table';
 import { onEngine, type SparkReceipt } from '../executor/on-engine.ts';
@@ -24,7 +24,7 @@ export type RollbackOutcome = Outcome<RollbackSummary | ServicePlan, RollbackRec
 type NativeOutcome = Outcome<RollbackSummary, RollbackReceipt>;
 
 interface Rollback {
-  survey: Survey;
+  fileFinder: RollbackFileFinder;
   watch: LivenessWatch;
   options: RollbackOptions;
 }
@@ -35,12 +35,12 @@ export async function rollBackTable(location: string, options: RollbackOptions):
   // refusals do not send the rollback to Spark.
   const table = await loadTable(openStorage(location), options);
   if (options.index !== undefined) await checkDeclaredIndex(table, options.index, []);
-  const survey = new Survey(table.storage);
-  const watch = new LivenessWatch(survey, options);
+  const fileFinder = new RollbackFileFinder(table.storage);
+  const watch = new LivenessWatch(fileFinder, options);
   const choice = await chooseRollbacks(table, watch, options);
   if (choice.targets.length === 0 && options.engine === 'spark') return outcomeOf([], [], choice.notes);
   return onEngine(location, { service: 'rollback', options }, (changes) =>
-    rollBackNatively(location, choice, { survey, watch, options: { ...options, ...changes } }),
+    rollBackNatively(location, choice, { fileFinder, watch, options: { ...options, ...changes } }),
   );
 }
 
@@ -49,13 +49,13 @@ async function rollBackNatively(
   choice: RollbackChoice,
   rollback: Rollback,
 ): Promise<NativeOutcome> {
-  const { survey, options } = rollback;
+  const { fileFinder, options } = rollback;
   const execution = await executionOn(await openTable(location, options), options);
   // All targets are staged first, so that refusals come before the first write, and the slow listing before
   // the lock is taken.
   const plans: RollbackSummary[] = [];
   for (const target of choice.targets) {
-    plans.push(summaryOf(target, await stageRollback(execution.table, target, survey)));
+    plans.push(summaryOf(target, await stageRollback(execution.table, target, fileFinder)));
   }
   if (options.dryRun) return { ...outcomeOf(plans, [], choice.notes), status: 'dry-run' };
 
@@ -90,7 +90,7 @@ async function rollBack(
   time: string,
   rollback: Rollback,
 ): Promise<RollbackReceipt | string> {
-  const { survey, watch, options } = rollback;
+  const { fileFinder, watch, options } = rollback;
   for (;;) {
     const result = await execution.session.exclusively(`the rollback of ${time}`, async (hold) => {
       const verdict = await judge(hold.table, time, watch, options);
@@ -98,7 +98,7 @@ async function rollBack(
       const { target } = verdict;
       execution.onProgress(`Rolling back the ${target.action} ${time}`);
       const cost = startMeter();
-      return { ...receiptOf(target, await rollBackTarget(hold, target, survey)), ...cost() };
+      return { ...receiptOf(target, await rollBackTarget(hold, target, fileFinder)), ...cost() };
     });
     if (result !== null) return result;
     await awaitVerdict(execution.table, time, watch, options);

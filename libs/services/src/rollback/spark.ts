@@ -6,7 +6,7 @@ import type { RollbackFiles } from '@laketender/table-format/instants/rollback-f
 import { noteAsOurs } from '@laketender/table-format/instants/signature';
 import { LivenessWatch } from '@laketender/table-format/rollback/liveness';
 import { stageRollback } from '@laketender/table-format/rollback/roll-back-target';
-import { Survey } from '@laketender/table-format/rollback/survey';
+import { RollbackFileFinder } from '@laketender/table-format/rollback/rollback-file-finder';
 import type { RollbackTarget } from '@laketender/table-format/rollback/targets';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { spelt } from '../spark/guards.ts';
@@ -19,12 +19,12 @@ import { chooseRollbacks, judge, type RollbackOptions } from './choice.ts';
 
 export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): Promise<SparkOutcome> {
   const { table } = job.execution;
-  const survey = new Survey(table.storage);
-  const watch = new LivenessWatch(survey, options);
+  const fileFinder = new RollbackFileFinder(table.storage);
+  const watch = new LivenessWatch(fileFinder, options);
   const { targets, notes } = await chooseRollbacks(table, watch, options);
   const plans = [];
   for (const target of targets) {
-    const { files } = await stage(table, target, survey);
+    const { files } = await stage(table, target, fileFinder);
     const rolledBack = { time: target.time, action: target.action };
     plans.push({ instant: target.rollback?.instant.time ?? null, rolledBack, ...totalsOfFiles(files) });
   }
@@ -42,7 +42,7 @@ export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): 
         const { target } = verdict;
         const change = await watchFiles(
           hold.storage,
-          partitionsWith(await stage(hold.table, target, survey)),
+          partitionsWith(await stage(hold.table, target, fileFinder)),
         );
         job.execution.onProgress(`Hudi is rolling back the ${target.action} ${time}`);
         // If the write left no markers, a marker-based rollback would find none of its files.
@@ -57,7 +57,7 @@ export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): 
         const after = await job.table();
         const { time: instant } = completedSince(hold.table, after, 'rollback');
         await noteAsOurs(hold, instant);
-        await assertRolledBack(after, target, survey);
+        await assertRolledBack(after, target, fileFinder);
         return {
           instant,
           plannedBy: target.rollback?.plannedBy ?? 'laketender',
@@ -70,14 +70,22 @@ export async function rollBackOnSpark(job: SparkJob, options: RollbackOptions): 
   });
 }
 
-async function stage(table: HudiTable, target: RollbackTarget, survey: Survey): Promise<RollbackFiles> {
+async function stage(
+  table: HudiTable,
+  target: RollbackTarget,
+  fileFinder: RollbackFileFinder,
+): Promise<RollbackFiles> {
   if (target.rollback) await refuseOutsidePaths(table, target.rollback.instant);
-  return stageRollback(table, target, survey);
+  return stageRollback(table, target, fileFinder);
 }
 
-async function assertRolledBack(table: HudiTable, target: RollbackTarget, survey: Survey): Promise<void> {
+async function assertRolledBack(
+  table: HudiTable,
+  target: RollbackTarget,
+  fileFinder: RollbackFileFinder,
+): Promise<void> {
   const state = table.timeline.writeAt(target.time)?.state;
-  const { files } = await survey.rollbackFilesOf(table, { ...target, instant: undefined });
+  const { files } = await fileFinder.rollbackFilesOf(table, { ...target, instant: undefined });
   // Hudi may cancel a log rather than delete it.
   const left = files.find(({ name }) => parseBaseFileName(name));
   if (!left && state === (target.kind === 'compaction' ? 'requested' : undefined)) return;

@@ -7,7 +7,7 @@ import {
   type Savepoint,
 } from '@laketender/table-format/instants/savepoint-metadata';
 import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
-import type { Hold } from '@laketender/table-format/transaction/hold';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import { executionOn } from '../service/execution.ts';
 import { summaryOf } from './list-savepoints.ts';
 import { doneWith, unchanged } from './outcome.ts';
@@ -66,7 +66,7 @@ function lacksInflight({ timeline }: HudiTable, time: string): boolean {
   return files?.completed !== undefined && files.inflight === undefined;
 }
 
-async function addInflight({ storage, table }: Hold, time: string): Promise<void> {
+async function addInflight({ storage, table }: LockedTable, time: string): Promise<void> {
   if (!lacksInflight(await reloadTable(table), time)) return;
   await storage.create(table.timeline.layout.pendingPath(time, 'savepoint', 'inflight'), Buffer.alloc(0));
 }
@@ -79,9 +79,9 @@ function removalsIn({ timeline }: HudiTable): string {
 }
 
 /** Writes the completed file first, so that a crash leaves a whole savepoint or none. */
-async function write(hold: Hold, savepoint: Savepoint): Promise<void> {
+async function write(hold: LockedTable, savepoint: Savepoint): Promise<void> {
   const { layout } = hold.table.timeline;
-  const path = layout.completedPath(savepoint.time, 'savepoint', hold.drawTime());
+  const path = layout.completedPath(savepoint.time, 'savepoint', hold.newInstantTime());
   await hold.verify();
   if (!(await hold.storage.create(path, encodeSavepoint(savepoint)))) {
     throw new LaketenderError(

@@ -1,7 +1,7 @@
 import { RefusedError } from '@laketender/common/errors';
 import {
   boundaryOfLastClean,
-  lossesOf,
+  missingSlicesOf,
   oldestReadable,
   pathsInPendingCleans,
 } from '@laketender/table-format/file-system-view/cleaned-slices';
@@ -39,7 +39,7 @@ export async function filesToKeep(table: HudiTable, time: string): Promise<Map<s
 async function refuseCleaned(inventory: Inventory, time: string): Promise<void> {
   const { table } = inventory;
   const boundary = await boundaryOfLastClean(table);
-  const losses = await lossesOf(inventory, await pathsInPendingCleans(table));
+  const losses = await missingSlicesOf(inventory, await pathsInPendingCleans(table));
   const loss = losses.find(({ from, until }) => from <= time && time < until);
   if (!loss && time >= boundary) return;
   const oldest = oldestReadable(table.timeline, [boundary, ...losses.map(({ until }) => until)]);

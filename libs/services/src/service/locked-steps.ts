@@ -8,7 +8,7 @@ import { instantTimeOf } from '@laketender/table-format/table/clock';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { Timeline } from '@laketender/table-format/timeline/timeline';
-import type { Hold } from '@laketender/table-format/transaction/hold';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import type { Execution } from './execution.ts';
 import type { Outcome, ServicePlan, ServiceReceipt } from './outcome.ts';
 
@@ -25,7 +25,7 @@ export interface Staged<Plan, Receipt> {
     plan: Plan;
     /** The timelines as the work would leave them. A dry run stages its next step on these. */
     foreseen: View;
-    run(hold: Hold): Promise<Uncosted<Receipt>>;
+    run(hold: LockedTable): Promise<Uncosted<Receipt>>;
   };
 }
 

@@ -12,7 +12,7 @@ import type { ReplacementKind } from '@laketender/table-format/transaction/disca
 import {
   WritersBusyError,
   type AnnouncedWrite,
-  type BesideWrites,
+  type ConcurrentWritePolicy,
 } from '@laketender/table-format/transaction/writes-in-flight';
 import { attemptPlan, type Attempted, type Execution } from './execution.ts';
 
@@ -68,7 +68,7 @@ export function besideWriters(
   time: string,
   { read, reaches, partitions }: ReplacedGroups,
   { job, leavesGaps }: WriterProfile,
-): BesideWrites {
+): ConcurrentWritePolicy {
   const isClear = async (table: HudiTable, writes: AnnouncedWrite[]): Promise<boolean> => {
     await assertNoConflict(table, read, time, reaches);
     for (const { profile } of writes) {

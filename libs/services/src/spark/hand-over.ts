@@ -40,12 +40,12 @@ export async function attemptOnSpark(
       const settings = await settingsOf(table);
       await refuseOutsidePaths(table, instant);
       await attempt.handOver();
-      const commit: HudiAttempt['commit'] = async (prepare, besideWrites) => {
+      const commit: HudiAttempt['commit'] = async (prepare, concurrentWrites) => {
         await attempt.completeThrough(async (hold) => {
           await assertSettingsKept(table, settings);
           await prepare?.(hold);
           await job.runToEnd('commit');
-        }, besideWrites);
+        }, concurrentWrites);
         await assertSettingsKept(table, settings);
         await assertInMetadataTable(table, time);
       };

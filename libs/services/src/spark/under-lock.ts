@@ -2,7 +2,7 @@ import { VerificationError } from '@laketender/engine/base-file/write-base-file'
 import { startMeter } from '@laketender/engine/run/cost';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import type { Hold } from '@laketender/table-format/transaction/hold';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import type { SparkJob } from './job.ts';
 import type { SparkReceipt } from './receipt.ts';
 import { assertSettingsKept, settingsOf } from './table-settings.ts';
@@ -15,7 +15,7 @@ type Findings = Pick<SparkReceipt, 'instant' | 'plannedBy' | 'rolledBackAttempt'
  */
 export async function underLockOnSpark(
   job: SparkJob,
-  work: (hold: Hold) => Promise<Findings | null>,
+  work: (hold: LockedTable) => Promise<Findings | null>,
 ): Promise<SparkReceipt | null> {
   const spark = await job.start();
   // Hudi's first client is slow to load, so it is opened before the lock is taken and the writers must wait.
@@ -25,7 +25,7 @@ export async function underLockOnSpark(
     const settings = await settingsOf(hold.table);
     // Hudi picks instant times under this lock. Drawing one here makes the hold outlast the writers' clock
     // skew.
-    hold.drawTime();
+    hold.newInstantTime();
     const found = await work(hold);
     if (!found) return null;
     await assertSettingsKept(hold.table, settings);

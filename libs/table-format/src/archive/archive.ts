@@ -12,12 +12,12 @@ export interface Archive {
    */
   add(instants: InstantContent[], storage: WritableStorage): Promise<string>;
   /** Returns the next maintenance step, such as merging small archive files, or null if none is due. */
-  nextTidying(): Promise<Tidying | null>;
+  nextMaintenance(): Promise<ArchiveMaintenance | null>;
   /** Yields the archived instants, in no strict order. */
   scan(request: ArchiveScan): AsyncIterable<ArchivedInstant>;
 }
 
-export type Tidying = (storage: WritableStorage) => Promise<void>;
+export type ArchiveMaintenance = (storage: WritableStorage) => Promise<void>;
 
 export interface ArchiveScan {
   /** Whether the caller wants any instant from `first` to `last`. If not, the scan may skip that span. */

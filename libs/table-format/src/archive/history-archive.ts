@@ -10,7 +10,7 @@ import {
   type ArchivedInstant,
   type ArchiveScan,
   type InstantContent,
-  type Tidying,
+  type ArchiveMaintenance,
 } from './archive.ts';
 import { encodeHistoryFile, HISTORY_COLUMNS, type EncodedHistory } from './history-file.ts';
 
@@ -44,7 +44,7 @@ export class HistoryArchive implements Archive {
     return joinPath(this.folder, encoded.file.name);
   }
 
-  async nextTidying(): Promise<Tidying | null> {
+  async nextMaintenance(): Promise<ArchiveMaintenance | null> {
     const manifest = await history.currentManifest(this.storage, this.folder);
     // The first archival can crash before it writes `_version_`. Readers then use the newest manifest.
     if (manifest.version > 0 && !(await this.storage.stat(joinPath(this.folder, history.VERSION_FILE))))

@@ -70,7 +70,7 @@ export class LogArchive implements Archive {
     return path;
   }
 
-  nextTidying(): Promise<null> {
+  nextMaintenance(): Promise<null> {
     return Promise.resolve(null);
   }
 

@@ -9,10 +9,10 @@ const TEXTS = arrayOf(TEXT);
 const VERSION = { type: ['int', 'null'], default: 1 };
 
 const mapOf = (values: Declared): object => ({ type: 'map', values, ...AS_JAVA_STRING });
-const must = (type: Declared): object => ({ type });
-const may = (type: Declared): object => ({ type: ['null', type], default: null });
-const mayAll = (type: Declared, ...names: string[]): Record<string, object> =>
-  Object.fromEntries(names.map((name) => [name, may(type)]));
+const required = (type: Declared): object => ({ type });
+const optional = (type: Declared): object => ({ type: ['null', type], default: null });
+const allOptional = (type: Declared, ...names: string[]): Record<string, object> =>
+  Object.fromEntries(names.map((name) => [name, optional(type)]));
 const record = (name: string, fields: Record<string, object>): object => ({
   type: 'record',
   name,
@@ -20,98 +20,104 @@ const record = (name: string, fields: Record<string, object>): object => ({
   fields: Object.entries(fields).map(([field, declared]) => ({ name: field, ...declared })),
 });
 
-const SETTINGS = may(mapOf(TEXT));
+const SETTINGS = optional(mapOf(TEXT));
 const WRITE_STAT = record('HoodieWriteStat', {
-  ...mayAll(TEXT, 'fileId', 'path', 'prevCommit'),
-  ...mayAll('long', 'numWrites', 'numDeletes', 'numUpdateWrites', 'totalWriteBytes', 'totalWriteErrors'),
-  partitionPath: may(TEXT),
-  ...mayAll('long', 'totalLogRecords', 'totalLogFiles', 'totalUpdatedRecordsCompacted', 'numInserts'),
-  ...mayAll('long', 'totalLogBlocks', 'totalCorruptLogBlock', 'totalRollbackBlocks', 'fileSizeInBytes'),
+  ...allOptional(TEXT, 'fileId', 'path', 'prevCommit'),
+  ...allOptional('long', 'numWrites', 'numDeletes', 'numUpdateWrites', 'totalWriteBytes', 'totalWriteErrors'),
+  partitionPath: optional(TEXT),
+  ...allOptional('long', 'totalLogRecords', 'totalLogFiles', 'totalUpdatedRecordsCompacted', 'numInserts'),
+  ...allOptional('long', 'totalLogBlocks', 'totalCorruptLogBlock', 'totalRollbackBlocks', 'fileSizeInBytes'),
 });
 const commitFields = (writeStat: Declared): Record<string, object> => ({
-  partitionToWriteStats: may(mapOf(arrayOf(writeStat))),
+  partitionToWriteStats: optional(mapOf(arrayOf(writeStat))),
   extraMetadata: SETTINGS,
   version: VERSION,
-  operationType: may(TEXT),
+  operationType: optional(TEXT),
 });
-const DELETED_FILES = { successDeleteFiles: must(TEXTS), failedDeleteFiles: must(TEXTS) };
-const DELETION = { timeTakenInMillis: must('long'), totalFilesDeleted: must('int') };
+const DELETED_FILES = { successDeleteFiles: required(TEXTS), failedDeleteFiles: required(TEXTS) };
+const DELETION = { timeTakenInMillis: required('long'), totalFilesDeleted: required('int') };
 
 const CLEAN = record('HoodieCleanMetadata', {
-  startCleanTime: must(TEXT),
+  startCleanTime: required(TEXT),
   ...DELETION,
-  earliestCommitToRetain: must(TEXT),
+  earliestCommitToRetain: required(TEXT),
   lastCompletedCommitTimestamp: { type: TEXT, default: '' },
-  partitionMetadata: must(
+  partitionMetadata: required(
     mapOf(
       record('HoodieCleanPartitionMetadata', {
-        partitionPath: must(TEXT),
-        policy: must(TEXT),
-        deletePathPatterns: must(TEXTS),
+        partitionPath: required(TEXT),
+        policy: required(TEXT),
+        deletePathPatterns: required(TEXTS),
         ...DELETED_FILES,
-        isPartitionDeleted: may('boolean'),
+        isPartitionDeleted: optional('boolean'),
       }),
     ),
   ),
   version: VERSION,
-  bootstrapPartitionMetadata: may(mapOf('HoodieCleanPartitionMetadata')),
+  bootstrapPartitionMetadata: optional(mapOf('HoodieCleanPartitionMetadata')),
   extraMetadata: SETTINGS,
 });
 
 const CLEAN_PLAN = record('HoodieCleanerPlan', {
-  earliestInstantToRetain: may(
-    record('HoodieActionInstant', { timestamp: must(TEXT), action: must(TEXT), state: must(TEXT) }),
+  earliestInstantToRetain: optional(
+    record('HoodieActionInstant', {
+      timestamp: required(TEXT),
+      action: required(TEXT),
+      state: required(TEXT),
+    }),
   ),
   lastCompletedCommitTimestamp: { type: TEXT, default: '' },
-  policy: must(TEXT),
-  filesToBeDeletedPerPartition: may(mapOf(TEXTS)),
+  policy: required(TEXT),
+  filesToBeDeletedPerPartition: optional(mapOf(TEXTS)),
   version: VERSION,
-  filePathsToBeDeletedPerPartition: may(
+  filePathsToBeDeletedPerPartition: optional(
     mapOf(
-      arrayOf(record('HoodieCleanFileInfo', { filePath: may(TEXT), isBootstrapBaseFile: may('boolean') })),
+      arrayOf(
+        record('HoodieCleanFileInfo', { filePath: optional(TEXT), isBootstrapBaseFile: optional('boolean') }),
+      ),
     ),
   ),
-  partitionsToBeDeleted: may(TEXTS),
+  partitionsToBeDeleted: optional(TEXTS),
   extraMetadata: SETTINGS,
 });
 
 const ROLLBACK = record('HoodieRollbackMetadata', {
-  startRollbackTime: must(TEXT),
+  startRollbackTime: required(TEXT),
   ...DELETION,
-  commitsRollback: must(TEXTS),
-  partitionMetadata: must(
+  commitsRollback: required(TEXTS),
+  partitionMetadata: required(
     mapOf(
       record('HoodieRollbackPartitionMetadata', {
-        partitionPath: must(TEXT),
+        partitionPath: required(TEXT),
         ...DELETED_FILES,
-        ...mayAll(mapOf('long'), 'rollbackLogFiles', 'logFilesFromFailedCommit'),
+        ...allOptional(mapOf('long'), 'rollbackLogFiles', 'logFilesFromFailedCommit'),
       }),
     ),
   ),
   version: VERSION,
   instantsRollback: {
-    type: arrayOf(record('HoodieInstantInfo', { commitTime: must(TEXT), action: must(TEXT) })),
+    type: arrayOf(record('HoodieInstantInfo', { commitTime: required(TEXT), action: required(TEXT) })),
     default: [],
   },
 });
 
 const COMPACTION_PLAN = record('HoodieCompactionPlan', {
-  operations: may(
+  operations: optional(
     arrayOf(
       record('HoodieCompactionOperation', {
-        baseInstantTime: may(TEXT),
-        deltaFilePaths: may(TEXTS),
-        ...mayAll(TEXT, 'dataFilePath', 'fileId', 'partitionPath'),
-        metrics: may(mapOf('double')),
-        bootstrapFilePath: may(TEXT),
+        baseInstantTime: optional(TEXT),
+        deltaFilePaths: optional(TEXTS),
+        ...allOptional(TEXT, 'dataFilePath', 'fileId', 'partitionPath'),
+        metrics: optional(mapOf('double')),
+        bootstrapFilePath: optional(TEXT),
       }),
     ),
   ),
   extraMetadata: SETTINGS,
   version: VERSION,
-  strategy: may(
+  strategy: optional(
     record('HoodieCompactionStrategy', {
-      compactorClassName: may(TEXT),
+      compactorClassName: optional(TEXT),
       strategyParams: SETTINGS,
       version: VERSION,
     }),
@@ -120,37 +126,37 @@ const COMPACTION_PLAN = record('HoodieCompactionPlan', {
 });
 
 const CLUSTERING_GROUP = record('HoodieClusteringGroup', {
-  slices: may(
+  slices: optional(
     arrayOf(
       record('HoodieSliceInfo', {
-        dataFilePath: may(TEXT),
-        deltaFilePaths: may(TEXTS),
-        ...mayAll(TEXT, 'fileId', 'partitionPath', 'bootstrapFilePath'),
+        dataFilePath: optional(TEXT),
+        deltaFilePaths: optional(TEXTS),
+        ...allOptional(TEXT, 'fileId', 'partitionPath', 'bootstrapFilePath'),
         version: VERSION,
       }),
     ),
   ),
-  metrics: may(mapOf('double')),
+  metrics: optional(mapOf('double')),
   numOutputFileGroups: { type: ['int', 'null'], default: 1 },
   extraMetadata: SETTINGS,
   version: VERSION,
 });
 
 const REQUESTED_REPLACE = record('HoodieRequestedReplaceMetadata', {
-  operationType: may(TEXT),
-  clusteringPlan: may(
+  operationType: optional(TEXT),
+  clusteringPlan: optional(
     record('HoodieClusteringPlan', {
-      inputGroups: may(arrayOf(CLUSTERING_GROUP)),
-      strategy: may(
+      inputGroups: optional(arrayOf(CLUSTERING_GROUP)),
+      strategy: optional(
         record('HoodieClusteringStrategy', {
-          strategyClassName: may(TEXT),
+          strategyClassName: optional(TEXT),
           strategyParams: SETTINGS,
           version: VERSION,
         }),
       ),
       extraMetadata: SETTINGS,
       version: VERSION,
-      preserveHoodieMetadata: may('boolean'),
+      preserveHoodieMetadata: optional('boolean'),
     }),
   ),
   extraMetadata: SETTINGS,
@@ -158,29 +164,29 @@ const REQUESTED_REPLACE = record('HoodieRequestedReplaceMetadata', {
 });
 
 /** A record that no archiver fills in, so only its name is declared. */
-const unused = (name: string): object => may(record(name, {}));
+const unused = (name: string): object => optional(record(name, {}));
 
 export const LOG_ENTRY_SCHEMA = JSON.stringify(
   record('HoodieArchivedMetaEntry', {
-    hoodieCommitMetadata: may(record('HoodieCommitMetadata', commitFields(WRITE_STAT))),
-    hoodieCleanMetadata: may(CLEAN),
+    hoodieCommitMetadata: optional(record('HoodieCommitMetadata', commitFields(WRITE_STAT))),
+    hoodieCleanMetadata: optional(CLEAN),
     hoodieCompactionMetadata: unused('HoodieCompactionMetadata'),
-    hoodieRollbackMetadata: may(ROLLBACK),
+    hoodieRollbackMetadata: optional(ROLLBACK),
     hoodieSavePointMetadata: unused('HoodieSavepointMetadata'),
-    ...mayAll(TEXT, 'commitTime', 'actionType'),
+    ...allOptional(TEXT, 'commitTime', 'actionType'),
     version: VERSION,
-    hoodieCompactionPlan: may(COMPACTION_PLAN),
-    hoodieCleanerPlan: may(CLEAN_PLAN),
-    actionState: may(TEXT),
-    hoodieReplaceCommitMetadata: may(
+    hoodieCompactionPlan: optional(COMPACTION_PLAN),
+    hoodieCleanerPlan: optional(CLEAN_PLAN),
+    actionState: optional(TEXT),
+    hoodieReplaceCommitMetadata: optional(
       record('HoodieReplaceCommitMetadata', {
         ...commitFields('HoodieWriteStat'),
-        partitionToReplaceFileIds: may(mapOf(TEXTS)),
+        partitionToReplaceFileIds: optional(mapOf(TEXTS)),
       }),
     ),
-    hoodieRequestedReplaceMetadata: may(REQUESTED_REPLACE),
-    HoodieInflightReplaceMetadata: may('HoodieCommitMetadata'),
+    hoodieRequestedReplaceMetadata: optional(REQUESTED_REPLACE),
+    HoodieInflightReplaceMetadata: optional('HoodieCommitMetadata'),
     hoodieIndexCommitMetadata: unused('HoodieIndexCommitMetadata'),
-    stateTransitionTime: may(TEXT),
+    stateTransitionTime: optional(TEXT),
   }),
 );

@@ -4,6 +4,7 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import { archivedCompletionTimes } from '../timeline/history.ts';
 import { compareText } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';
+import type { CommittedFileCheck } from './committed-file-check.ts';
 import {
   compareLogFiles,
   parseBaseFileName,
@@ -13,7 +14,6 @@ import {
 } from './file-name.ts';
 import { fileGroupKey, type BaseFile, type FileGroup, type FileSlice, type LogFile } from './file-slice.ts';
 import type { PartitionListing } from './partitions.ts';
-import type { Vouch } from './vouched-files.ts';
 
 interface GroupFiles {
   partition: string;
@@ -24,13 +24,13 @@ interface GroupFiles {
 
 /**
  * Sorts the committed files of these listings into file groups and slices. It skips the groups whose keys are
- * in `leftOut`, and the files that `vouch` finds to be strays.
+ * in `leftOut`, and the files that `isCommittedFile` finds to be strays.
  */
 export async function buildFileGroups(
   table: HudiTable,
   listings: PartitionListing[],
   leftOut: ReadonlySet<string>,
-  vouch: Vouch,
+  isCommittedFile: CommittedFileCheck,
 ): Promise<FileGroup[]> {
   const { timeline } = table;
   const pending = await pendingCompactionsByGroup(timeline);
@@ -38,7 +38,7 @@ export async function buildFileGroups(
   for (const files of listings.flatMap((listing) => committedFilesByGroup(listing, timeline))) {
     const key = fileGroupKey(files.partition, files.fileId);
     if (leftOut.has(key)) continue;
-    const kept = await withoutStrays(table, files, vouch);
+    const kept = await withoutStrays(table, files, isCommittedFile);
     if (kept.baseFiles.length + kept.logFiles.length > 0) live.push(kept);
   }
   const slicingTimeOf = await slicingTimes(table, live);
@@ -99,12 +99,12 @@ async function slicingTimes(table: HudiTable, groups: GroupFiles[]): Promise<(lo
   const { storage, timeline, config } = table;
   const { historyFolder } = timeline.layout;
   if (!config.features.logs.slicedByCompletionTime || historyFolder === null) return (log) => log.instant;
-  const inDoubt = groups.flatMap(({ baseFiles, logFiles }) =>
+  const archivedLogTimes = groups.flatMap(({ baseFiles, logFiles }) =>
     logFiles
       .map((log) => log.instant)
       .filter((time) => timeline.isArchived(time) && baseFiles.some((base) => base.instant > time)),
   );
-  const archived = await archivedCompletionTimes(storage, historyFolder, new Set(inDoubt));
+  const archived = await archivedCompletionTimes(storage, historyFolder, new Set(archivedLogTimes));
   return ({ instant }) => timeline.writeAt(instant)?.completionTime ?? archived.get(instant) ?? instant;
 }
 
@@ -113,20 +113,24 @@ async function slicingTimes(table: HudiTable, groups: GroupFiles[]): Promise<(lo
  * when it lists files through the metadata table. Without a metadata table Hudi reads every file, so we only
  * check which of two base files with the same instant is the committed one.
  */
-async function withoutStrays({ config }: HudiTable, files: GroupFiles, vouch: Vouch): Promise<GroupFiles> {
+async function withoutStrays(
+  { config }: HudiTable,
+  files: GroupFiles,
+  isCommittedFile: CommittedFileCheck,
+): Promise<GroupFiles> {
   const isListed = config.metadataPartitions.includes('files');
   // An upgraded table can still have logs that are named after their slice, and not after their commit.
-  const logsBearTheirCommit =
+  const logsNameTheirCommit =
     config.initialFeatures.logs.namedAfterWrite && config.features.logs.namedAfterWrite;
   const kept: GroupFiles = { ...files, baseFiles: [], logFiles: [] };
   for (const file of files.baseFiles) {
-    const isInDoubt =
+    const needsCheck =
       isListed || files.baseFiles.some((other) => other !== file && other.instant === file.instant);
-    const answer = !isInDoubt || vouch(files.partition, file);
+    const answer = !needsCheck || isCommittedFile(files.partition, file);
     if ((answer instanceof Promise ? await answer : answer) !== false) kept.baseFiles.push(file);
   }
   for (const file of files.logFiles) {
-    const answer = !(isListed && logsBearTheirCommit) || vouch(files.partition, file);
+    const answer = !(isListed && logsNameTheirCommit) || isCommittedFile(files.partition, file);
     if ((answer instanceof Promise ? await answer : answer) !== false) kept.logFiles.push(file);
   }
   return kept;

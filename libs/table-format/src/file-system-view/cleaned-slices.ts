@@ -8,7 +8,7 @@ import type { Timeline } from '../timeline/timeline.ts';
 import { filesOfSlice, replacements, type Inventory } from './inventory.ts';
 
 /** The snapshots from one instant up to, but not including, another lack a slice of this file group. */
-export interface Loss {
+export interface MissingSlice {
   group: string;
   from: string;
   until: string;
@@ -45,7 +45,10 @@ export async function pathsInPendingCleans(table: HudiTable): Promise<Set<string
  * versions records no boundary, and its instant may be archived, so this compares storage with the slices
  * that the commits wrote or built on.
  */
-export async function lossesOf({ table, groups }: Inventory, toDelete: ReadonlySet<string>): Promise<Loss[]> {
+export async function missingSlicesOf(
+  { table, groups }: Inventory,
+  toDelete: ReadonlySet<string>,
+): Promise<MissingSlice[]> {
   const whole = new Map(
     groups.map(({ partition, fileId, slices }) => [
       fileGroupKey(partition, fileId),

@@ -1,10 +1,10 @@
 import { buildFileGroups, replacedFileGroups } from '../file-group/build-file-groups.ts';
+import type { CommittedFileCheck } from '../file-group/committed-file-check.ts';
 import { latestSliceOf, type FileGroup, type FileSlice } from '../file-group/file-slice.ts';
 import { listPartitions, type PartitionListing } from '../file-group/partitions.ts';
-import type { Vouch } from '../file-group/vouched-files.ts';
 import { pendingBuckets } from '../instants/bucket-resize.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { vouchFor } from './listed-files.ts';
+import { committedFileCheckOf } from './listed-files.ts';
 
 /** The slices that a snapshot of the table reads. */
 export async function latestSlices(table: HudiTable): Promise<FileSlice[]> {
@@ -30,7 +30,12 @@ export async function fileGroupsIn(
   table: HudiTable,
   listings: PartitionListing[],
   leftOut: ReadonlySet<string> = new Set(),
-  vouch: Vouch = vouchFor(table),
+  isCommittedFile: CommittedFileCheck = committedFileCheckOf(table),
 ): Promise<FileGroup[]> {
-  return buildFileGroups(table, listings, new Set([...leftOut, ...(await pendingBuckets(table))]), vouch);
+  return buildFileGroups(
+    table,
+    listings,
+    new Set([...leftOut, ...(await pendingBuckets(table))]),
+    isCommittedFile,
+  );
 }

@@ -1,7 +1,7 @@
+import type { CommittedFileCheck } from '../file-group/committed-file-check.ts';
 import { parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts';
 import { fileGroupKey, type FileGroup, type FileSlice } from '../file-group/file-slice.ts';
 import { listPartitions, type PartitionListing } from '../file-group/partitions.ts';
-import type { Vouch } from '../file-group/vouched-files.ts';
 import { readSavepoints, type Savepoint } from '../instants/savepoint-metadata.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { isCompaction, type Instant } from '../timeline/instant.ts';
@@ -35,7 +35,7 @@ export interface StoredGroup extends FileGroup {
 export async function takeInventory(
   table: HudiTable,
   chosen?: PartitionListing[],
-  vouch?: Vouch,
+  isCommittedFile?: CommittedFileCheck,
 ): Promise<Inventory> {
   const { storage, timeline } = table;
   const listings = chosen ?? (await listPartitions(storage));
@@ -50,7 +50,7 @@ export async function takeInventory(
     return stored;
   };
   const sliced = new Map(listings.map(({ partition }) => [partition, new Set<string>()]));
-  for (const group of await fileGroupsIn(table, listings, new Set(), vouch)) {
+  for (const group of await fileGroupsIn(table, listings, new Set(), isCommittedFile)) {
     const names = sliced.get(group.partition)!;
     for (const slice of add(group).slices) for (const { name } of filesOfSlice(slice)) names.add(name);
   }

@@ -1,5 +1,9 @@
-import { vouchFrom, type NamedPaths, type Vouch } from '../file-group/vouched-files.ts';
-import type { ListedFiles } from '../file-group/vouched-files.ts';
+import {
+  committedFileCheckFrom,
+  type CommittedFileCheck,
+  type ListedFiles,
+  type NamedPaths,
+} from '../file-group/committed-file-check.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { readFileListing } from '../metadata-table/read-indexes.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
@@ -11,6 +15,6 @@ export async function listedFilesOf(table: HudiTable): Promise<ListedFiles | nul
 }
 
 /** Detects a data table's stray files, from its commits and from the listing in its metadata table. */
-export function vouchFor(table: HudiTable, named: NamedPaths = new Map()): Vouch {
-  return vouchFrom(table, named, () => listedFilesOf(table));
+export function committedFileCheckOf(table: HudiTable, named: NamedPaths = new Map()): CommittedFileCheck {
+  return committedFileCheckFrom(table, named, () => listedFilesOf(table));
 }

@@ -2,7 +2,7 @@ import { fileNameOf, joinPath } from '@laketender/storage/storage';
 import type { ArchivedInstant } from '../archive/archive.ts';
 import { readContainer } from '../avro/container.ts';
 import { parseLogFileName } from '../file-group/file-name.ts';
-import { momentOf, type TimelineClock } from '../table/clock.ts';
+import { epochMsOf, type TimelineClock } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { WriteStat } from '../timeline/commit-metadata.ts';
 import { isWrite, type Instant } from '../timeline/instant.ts';
@@ -67,7 +67,7 @@ export async function summarizeInstant(
   clock: TimelineClock,
   instant: Instant,
 ): Promise<InstantSummary> {
-  const startedMs = momentOf(clock, instant.time);
+  const startedMs = epochMsOf(clock, instant.time);
   const isCompleted = instant.state === 'completed';
   return {
     instant,
@@ -104,7 +104,7 @@ async function endOf(
   instant: Instant,
   startedMs: number,
 ): Promise<number> {
-  if (instant.completionTime) return Math.max(startedMs, momentOf(clock, instant.completionTime));
+  if (instant.completionTime) return Math.max(startedMs, epochMsOf(clock, instant.completionTime));
   const requested = await storage.stat(timeline.pathOf(instant, 'requested'));
   if (!requested || Math.abs(requested.modifiedMs - startedMs) > COPIED_AFTER_MS) return startedMs;
   return Math.max(startedMs, Math.floor((await storage.stat(timeline.pathOf(instant)))?.modifiedMs ?? 0));

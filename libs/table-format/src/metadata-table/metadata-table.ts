@@ -1,7 +1,7 @@
 import { DamagedFileError, NotATableError, RefusedError } from '@laketender/common/errors';
 import { buildFileGroups, replacedFileGroups } from '../file-group/build-file-groups.ts';
+import { committedFileCheckFrom } from '../file-group/committed-file-check.ts';
 import type { FileGroup } from '../file-group/file-slice.ts';
-import { vouchFrom } from '../file-group/vouched-files.ts';
 import { loadTable, type HudiTable } from '../table/hudi-table.ts';
 
 export const METADATA_FOLDER = '.hoodie/metadata';
@@ -34,12 +34,12 @@ export async function openMetadataTable(data: HudiTable): Promise<MetadataTable 
 export async function fileGroupsOf(metadata: MetadataTable, partition: string): Promise<FileGroup[]> {
   const listing = { partition, files: await metadata.storage.list(partition) };
   // No further table lists the files of a metadata table, so only its commits can reveal a stray file.
-  const vouch = vouchFrom(metadata, new Map(), () => Promise.resolve(null));
+  const isCommittedFile = committedFileCheckFrom(metadata, new Map(), () => Promise.resolve(null));
   const groups = await buildFileGroups(
     metadata,
     [listing],
     await replacedFileGroups(metadata.timeline),
-    vouch,
+    isCommittedFile,
   );
   if (groups.length === 0) {
     throw new DamagedFileError(metadata.storage.describe(partition), 'it has no file group');

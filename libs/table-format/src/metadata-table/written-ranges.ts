@@ -18,7 +18,7 @@ export interface TableAdditions {
 
 interface RangeContext {
   version: StatsVersion;
-  novelties: TableAdditions;
+  additions: TableAdditions;
   keys: IndexKeys;
 }
 
@@ -37,7 +37,7 @@ const ONLY_NULLS = { minValue: null, maxValue: null, valueCount: 1n, nullCount: 
 export async function writtenRangeRecords(
   metadata: MetadataTable,
   fileStats: FileStats[],
-  { version, novelties, keys }: RangeContext,
+  { version, additions, keys }: RangeContext,
 ): Promise<MetadataRecord[]> {
   if (!metadata.data.config.metadataPartitions.includes('partition_stats')) return [];
   const ours = new Map<string, Range>();
@@ -48,7 +48,7 @@ export async function writtenRangeRecords(
   };
   for (const { file, column, stats } of fileStats)
     add({ partition: file.partition, column: file.columns.find(({ name }) => name === column)!, stats });
-  const added = novelties.columns.flatMap(
+  const added = additions.columns.flatMap(
     (name) => [...ours.values()].find(({ column }) => column.name === name) ?? [],
   );
   for (const partition of added.length > 0 ? (await readFileListing(metadata)).keys() : [])
@@ -58,7 +58,7 @@ export async function writtenRangeRecords(
   for await (const { key, records } of readHistories(metadata, 'partition_stats', (key) => ours.has(key)))
     histories.set(key, records);
   return [...ours].flatMap(([key, range]) => {
-    const isNew = novelties.partitions.has(range.partition) || novelties.columns.includes(range.column.name);
+    const isNew = additions.partitions.has(range.partition) || additions.columns.includes(range.column.name);
     // Without a stored range, the write's range would be taken to cover the partition's older files too.
     if (!isNew && !histories.has(key)) return [];
     const stats = {
@@ -92,11 +92,11 @@ export async function widenedRangeRecords(
   metadata: MetadataTable,
   index: string,
   written: MetadataRecord[],
-  { version, novelties, keys }: RangeContext,
+  { version, additions, keys }: RangeContext,
 ): Promise<MetadataRecord[]> {
-  if (novelties.widened.length === 0) return [];
+  if (additions.widened.length === 0) return [];
   const columns = new Map(
-    novelties.widened.map((column) => [columnIdOf(keys.partitionStats(column.name, '')), column]),
+    additions.widened.map((column) => [columnIdOf(keys.partitionStats(column.name, '')), column]),
   );
   const own = new Set(written.map(({ key }) => key));
   const found: MetadataRecord[] = [];

@@ -139,11 +139,11 @@ function microsRangesOf(raw: RawFooter, paths: Set<string>): ParquetFooter['micr
   const ranges: ParquetFooter['microsRanges'] = new Map();
   for (const { meta_data: chunk } of paths.size > 0 ? raw.row_groups.flatMap(({ columns }) => columns) : []) {
     const [path = '', stats] = [chunk?.path_in_schema.join('.'), chunk?.statistics];
-    const [least, most] = [stats?.min_value ?? stats?.min, stats?.max_value ?? stats?.max].map((value) =>
-      Buffer.from(value ?? ''),
+    const [minBytes, maxBytes] = [stats?.min_value ?? stats?.min, stats?.max_value ?? stats?.max].map(
+      (value) => Buffer.from(value ?? ''),
     );
-    if (!paths.has(path) || least?.length !== 8 || most?.length !== 8) continue;
-    const [min, max] = [least.readBigInt64LE(), most.readBigInt64LE()];
+    if (!paths.has(path) || minBytes?.length !== 8 || maxBytes?.length !== 8) continue;
+    const [min, max] = [minBytes.readBigInt64LE(), maxBytes.readBigInt64LE()];
     const known = ranges.get(path) ?? { min, max };
     ranges.set(path, { min: min < known.min ? min : known.min, max: max > known.max ? max : known.max });
   }

@@ -3,13 +3,13 @@ import { isLosslessNumber, parse, stringify } from 'lossless-json';
 import { RecordError, type InputRow } from './change.ts';
 
 /** Matches a JSON number that a double might round, or whose zero fraction (as in `1.0`) it would lose. */
-const DELICATE_NUMBER = /[:,[]\s*-?(?:[\d.]{16}|\d+\.0+[\s,\]}]|[\d.]+[eE])/;
+const ROUNDABLE_NUMBER = /[:,[]\s*-?(?:[\d.]{16}|\d+\.0+[\s,\]}]|[\d.]+[eE])/;
 
 /** Parses JSON, and keeps every number exact. */
 export function parseJson(text: string): unknown {
   try {
     const plain: unknown = JSON.parse(text);
-    return DELICATE_NUMBER.test(text) ? parse(text) : plain;
+    return ROUNDABLE_NUMBER.test(text) ? parse(text) : plain;
   } catch (error) {
     throw new RecordError(`It is not JSON: ${messageOf(error)}`, { cause: error });
   }

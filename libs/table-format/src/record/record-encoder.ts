@@ -43,7 +43,7 @@ export function recordEncoder(fields: Field[], large = new Set<string>(), prefix
   };
   return (given, out) => {
     const row = containerOf(given);
-    if (!isInputRow(row)) values.misfit(given, 'is not an object');
+    if (!isInputRow(row)) values.refuseValue(given, 'is not an object');
     const found = new Array<unknown>(fields.length);
     for (const name in row) {
       const [position, value] = [positions.get(name) ?? positionOf(name), row[name]];
@@ -109,13 +109,15 @@ function typeEncoder(type: DataType, place: Place): Encode {
       return (value, out) => {
         const bytes = values.bytesOf(value);
         if (type.kind !== 'fixed') out.long(bytes.length);
-        else if (bytes.length !== type.size) values.misfit(value, `is not ${type.size} bytes long`);
+        else if (bytes.length !== type.size) values.refuseValue(value, `is not ${type.size} bytes long`);
         out.raw(bytes);
       };
     case 'enum':
       return (value, out) => {
         const position = type.symbols.indexOf(values.stringOf(value));
-        out.long(position >= 0 ? position : values.misfit(value, `is none of ${type.symbols.join(', ')}`));
+        out.long(
+          position >= 0 ? position : values.refuseValue(value, `is none of ${type.symbols.join(', ')}`),
+        );
       };
     case 'record':
       return recordEncoder(type.fields, place.large, `${place.path}.`);
@@ -129,7 +131,7 @@ function typeEncoder(type: DataType, place: Place): Encode {
 function listEncoder(encode: Encode): Encode {
   return (value, out) => {
     const list = containerOf(value);
-    if (!Array.isArray(list)) values.misfit(value, 'is not a list');
+    if (!Array.isArray(list)) values.refuseValue(value, 'is not a list');
     if (list.length > 0) out.long(list.length);
     for (const item of list) encode(item, out);
     out.long(0);
@@ -139,7 +141,7 @@ function listEncoder(encode: Encode): Encode {
 function mapEncoder(encode: Encode): Encode {
   return (value, out) => {
     const map = containerOf(value);
-    const entries = Object.entries(isInputRow(map) ? map : values.misfit(value, 'is not an object'));
+    const entries = Object.entries(isInputRow(map) ? map : values.refuseValue(value, 'is not an object'));
     if (entries.length > 0) out.long(entries.length);
     for (const [key, item] of entries) {
       out.string(values.stringOf(key));

@@ -29,9 +29,10 @@ const INFINITIES = new Map<unknown, number>([
 export function wholeOf(value: unknown, bits: 32 | 64): number | bigint {
   const isSmall = typeof value === 'number' && Number.isSafeInteger(value);
   if (isSmall && (bits === 64 || (value | 0) === value)) return value;
-  if (typeof value === 'string' && /^[+-]?0\d/.test(value)) misfit(value, 'would lose its leading zeros');
-  const whole = scaled(value, 0) ?? misfit(value, 'is not a whole number');
-  return BigInt.asIntN(bits, whole) === whole ? whole : misfit(value, `does not fit ${bits} bits`);
+  if (typeof value === 'string' && /^[+-]?0\d/.test(value))
+    refuseValue(value, 'would lose its leading zeros');
+  const whole = scaled(value, 0) ?? refuseValue(value, 'is not a whole number');
+  return BigInt.asIntN(bits, whole) === whole ? whole : refuseValue(value, `does not fit ${bits} bits`);
 }
 
 /**
@@ -44,7 +45,7 @@ export function doubleOf(value: unknown): number {
   const text = digitsOf(value);
   return /[a-z]/i.test(text) || survivesDouble(text)
     ? number
-    : misfit(value, 'would be rounded in a double. It needs a column of decimals');
+    : refuseValue(value, 'would be rounded in a double. It needs a column of decimals');
 }
 
 function nearestDoubleOf(value: unknown): number {
@@ -53,32 +54,32 @@ function nearestDoubleOf(value: unknown): number {
   const number = Number(text);
   return NOT_FINITE.test(text) || (NUMBER.test(text) && Number.isFinite(number))
     ? number
-    : misfit(value, 'is not a number');
+    : refuseValue(value, 'is not a number');
 }
 
 export function floatOf(value: unknown): number {
   const number = nearestDoubleOf(value);
   return Number.isFinite(Math.fround(number)) || !Number.isFinite(number)
     ? number
-    : misfit(value, 'is too large for a float');
+    : refuseValue(value, 'is too large for a float');
 }
 
 export function unscaledOf(value: unknown, { precision, scale }: Of<'decimal'>): bigint {
   const unscaled = scaled(value, scale);
   return unscaled !== null && String(unscaled < 0n ? -unscaled : unscaled).length <= precision
     ? unscaled
-    : misfit(value, `does not fit decimal(${precision},${scale})`);
+    : refuseValue(value, `does not fit decimal(${precision},${scale})`);
 }
 
 export function booleanOf(value: unknown): boolean {
   if (typeof value === 'boolean') return value;
-  return BOOLEANS.get(digitsOf(value).toLowerCase()) ?? misfit(value, 'is neither true nor false');
+  return BOOLEANS.get(digitsOf(value).toLowerCase()) ?? refuseValue(value, 'is neither true nor false');
 }
 
 /** Converts a value to a string. A list or an object becomes its JSON text. */
 export function stringOf(value: unknown): string {
   if (typeof value === 'string')
-    return /\p{Cs}/u.test(value) ? misfit(value, 'holds half of a surrogate pair') : value;
+    return /\p{Cs}/u.test(value) ? refuseValue(value, 'holds half of a surrogate pair') : value;
   return Buffer.isBuffer(value) ? value.toString('base64') : (numeralOf(value) ?? jsonText(value));
 }
 
@@ -86,13 +87,13 @@ export function bytesOf(value: unknown): Buffer {
   if (Buffer.isBuffer(value)) return value;
   return typeof value === 'string' && value.length % 4 === 0 && BASE64.test(value)
     ? Buffer.from(value, 'base64')
-    : misfit(value, 'is not base64');
+    : refuseValue(value, 'is not base64');
 }
 
 export function daysOf(value: unknown): number {
   if (INFINITIES.has(value)) return INFINITIES.get(value)! * (2 ** 31 - 1);
   const { days, rest } = dateIn(value);
-  return /^(00:00(:00(\.0+)?)?Z?)?$/.test(rest) ? days : misfit(value, 'is not a date without a time');
+  return /^(00:00(:00(\.0+)?)?Z?)?$/.test(rest) ? days : refuseValue(value, 'is not a date without a time');
 }
 
 /** A time without a zone is in UTC. */
@@ -117,7 +118,7 @@ export function timeOf(value: unknown, { unit }: Of<'time'>): number {
  */
 export function textOf(value: unknown, type: DataType): string {
   if ((type.kind === 'date' || type.kind === 'timestamp') && INFINITIES.has(value))
-    misfit(value, 'cannot key, partition or order a row');
+    refuseValue(value, 'cannot key, partition or order a row');
   switch (type.kind) {
     case 'boolean':
       return String(booleanOf(value));
@@ -153,13 +154,13 @@ export function timestampText(micros: bigint): string {
   return `${isoOf(Number((micros - fraction) / 1000n)).slice(0, -4)}${String(fraction).padStart(6, '0')}Z`;
 }
 
-export function misfit(value: unknown, why: string): never {
+export function refuseValue(value: unknown, why: string): never {
   throw new RecordError(`${quoted(typeof value === 'string' ? value : stringOf(value))} ${why}`);
 }
 
 function isoOf(ms: number): string {
   const date = new Date(ms);
-  return Number.isNaN(date.getTime()) ? misfit(ms, 'ms from 1970 is no time') : date.toISOString();
+  return Number.isNaN(date.getTime()) ? refuseValue(ms, 'ms from 1970 is no time') : date.toISOString();
 }
 
 function digitsOf(value: unknown): string {
@@ -169,7 +170,7 @@ function digitsOf(value: unknown): string {
 /** The number times 10^scale, or null if that is not whole. */
 function scaled(value: unknown, scale: number): bigint | null {
   const [, sign, whole, fraction = '', exponent = 0] = NUMBER.exec(digitsOf(value)) ?? [];
-  if (whole === undefined) misfit(value, 'is not a number');
+  if (whole === undefined) refuseValue(value, 'is not a number');
   const [digits, shift] = [whole + fraction, Number(exponent) + scale - fraction.length];
   if (shift < 0 && /[1-9]/.test(digits.slice(shift))) return null;
   return BigInt(`${sign}0${shift < 0 ? digits.slice(0, shift) : digits + '0'.repeat(shift)}`);
@@ -177,21 +178,21 @@ function scaled(value: unknown, scale: number): bigint | null {
 
 function dateIn(value: unknown): { days: number; rest: string } {
   if (numeralOf(value) !== undefined)
-    misfit(value, 'is a number, which does not say its unit. Give ISO 8601');
+    refuseValue(value, 'is a number, which does not say its unit. Give ISO 8601');
   const [, year, month, day, rest = ''] = DATE.exec(digitsOf(value)) ?? [];
-  if (rest.endsWith('BC')) misfit(value, 'is before the year 1');
+  if (rest.endsWith('BC')) refuseValue(value, 'is before the year 1');
   const date = new Date(0);
   const ms = date.setUTCFullYear(Number(year), Number(month) - 1, Number(day));
-  if (date.getUTCMonth() !== Number(month) - 1) misfit(value, 'is not a date such as 2024-01-31');
+  if (date.getUTCMonth() !== Number(month) - 1) refuseValue(value, 'is not a date such as 2024-01-31');
   return { days: ms / DAY_MS, rest };
 }
 
 function timeIn(text: string, unit: 'millis' | 'micros', value: unknown): number {
   const [, hours, minutes, seconds = 0, fraction = ''] = TIME.exec(text) ?? [];
   if (!(Number(hours) < 24 && Number(minutes) < 60 && Number(seconds) < 60))
-    misfit(value, 'has no time such as 23:59:59');
+    refuseValue(value, 'has no time such as 23:59:59');
   const digits = unit === 'micros' ? 6 : 3;
-  if (/[1-9]/.test(fraction.slice(digits))) misfit(value, `is finer than ${unit.slice(0, -1)}seconds`);
+  if (/[1-9]/.test(fraction.slice(digits))) refuseValue(value, `is finer than ${unit.slice(0, -1)}seconds`);
   const whole = Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
   return whole * 10 ** digits + Number(fraction.slice(0, digits).padEnd(digits, '0'));
 }

@@ -13,12 +13,12 @@ export async function lateCommitsOf(table: HudiTable, metadata: MetadataTable | 
   const { timeline } = table;
   if (!metadata || !timeline.instants.some(({ action }) => action === 'rollback')) return [];
   const known = new Set(timeline.instants.map(({ time }) => time));
-  const traces = new Set([
+  const candidates = new Set([
     ...metadata.timeline.instants.filter(({ action }) => action === 'deltacommit').map(({ time }) => time),
     ...(await metadata.storage.listNames(MARKERS_ROOT)),
   ]);
   const late: string[] = [];
-  for (const time of traces) {
+  for (const time of candidates) {
     if (known.has(time) || timeline.isArchived(time)) continue;
     if (await rollbackThatUndid(table, time)) late.push(time);
   }

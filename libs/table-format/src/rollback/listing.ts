@@ -7,7 +7,7 @@ import { mergeLists } from '../metadata-table/read-indexes.ts';
 import { RECORD_TYPE } from '../metadata-table/record.ts';
 import { readHistories } from '../metadata-table/record-history.ts';
 import { reloadTable } from '../table/hudi-table.ts';
-import type { Hold } from '../transaction/hold.ts';
+import type { LockedTable } from '../transaction/locked-table.ts';
 import { eraseFromMetadata } from './undo.ts';
 
 /** A change to the metadata table's `files` partition. A size of null removes the file from the listing. */
@@ -24,13 +24,13 @@ export interface ListingChange {
  * `partitions`, by default from all partitions.
  */
 export async function correctListing(
-  hold: Hold,
+  locked: LockedTable,
   time: string,
   slices: CancelledSlice[],
   partitions?: Set<string>,
 ): Promise<void> {
-  await eraseFromMetadata(hold, time);
-  const metadata = await openMetadataTable(await reloadTable(hold.table));
+  await eraseFromMetadata(locked, time);
+  const metadata = await openMetadataTable(await reloadTable(locked.table));
   if (!metadata) return;
   const changes = [
     ...(await listedButGone(metadata, partitions)),
@@ -47,8 +47,8 @@ export async function correctListing(
     ),
   }));
   const staged = await stageDeltaCommit(metadata, time, new Map([['files', { records }]]));
-  await hold.verify();
-  await writeDeltaCommit(staged, hold.drawTime(), hold.storage);
+  await locked.verify();
+  await writeDeltaCommit(staged, locked.newInstantTime(), locked.storage);
 }
 
 /**

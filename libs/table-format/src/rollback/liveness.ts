@@ -8,11 +8,11 @@ import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { ServiceOptions } from '../transaction/context.ts';
 import { fenceNameOf, isFenceName } from '../transaction/fence.ts';
-import { isOutstanding } from './find-rollback-files.ts';
 import { readMarkers } from './marked-files.ts';
 import { overtakerOf } from './overtaking.ts';
-import type { Survey } from './survey.ts';
+import type { RollbackFileFinder } from './rollback-file-finder.ts';
 import type { RollbackTarget } from './targets.ts';
+import { isOutstanding } from './undone-files.ts';
 
 /** The liveness of a pending write or service. `why` is a clause, for messages. */
 export type Liveness =
@@ -22,22 +22,22 @@ export type Liveness =
   /** The target has no heartbeat, and has changed no file for as long as a heartbeat takes to expire. */
   | { state: 'silent' }
   /** Undecided for now: the target has no heartbeat but changed a file lately, or Hudi is rolling it back. */
-  | { state: 'stirring'; why: string };
+  | { state: 'undecided'; why: string };
 
 const POLLS_PER_CHECK = 5;
 
 /** Tells a write that has failed from one that is still running. */
 export class LivenessWatch {
-  private readonly survey: Survey;
+  private readonly fileFinder: RollbackFileFinder;
   private readonly timing: Timing;
   private readonly signal: AbortSignal | undefined;
   /** Whether the operator has declared that an instant without a heartbeat is dead. */
   private readonly needsHeartbeat: boolean;
   private readonly silence: SilenceMeter;
 
-  constructor(survey: Survey, options: ServiceOptions & { force?: boolean | undefined }) {
-    this.survey = survey;
-    this.silence = new SilenceMeter(survey.storage);
+  constructor(fileFinder: RollbackFileFinder, options: ServiceOptions & { force?: boolean | undefined }) {
+    this.fileFinder = fileFinder;
+    this.silence = new SilenceMeter(fileFinder.storage);
     this.timing = { ...DEFAULT_TIMING, ...options.timing };
     this.signal = options.signal;
     this.needsHeartbeat = options.force === true || options.lock.provider === 'none';
@@ -51,9 +51,9 @@ export class LivenessWatch {
     if (target.rollback) return this.ofRollback(table, target.rollback.instant, target);
     if (own) return own;
     if (this.needsHeartbeat) return { state: 'dead' };
-    if (!(await this.hasStirred(table, target.instant, target))) return { state: 'silent' };
+    if (!(await this.hasRecentActivity(table, target.instant, target))) return { state: 'silent' };
     return {
-      state: 'stirring',
+      state: 'undecided',
       why: `it has no heartbeat, and its files changed in the last ${this.expiry}`,
     };
   }
@@ -65,7 +65,7 @@ export class LivenessWatch {
     // A rollback has begun to delete the write's files.
     if (!target.instant || target.rollback) return true;
     const hasFiles = async (): Promise<boolean> =>
-      isOutstanding(await this.survey.rollbackFilesOf(table, target));
+      isOutstanding(await this.fileFinder.rollbackFilesOf(table, target));
     return target.kind === 'write' && (await overtakerOf(table, target.instant, hasFiles)) !== null;
   }
 
@@ -84,11 +84,11 @@ export class LivenessWatch {
   private async ofRollback(table: HudiTable, rollback: Instant, target: RollbackTarget): Promise<Liveness> {
     const beat = await this.byHeartbeat(table, rollback.time);
     if (beat?.state === 'alive')
-      return { state: 'stirring', why: `Hudi is at work on its rollback ${rollback.time}` };
+      return { state: 'undecided', why: `Hudi is at work on its rollback ${rollback.time}` };
     const isTrusted = beat !== null || this.needsHeartbeat || target.rollback?.plannedBy === 'laketender';
-    if (isTrusted || !(await this.hasStirred(table, rollback, target))) return { state: 'dead' };
+    if (isTrusted || !(await this.hasRecentActivity(table, rollback, target))) return { state: 'dead' };
     return {
-      state: 'stirring',
+      state: 'undecided',
       why: `Hudi's rollback ${rollback.time} changed files in the last ${this.expiry}`,
     };
   }
@@ -112,7 +112,7 @@ export class LivenessWatch {
       : { state: 'dead' };
   }
 
-  private async hasStirred(
+  private async hasRecentActivity(
     table: HudiTable,
     instant: Instant | undefined,
     target: RollbackTarget,
@@ -123,7 +123,7 @@ export class LivenessWatch {
       file !== null && this.silence.since(file.modifiedMs) < this.timing.hudiExpiryMs;
     if (isRecent(await storage.stat(timeline.pathOf(instant)))) return true;
     if (isRecent(await readMarkers(storage, instant.time))) return true;
-    const { files, slices } = await this.survey.rollbackFilesOf(table, target);
+    const { files, slices } = await this.fileFinder.rollbackFilesOf(table, target);
     return files.some(isRecent) || slices.some(({ logs }) => logs.some(isRecent));
   }
 }

@@ -35,7 +35,8 @@ export async function overtakerOf(
   const keepsLists = owner !== undefined || jobs.every(({ instants }) => instants !== null);
   if (keepsLists && (await isEmpty(table, pending)) && !(await hasFiles())) return later;
   const requested = await table.storage.stat(table.timeline.pathOf(pending, 'requested'));
-  if (!isOneJobSince(jobs, requested?.modifiedMs ?? 0)) return haveAllGoneOn(jobs, pending) ? later : null;
+  if (!isOneJobSince(jobs, requested?.modifiedMs ?? 0))
+    return haveAllCommittedSince(jobs, pending) ? later : null;
   if (!(await hasEmptyInflight(table, pending))) return later;
   return firstIngestionAfter(
     table,
@@ -65,7 +66,7 @@ function completedAfter({ instants }: FlinkJob, pending: Instant): string | unde
  * Whether every job has completed a write after the pending one. A job can take over the id of one that is
  * down, so all of them must also have been running since the last of them started.
  */
-function haveAllGoneOn(jobs: FlinkJob[], pending: Instant): boolean {
+function haveAllCommittedSince(jobs: FlinkJob[], pending: Instant): boolean {
   const lastStartMs = Math.max(...jobs.map(({ startedMs }) => startedMs));
   return jobs.every((job) => completedAfter(job, pending) && (job.seenMs ?? 0) > lastStartMs);
 }

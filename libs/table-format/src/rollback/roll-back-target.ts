@@ -7,13 +7,13 @@ import { encodeRollbackPlan, ROLLBACK_METADATA, rollbackMetadataOf } from '../in
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { isFenceName } from '../transaction/fence.ts';
-import type { Hold } from '../transaction/hold.ts';
-import { isOutstanding } from './find-rollback-files.ts';
+import type { LockedTable } from '../transaction/locked-table.ts';
+import { checkRollback } from './check-rollback.ts';
 import { correctListing } from './listing.ts';
-import { checkRollback } from './obstacles.ts';
-import type { Survey } from './survey.ts';
+import type { RollbackFileFinder } from './rollback-file-finder.ts';
 import { pendingRollbacksOf, type RollbackTarget } from './targets.ts';
 import * as undo from './undo.ts';
+import { isOutstanding } from './undone-files.ts';
 
 export interface RollbackResult {
   /** The time of the rollback instant. Null for a compaction, which is rolled back without one. */
@@ -29,10 +29,10 @@ export interface RollbackResult {
 export async function stageRollback(
   table: HudiTable,
   target: RollbackTarget,
-  survey: Survey,
+  fileFinder: RollbackFileFinder,
 ): Promise<RollbackFiles> {
-  const rollbackFiles = await survey.rollbackFilesOf(table, target);
-  await checkRollback(table, target, rollbackFiles, survey.scanner);
+  const rollbackFiles = await fileFinder.rollbackFilesOf(table, target);
+  await checkRollback(table, target, rollbackFiles, fileFinder.scanner);
   return rollbackFiles;
 }
 
@@ -42,19 +42,19 @@ export async function stageRollback(
  * file is gone.
  */
 export async function rollBackTarget(
-  hold: Hold,
+  locked: LockedTable,
   target: RollbackTarget,
-  survey: Survey,
+  fileFinder: RollbackFileFinder,
 ): Promise<RollbackResult> {
-  let rollbackFiles = await stageRollback(hold.table, target, survey);
-  if (await stopOurAttempts(hold, target.time))
-    rollbackFiles = await survey.rollbackFilesOf(hold.table, target);
+  let rollbackFiles = await stageRollback(locked.table, target, fileFinder);
+  if (await stopOurAttempts(locked, target.time))
+    rollbackFiles = await fileFinder.rollbackFilesOf(locked.table, target);
   const result = await (target.kind === 'compaction' ? eraseAttempt : rollBackWithInstant)(
-    hold,
+    locked,
     target,
     rollbackFiles,
   );
-  await verifyRolledBack(await reloadTable(hold.table), target, result, survey);
+  await verifyRolledBack(await reloadTable(locked.table), target, result, fileFinder);
   return result;
 }
 
@@ -62,7 +62,7 @@ export async function rollBackTarget(
  * Removes the fences of our attempts at the instant, since an attempt that is only frozen could still publish
  * a file. Returns whether there were any.
  */
-async function stopOurAttempts({ storage }: Hold, time: string): Promise<boolean> {
+async function stopOurAttempts({ storage }: LockedTable, time: string): Promise<boolean> {
   const fences = (await storage.listNames(markerFolderOf(time))).filter(isFenceName);
   for (const name of fences) await storage.deleteFolder(joinPath(markerFolderOf(time), name));
   return fences.length > 0;
@@ -72,29 +72,29 @@ async function stopOurAttempts({ storage }: Hold, time: string): Promise<boolean
  * Runs the steps in Hudi's order, so that either Hudi or Laketender can finish the rollback from any step.
  */
 async function rollBackWithInstant(
-  hold: Hold,
+  locked: LockedTable,
   target: RollbackTarget,
   rollbackFiles: RollbackFiles,
 ): Promise<RollbackResult> {
-  const { storage, table } = hold;
+  const { storage, table } = locked;
   const startedAt = Date.now();
   const info = { commitTime: target.time, action: target.action };
-  const time = await undo.beginInstant(hold, 'rollback', target.rollback?.instant, () =>
+  const time = await undo.beginInstant(locked, 'rollback', target.rollback?.instant, () =>
     encodeRollbackPlan(storage, info, rollbackFiles),
   );
   const deleted = [...(target.rollback?.files ?? []), ...rollbackFiles.files];
 
-  const reachedMetadataTable = await undo.eraseFromMetadata(hold, target.time);
-  await undo.deleteDataFiles(hold, rollbackFiles.files);
-  const slices = await undo.cancelBlocks(hold, rollbackFiles.slices);
-  await correctListing(hold, time, slices, new Set(deleted.map(({ partition }) => partition)));
+  const reachedMetadataTable = await undo.eraseFromMetadata(locked, target.time);
+  await undo.deleteDataFiles(locked, rollbackFiles.files);
+  const slices = await undo.cancelBlocks(locked, rollbackFiles.slices);
+  await correctListing(locked, time, slices, new Set(deleted.map(({ partition }) => partition)));
 
-  await hold.verify();
+  await locked.verify();
   if (target.instant) await undo.deleteInstant(storage, table.timeline, target.instant);
   for (const each of [target.time, time]) await undo.deleteMarkersAndHeartbeat(storage, each);
   const record = { time, target: info, tookMs: Date.now() - startedAt, deleted, slices };
   const content = writeContainer(ROLLBACK_METADATA, rollbackMetadataOf(storage, record));
-  await undo.completeInstant(hold, time, 'rollback', content);
+  await undo.completeInstant(locked, time, 'rollback', content);
   return {
     time,
     rollbackFiles,
@@ -109,28 +109,31 @@ async function rollBackWithInstant(
  * metadata before it completes. Hudi's unfinished rollbacks of the compaction are deleted too.
  */
 async function eraseAttempt(
-  hold: Hold,
+  locked: LockedTable,
   { time, instant }: RollbackTarget,
   rollbackFiles: RollbackFiles,
 ): Promise<RollbackResult> {
-  const { storage, table } = hold;
-  await hold.verify();
-  const reachedMetadataTable = await undo.eraseFromMetadata(hold, time);
-  await undo.deleteDataFiles(hold, rollbackFiles.files);
+  const { storage, table } = locked;
+  await locked.verify();
+  const reachedMetadataTable = await undo.eraseFromMetadata(locked, time);
+  await undo.deleteDataFiles(locked, rollbackFiles.files);
   if (instant?.files.inflight) await storage.delete(table.timeline.pathOf(instant, 'inflight'));
   await undo.deleteMarkersAndHeartbeat(storage, time);
-  await dropRollbacksOf(hold, (other) => other === time);
+  await dropRollbacksOf(locked, (other) => other === time);
   return { time: null, rollbackFiles, rollbackLogs: [], reachedMetadataTable };
 }
 
 /** Deletes the unfinished rollbacks of instants that have been undone in another way. */
-export async function dropRollbacksOf(hold: Hold, isUndone: (time: string) => boolean): Promise<void> {
-  const table = await reloadTable(hold.table);
+export async function dropRollbacksOf(
+  locked: LockedTable,
+  isUndone: (time: string) => boolean,
+): Promise<void> {
+  const table = await reloadTable(locked.table);
   for (const { target, instant } of await pendingRollbacksOf(table)) {
     if (!isUndone(target.commitTime)) continue;
-    await undo.eraseFromMetadata(hold, instant.time);
-    await undo.deleteMarkersAndHeartbeat(hold.storage, instant.time);
-    await undo.deleteInstant(hold.storage, table.timeline, instant);
+    await undo.eraseFromMetadata(locked, instant.time);
+    await undo.deleteMarkersAndHeartbeat(locked.storage, instant.time);
+    await undo.deleteInstant(locked.storage, table.timeline, instant);
   }
 }
 
@@ -138,7 +141,7 @@ async function verifyRolledBack(
   table: HudiTable,
   target: RollbackTarget,
   { time }: RollbackResult,
-  survey: Survey,
+  fileFinder: RollbackFileFinder,
 ): Promise<void> {
   const fail = (finding: string): never => {
     throw new LaketenderError(
@@ -151,5 +154,5 @@ async function verifyRolledBack(
   if (time !== null && timeline.instantAt(time, 'rollback')?.state !== 'completed')
     fail(`${time} is not complete`);
   if ((await openMetadataTable(table))?.timeline.writeAt(target.time)) fail('the metadata table has it');
-  if (isOutstanding(await survey.rollbackFilesOf(table, target))) fail('storage has files of it');
+  if (isOutstanding(await fileFinder.rollbackFilesOf(table, target))) fail('storage has files of it');
 }

@@ -12,7 +12,7 @@ import { heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 import { pendingRollbackFiles } from '../transaction/attempt-files.ts';
-import type { Hold } from '../transaction/hold.ts';
+import type { LockedTable } from '../transaction/locked-table.ts';
 
 // The steps that a rollback and a restore share. Each can be repeated, and the caller holds the lock.
 
@@ -21,14 +21,14 @@ const NO_TASK = '1-0-1';
 const DELETE_CONCURRENCY = 32;
 
 export async function deleteDataFiles(
-  hold: Hold,
+  locked: LockedTable,
   files: { partition: string; name: string }[],
 ): Promise<void> {
   for (let start = 0; start < files.length; start += DELETE_CONCURRENCY) {
-    await hold.verify();
+    await locked.verify();
     const batch = files.slice(start, start + DELETE_CONCURRENCY);
     await mapConcurrent(DELETE_CONCURRENCY, batch, ({ partition, name }) =>
-      hold.storage.delete(joinPath(partition, name)),
+      locked.storage.delete(joinPath(partition, name)),
     );
   }
 }
@@ -38,7 +38,10 @@ export async function deleteDataFiles(
  * instant that it cancels, not that of the rollback: Hudi 0.15 stops at the first block that is newer than
  * its snapshot, and so would miss a later block of a write that began before the rollback.
  */
-export async function cancelBlocks({ storage }: Hold, slices: CancelledSlice[]): Promise<CancelledSlice[]> {
+export async function cancelBlocks(
+  { storage }: LockedTable,
+  slices: CancelledSlice[],
+): Promise<CancelledSlice[]> {
   const done: CancelledSlice[] = [];
   for (const slice of slices) {
     const { partition, fileId, baseInstant, logs, uncancelled: instants, nextVersion } = slice;
@@ -72,12 +75,12 @@ export function addedLogs(before: CancelledSlice[], after: CancelledSlice[]): Ca
  * Removes an instant from the metadata table, and so from every index. Returns whether the metadata table had
  * the instant.
  */
-export async function eraseFromMetadata(hold: Hold, time: string): Promise<boolean> {
-  const metadata = await openMetadataTable(hold.table);
+export async function eraseFromMetadata(locked: LockedTable, time: string): Promise<boolean> {
+  const metadata = await openMetadataTable(locked.table);
   if (!metadata) return false;
-  await eraseDeltaCommit(metadata, time, hold.storage);
+  await eraseDeltaCommit(metadata, time, locked.storage);
   for (const path of [...(await pendingRollbackFiles(metadata, time)), heartbeatPathOf(time)]) {
-    await hold.storage.delete(joinPath(METADATA_FOLDER, path));
+    await locked.storage.delete(joinPath(METADATA_FOLDER, path));
   }
   return metadata.timeline.writeAt(time) !== undefined;
 }
@@ -103,16 +106,16 @@ export async function deleteMarkersAndHeartbeat(storage: WritableStorage, time: 
 
 /** Writes the plan of a new rollback or restore, or resumes the pending one. Returns its instant time. */
 export async function beginInstant(
-  hold: Hold,
+  locked: LockedTable,
   action: string,
   pending: Instant | undefined,
   encodePlan: () => Buffer,
 ): Promise<string> {
-  const { storage, table } = hold;
-  const time = pending?.time ?? hold.drawServiceTime();
+  const { storage, table } = locked;
+  const time = pending?.time ?? locked.newServiceInstantTime();
   const pathOf = (state: 'requested' | 'inflight'): string =>
     table.timeline.layout.pendingPath(time, action, state);
-  await hold.verify();
+  await locked.verify();
   if (!pending && !(await storage.create(pathOf('requested'), encodePlan()))) {
     throw new LaketenderError(
       `${storage.describe(pathOf('requested'))} was written by someone who does not hold the lock.`,
@@ -124,15 +127,15 @@ export async function beginInstant(
 
 /** Completes a rollback or a restore. */
 export async function completeInstant(
-  hold: Hold,
+  locked: LockedTable,
   time: string,
   action: string,
   content: Buffer,
 ): Promise<void> {
-  const { timeline } = await reloadTable(hold.table);
+  const { timeline } = await reloadTable(locked.table);
   // Hudi resumes a pending rollback without the lock, and a second completed file would break readers.
   if (timeline.instantAt(time, action)?.state === 'completed') return;
-  const path = timeline.layout.completedPath(time, action, hold.drawTime(timeline.newestTime));
-  await hold.verify();
-  await hold.storage.create(path, content);
+  const path = timeline.layout.completedPath(time, action, locked.newInstantTime(timeline.newestTime));
+  await locked.verify();
+  await locked.storage.create(path, content);
 }

@@ -3,11 +3,11 @@ import { openWritableStorage } from '@laketender/storage/open-storage';
 import { resolveClock, type TimelineClock } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Attempt } from '../transaction/attempt.ts';
-import { beginAttempt, type Beginning } from '../transaction/begin.ts';
-import { lockingOf, tidying, type ServiceContext, type ServiceOptions } from '../transaction/context.ts';
+import { beginAttempt, type BeginOutcome } from '../transaction/begin.ts';
+import { lockingOf, tryCleanUp, type ServiceContext, type ServiceOptions } from '../transaction/context.ts';
 import { discardAttempt, type ReplacementKind } from '../transaction/discard.ts';
-import { exclusively, type Hold } from '../transaction/hold.ts';
 import { leftoversOf } from '../transaction/leftovers.ts';
+import { exclusively, type LockedTable } from '../transaction/locked-table.ts';
 import { schedulePlan, withdrawPlan, type PlanMaker } from '../transaction/plan.ts';
 import type { ServiceKind } from '../transaction/service-kind.ts';
 import { serviceableIndexes } from '../transaction/serviceable.ts';
@@ -29,7 +29,7 @@ export async function openForService(table: HudiTable, options: ServiceOptions):
  */
 export async function recoverAbandonedLock(table: HudiTable, options: ServiceOptions): Promise<void> {
   const context = await contextOf(table, options);
-  await tidying(context, async () => {
+  await tryCleanUp(context, async () => {
     const { folders, files } = await leftoversOf(context, table);
     if (folders.length + files.length > 0 || (await context.lock.isAbandoned()))
       await exclusively(context, 'the tidying', () => Promise.resolve());
@@ -83,7 +83,7 @@ export class ServiceSession {
   /**
    * Begins an attempt at a plan. It waits while another attempt is alive, and rolls back one that is dead.
    */
-  begin(kind: ServiceKind, instantTime: string): Promise<Beginning> {
+  begin(kind: ServiceKind, instantTime: string): Promise<BeginOutcome> {
     return beginAttempt(this.context, kind, instantTime);
   }
 
@@ -110,7 +110,7 @@ export class ServiceSession {
   /**
    * Runs work under the lock. Use it for short work that has no plan. `what` names the work, for messages.
    */
-  exclusively<T>(what: string, work: (hold: Hold) => Promise<T>): Promise<T> {
+  exclusively<T>(what: string, work: (locked: LockedTable) => Promise<T>): Promise<T> {
     return exclusively(this.context, what, work);
   }
 

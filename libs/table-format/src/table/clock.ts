@@ -61,15 +61,15 @@ export async function estimateClock(table: HudiTable): Promise<TimelineClock> {
   const newest = timeline.instants.at(-1);
   const file = newest && (await storage.stat(timeline.pathOf(newest)));
   const lead = newest && file ? wallTimeOf(newest.time) - file.modifiedMs - TOLERANCE : NaN;
-  const least = lead <= EASTERNMOST ? Math.ceil(lead / ZONE_STEP) * ZONE_STEP : WESTERNMOST;
-  return { source: 'unknown', offsetMs: (at) => Math.max(presumed(at), least) };
+  const minOffset = lead <= EASTERNMOST ? Math.ceil(lead / ZONE_STEP) * ZONE_STEP : WESTERNMOST;
+  return { source: 'unknown', offsetMs: (at) => Math.max(presumed(at), minOffset) };
 }
 
 /**
  * When the writers' clock showed an instant time, in milliseconds since 1970. Returns 0 for Hudi's synthetic
  * times.
  */
-export function momentOf(clock: TimelineClock, time: string): number {
+export function epochMsOf(clock: TimelineClock, time: string): number {
   const wallTime = wallTimeOf(time);
   if (!(wallTime > 0)) return 0;
   return wallTime - clock.offsetMs(wallTime - clock.offsetMs(wallTime));

@@ -7,7 +7,7 @@ import { orderOf } from './point.ts';
  * Returns the table with a timeline that reaches back to the last write before `from`, using the archive if
  * needed.
  */
-export async function reachingBackTo(table: HudiTable, from: string): Promise<HudiTable> {
+export async function withArchivedWrites(table: HudiTable, from: string): Promise<HudiTable> {
   const { timeline } = table;
   const first = timeline.writeAt(timeline.start ?? '');
   if (!first || from >= orderOf(first)) return table;

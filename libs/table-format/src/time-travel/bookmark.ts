@@ -2,7 +2,7 @@ import { compareText, type Instant } from '../timeline/instant.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { isServiceCommit, type CommitMetadata } from '../timeline/commit-metadata.ts';
 import type { Timeline } from '../timeline/timeline.ts';
-import { reachingBackTo } from './archived-writes.ts';
+import { withArchivedWrites } from './archived-writes.ts';
 import { presentOf, type Point } from './point.ts';
 
 /**
@@ -42,7 +42,7 @@ export function earliestOf({ time, except }: Pick<Bookmark, 'time' | 'except'>):
  */
 export async function writesSince(table: HudiTable, mark: Bookmark): Promise<LaterWrite[] | null> {
   const isArchived = [mark.time, ...mark.except].some((time) => table.timeline.isArchived(time));
-  const { timeline } = isArchived ? await reachingBackTo(table, earliestOf(mark)) : table;
+  const { timeline } = isArchived ? await withArchivedWrites(table, earliestOf(mark)) : table;
   const isGone = (time: string): boolean =>
     timeline.writeAt(time)?.state !== 'completed' && (time === mark.time || !timeline.isArchived(time));
   if (mark.recent.some(isGone)) return null;

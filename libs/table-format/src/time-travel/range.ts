@@ -49,7 +49,7 @@ export async function rangeOf(table: HudiTable, since: string, until?: string): 
   const last = writes.at(-1);
   const at = (time: string): TableAt => history.at({ time, by: 'completion' });
   const range = { history, since: at(first), until: at(last ? orderOf(last) : first), writes, heldBy };
-  history.assertWhole(range.since, range.until, `The range since ${since}`);
+  history.assertComplete(range.since, range.until, `The range since ${since}`);
   return range;
 }
 

@@ -3,15 +3,15 @@ import { joinPath } from '@laketender/storage/storage';
 import { compareLogFiles } from '../file-group/file-name.ts';
 import { fileGroupKey, type FileSlice } from '../file-group/file-slice.ts';
 import {
-  lossesOf,
+  missingSlicesOf,
   oldestReadable,
   pathsInPendingCleans,
-  type Loss,
+  type MissingSlice,
 } from '../file-system-view/cleaned-slices.ts';
 import { takeInventory, type Inventory, type StoredGroup } from '../file-system-view/inventory.ts';
-import { vouchFor } from '../file-system-view/listed-files.ts';
+import { committedFileCheckOf } from '../file-system-view/listed-files.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
-import { reachingBackTo } from './archived-writes.ts';
+import { withArchivedWrites } from './archived-writes.ts';
 import { timelineAt, type Point } from './point.ts';
 
 /** Files that a read needs have been cleaned. The message reveals no file name and no row data. */
@@ -32,7 +32,7 @@ export class TableHistory {
 
   private constructor(
     inventory: Inventory,
-    private readonly losses: Loss[],
+    private readonly missingSlices: MissingSlice[],
   ) {
     this.table = inventory.table;
     this.groups = inventory.groups;
@@ -40,14 +40,18 @@ export class TableHistory {
 
   /** Opens the table's history from `from` on. The caller must not ask for an earlier point. */
   static async open(table: HudiTable, from: string): Promise<TableHistory> {
-    const inventory = await takeInventory(await reachingBackTo(table, from), undefined, vouchFor(table));
+    const inventory = await takeInventory(
+      await withArchivedWrites(table, from),
+      undefined,
+      committedFileCheckOf(table),
+    );
     // A clean that began while we listed may have deleted part of a slice.
     const toDelete = await pathsInPendingCleans(await reloadTable(table));
-    const losses = [
-      ...(await lossesOf(inventory, toDelete)),
+    const missingSlices = [
+      ...(await missingSlicesOf(inventory, toDelete)),
       ...(await lostLogOnlySlices(inventory, toDelete)),
     ];
-    return new TableHistory(inventory, losses);
+    return new TableHistory(inventory, missingSlices);
   }
 
   at(point: Point): TableAt {
@@ -83,13 +87,13 @@ export class TableHistory {
    * Refuses unless every snapshot from `first` to `last` still has all its files, or all those of `partition`
    * if that is given.
    */
-  assertWhole(first: TableAt, last: TableAt, what: string, partition?: string): void {
-    const isNeeded = ({ group, from, until }: Loss): boolean =>
+  assertComplete(first: TableAt, last: TableAt, what: string, partition?: string): void {
+    const isNeeded = ({ group, from, until }: MissingSlice): boolean =>
       (partition === undefined || group.slice(0, group.lastIndexOf('/')) === partition) &&
       (from === '' || last.table.timeline.isCommitted(from)) &&
       !first.table.timeline.isCommitted(until);
-    if (!this.losses.some(isNeeded)) return;
-    const limits = this.losses.map(({ until }) => until);
+    if (!this.missingSlices.some(isNeeded)) return;
+    const limits = this.missingSlices.map(({ until }) => until);
     const oldest = oldestReadable(this.table.timeline, limits);
     throw new CleanedAwayError(
       `${what} needs files that were cleaned away.${oldest ? ` The oldest readable instant is ${oldest}.` : ''}`,
@@ -108,11 +112,11 @@ export function isReplaced({ replacedBy }: StoredGroup, { table }: TableAt): boo
 async function lostLogOnlySlices(
   { table, groups }: Inventory,
   toDelete: ReadonlySet<string>,
-): Promise<Loss[]> {
+): Promise<MissingSlice[]> {
   const oldest = new Map(
     groups.map((group) => [fileGroupKey(group.partition, group.fileId), group.slices[0]]),
   );
-  const losses: Loss[] = [];
+  const missingSlices: MissingSlice[] = [];
   for (const write of table.timeline.completedWrites.filter(({ action }) => action === 'commit')) {
     const { partitionToWriteStats, operationType } = await table.timeline.commitMetadata(write);
     if (operationType !== 'COMPACT') continue;
@@ -123,9 +127,9 @@ async function lostLogOnlySlices(
         const isKept =
           slice?.baseFile === null &&
           slice.logFiles.every(({ name }) => !toDelete.has(joinPath(partition, name)));
-        if (!isKept) losses.push({ group, from: '', until: write.time });
+        if (!isKept) missingSlices.push({ group, from: '', until: write.time });
       }
     }
   }
-  return losses;
+  return missingSlices;
 }

@@ -11,13 +11,13 @@ import { heartbeatPathOf } from '../timeline/heartbeat.ts';
 import { isOutputOf, pendingRollbackFiles } from './attempt-files.ts';
 import type { Claim } from './claim.ts';
 import { commitAttempt, commitThrough, type Completion } from './commit.ts';
-import { tidying, underLock, type ServiceContext } from './context.ts';
-import { behind, fenceOut, isStanding, TakenOverError } from './fence.ts';
-import type { Hold } from './hold.ts';
+import { tryCleanUp, underLock, type ServiceContext } from './context.ts';
+import { removeMarkers, rollBackData, rollBackMetadata } from './erase-attempt.ts';
+import { fenceExists, fenceOut, TakenOverError, withFence } from './fence.ts';
+import type { LockedTable } from './locked-table.ts';
 import { completionOfRewrite, type ServiceResult } from './rewrite.ts';
-import { removeMarkers, rollBackData, rollBackMetadata } from './roll-back.ts';
 import { isDone } from './service-kind.ts';
-import type { BesideWrites } from './writes-in-flight.ts';
+import type { ConcurrentWritePolicy } from './writes-in-flight.ts';
 
 /**
  * One try at executing a plan. It ends with `commit` or `complete`, or with `abort` if anything fails,
@@ -36,7 +36,7 @@ export class Attempt {
     this.context = context;
     this.claim = claim;
     const beat = async (): Promise<void> => {
-      if (await isStanding(claim.fence)) await context.storage.touch(heartbeatPathOf(claim.time));
+      if (await fenceExists(claim.fence)) await context.storage.touch(heartbeatPathOf(claim.time));
     };
     this.stopBeating = keepBeating(beat, context.timing.beatMs, context.onProgress);
   }
@@ -95,17 +95,20 @@ export class Attempt {
    * Completes a service that writes base files. The result must name exactly the files that were published. A
    * service whose result changes as it accounts for concurrent writes passes a function.
    */
-  commit(result: ServiceResult | (() => ServiceResult), besideWrites?: BesideWrites): Promise<void> {
+  commit(
+    result: ServiceResult | (() => ServiceResult),
+    concurrentWrites?: ConcurrentWritePolicy,
+  ): Promise<void> {
     const completion = (): Completion => {
       const current = typeof result === 'function' ? result() : result;
       this.assertPublished(current);
       return completionOfRewrite(this.instantTime, current);
     };
-    return this.finish(() => commitAttempt(this.context, this.claim, completion, besideWrites));
+    return this.finish(() => commitAttempt(this.context, this.claim, completion, concurrentWrites));
   }
 
-  complete(completion: Completion, besideWrites?: BesideWrites): Promise<void> {
-    return this.finish(() => commitAttempt(this.context, this.claim, () => completion, besideWrites));
+  complete(completion: Completion, concurrentWrites?: ConcurrentWritePolicy): Promise<void> {
+    return this.finish(() => commitAttempt(this.context, this.claim, () => completion, concurrentWrites));
   }
 
   /**
@@ -122,8 +125,11 @@ export class Attempt {
   }
 
   /** Has Hudi's own code complete the instant, under our lock, and only if the attempt is still ours. */
-  completeThrough(commit: (hold: Hold) => Promise<void>, besideWrites?: BesideWrites): Promise<void> {
-    return this.finish(() => commitThrough(this.context, this.claim, commit, besideWrites));
+  completeThrough(
+    commit: (locked: LockedTable) => Promise<void>,
+    concurrentWrites?: ConcurrentWritePolicy,
+  ): Promise<void> {
+    return this.finish(() => commitThrough(this.context, this.claim, commit, concurrentWrites));
   }
 
   /**
@@ -137,13 +143,13 @@ export class Attempt {
   /** Stops without cleaning up. The next attempt finds this one dead, and deals with what it wrote. */
   async abandon(): Promise<void> {
     await this.stopBeating();
-    await tidying(this.context, () => fenceOut(this.context.storage, this.claim.token));
+    await tryCleanUp(this.context, () => fenceOut(this.context.storage, this.claim.token));
     await this.claim.staging.close();
   }
 
   private async finish(commit: () => Promise<void>): Promise<void> {
     await this.fenced(commit);
-    await tidying(this.context, () => this.end(() => this.leave()));
+    await tryCleanUp(this.context, () => this.end(() => this.leave()));
   }
 
   /**
@@ -153,7 +159,7 @@ export class Attempt {
   private async end(cleanUp: () => Promise<void>): Promise<void> {
     const { time, token, fence, staging } = this.claim;
     try {
-      if (await isStanding(fence)) await this.fenced(cleanUp);
+      if (await fenceExists(fence)) await this.fenced(cleanUp);
       await this.stopBeating();
       // Hudi takes over without removing our heartbeat.
       await this.context.storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
@@ -216,6 +222,6 @@ export class Attempt {
   }
 
   private fenced<T>(work: () => Promise<T>): Promise<T> {
-    return behind(this.claim.fence, `the ${this.claim.kind.name} ${this.instantTime}`, work);
+    return withFence(this.claim.fence, `the ${this.claim.kind.name} ${this.instantTime}`, work);
   }
 }

@@ -6,14 +6,14 @@ import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { Attempt } from './attempt.ts';
 import { claimInstant, markInflight } from './claim.ts';
-import { tidying, type ServiceContext } from './context.ts';
-import { behind } from './fence.ts';
+import { tryCleanUp, type ServiceContext } from './context.ts';
+import { rollBackData } from './erase-attempt.ts';
+import { withFence } from './fence.ts';
 import { liveAttemptAt } from './liveness.ts';
-import { rollBackData } from './roll-back.ts';
 import { instantOf, isDone, type ServiceKind } from './service-kind.ts';
 import { serviceableIndexes } from './serviceable.ts';
 
-export type Beginning =
+export type BeginOutcome =
   | { kind: 'started'; attempt: Attempt; rolledBack: boolean }
   | { kind: 'already-completed' }
   /** The planner withdrew the plan while we waited. */
@@ -21,7 +21,7 @@ export type Beginning =
 
 type Busy = { kind: 'busy'; who: string };
 type Free = { kind: 'free'; table: HudiTable; instant: Instant };
-type Finding = Exclude<Beginning, { kind: 'started' }> | Busy | Free;
+type InstantCheck = Exclude<BeginOutcome, { kind: 'started' }> | Busy | Free;
 
 /**
  * Waiting for an attempt can take long, and each check lists the timeline, so checks are several polls apart.
@@ -32,9 +32,9 @@ export async function beginAttempt(
   context: ServiceContext,
   kind: ServiceKind,
   time: string,
-): Promise<Beginning> {
+): Promise<BeginOutcome> {
   const silence = new SilenceMeter(context.table.storage);
-  const check = (): Promise<Finding> => checkInstant(context, kind, time, silence);
+  const check = (): Promise<InstantCheck> => checkInstant(context, kind, time, silence);
   let announced: string | undefined;
   for (;;) {
     // The first check is without the lock, so that our waiting does not hold up the writers.
@@ -54,7 +54,7 @@ async function checkInstant(
   kind: ServiceKind,
   time: string,
   silence: SilenceMeter,
-): Promise<Finding> {
+): Promise<InstantCheck> {
   const table = await reloadTable(context.table);
   if (isDone(table, kind, time)) return { kind: 'already-completed' };
   const instant = instantOf(table, kind, time) ?? table.timeline.writeAt(time);
@@ -71,12 +71,12 @@ async function checkInstant(
 async function startIfFree(
   context: ServiceContext,
   kind: ServiceKind,
-  check: () => Promise<Finding>,
-): Promise<Beginning | Busy> {
+  check: () => Promise<InstantCheck>,
+): Promise<BeginOutcome | Busy> {
   const token = randomUUID();
   const held = await context.lock.acquire(token, context.signal);
   let released: Promise<void> | undefined;
-  const release = (): Promise<void> => (released ??= tidying(context, () => held.release()));
+  const release = (): Promise<void> => (released ??= tryCleanUp(context, () => held.release()));
   try {
     const found = await check();
     if (found.kind !== 'free') return found;
@@ -90,7 +90,7 @@ async function startIfFree(
         `${kind.output ? 'Rolling back' : 'Resuming'} a dead attempt at the ${kind.name} ${instant.time}`,
       );
     try {
-      await behind(claim.fence, `the ${kind.name} ${instant.time}`, async () => {
+      await withFence(claim.fence, `the ${kind.name} ${instant.time}`, async () => {
         await markInflight(claim, table);
         // The lock is released before the data files, which can be many, are deleted. Our heartbeat keeps
         // others away from them.
@@ -99,7 +99,7 @@ async function startIfFree(
       });
     } catch (error) {
       await release();
-      await tidying(context, () => attempt.abort());
+      await tryCleanUp(context, () => attempt.abort());
       throw error;
     }
     return { kind: 'started', attempt, rolledBack };

@@ -6,9 +6,9 @@ import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { partitionsOf } from './attempt-files.ts';
-import { tidying, type ServiceContext } from './context.ts';
-import { behind, fenceNameOf, fenceOut, raiseFence, TakenOverError, type Fence } from './fence.ts';
-import { removeOtherFences, rollBackMetadata } from './roll-back.ts';
+import { tryCleanUp, type ServiceContext } from './context.ts';
+import { removeOtherFences, rollBackMetadata } from './erase-attempt.ts';
+import { createFence, fenceNameOf, fenceOut, TakenOverError, withFence, type Fence } from './fence.ts';
 import { instantOf, type ServiceKind } from './service-kind.ts';
 
 /** The sole right to execute a pending instant. */
@@ -35,8 +35,8 @@ export async function claimInstant(
   const partitions = await partitionsOf(table, kind, instant);
   let isVerified = false;
   try {
-    const fence = await raiseFence(storage, markerFolderOf(time), token);
-    await behind(fence, `the ${kind.name} ${time}`, async () => {
+    const fence = await createFence(storage, markerFolderOf(time), token);
+    await withFence(fence, `the ${kind.name} ${time}`, async () => {
       // A process that broke our lock before the fence existed could not remove the fence, so check the lock
       // again.
       await held.verify();
@@ -51,7 +51,7 @@ export async function claimInstant(
     });
     return { kind, time, token, fence, staging: await fence.storage.openStaging(), partitions };
   } catch (error) {
-    await tidying(context, async () => {
+    await tryCleanUp(context, async () => {
       await storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
       // The fence is renamed, not deleted: without any fence, a dead attempt's files would look like Hudi's,
       // and the next run would wait for them.

@@ -5,7 +5,7 @@ import {
   type ClusteringPlan,
 } from '../instants/replace-request.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import type { Hold } from './hold.ts';
+import type { LockedTable } from './locked-table.ts';
 
 // A placeholder is a clustering plan without file groups. It keeps the files of a rewrite from counting as
 // committed, however far archival gets, and gives Hudi no reason to reject a write. Unlike any other pending
@@ -48,7 +48,7 @@ export async function pendingPlaceholders(table: HudiTable): Promise<string[]> {
  * complete, so that a crash cannot leave a pending plan that claims file groups.
  */
 export async function replacePlaceholder(
-  { table, storage }: Hold,
+  { table, storage }: LockedTable,
   time: string,
   plan: ClusteringPlan,
 ): Promise<void> {

@@ -12,12 +12,17 @@ import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { heartbeatPathOf, STAND_IN_HEARTBEAT } from '../timeline/heartbeat.ts';
 import { pendingRollbackFiles } from './attempt-files.ts';
 import type { Claim } from './claim.ts';
-import { tidying, underLock, type ServiceContext } from './context.ts';
-import { isStanding, TakenOverError } from './fence.ts';
-import { holdOf, waitOutClockSkew, type Hold } from './hold.ts';
-import { rollBackMetadata } from './roll-back.ts';
+import { tryCleanUp, underLock, type ServiceContext } from './context.ts';
+import { rollBackMetadata } from './erase-attempt.ts';
+import { fenceExists, TakenOverError } from './fence.ts';
+import { lockedTableOf, waitOutClockSkew, type LockedTable } from './locked-table.ts';
 import { instantOf, isDone } from './service-kind.ts';
-import { ANY_MOMENT, CommitWindow, type BesideWrites, type CommitMoment } from './writes-in-flight.ts';
+import {
+  ANY_MOMENT,
+  CommitWindow,
+  type CommitMoment,
+  type ConcurrentWritePolicy,
+} from './writes-in-flight.ts';
 
 /** What completes an instant. Its functions are called under the lock, in this order. */
 export interface Completion {
@@ -27,7 +32,7 @@ export interface Completion {
    * Throws if the table has changed so that the instant must not complete. It can also make changes that a
    * delta commit to the metadata table cannot.
    */
-  prepare?: ((hold: Hold) => Promise<void>) | undefined;
+  prepare?: ((locked: LockedTable) => Promise<void>) | undefined;
   /**
    * Returns the changes to the metadata table, if the table has one. Null means that no delta commit is made.
    */
@@ -35,22 +40,22 @@ export interface Completion {
   /** The bytes of the completed instant. */
   content(table: HudiTable): Buffer;
   /** Runs once the instant is complete. It must be harmless if this step fails, or if a crash skips it. */
-  afterCommit?: ((hold: Hold) => Promise<void>) | undefined;
+  afterCommit?: ((locked: LockedTable) => Promise<void>) | undefined;
 }
 
 const LONG_AGO = new Date('2000-01-01T00:00:00Z');
 
 /**
- * Commits, in one hold of the lock. With `besideWrites`, the lock is taken at a moment when the writes in
+ * Commits, in one hold of the lock. With `concurrentWrites`, the lock is taken at a moment when the writes in
  * flight are known, and `completion` is called once the service has accounted for them.
  */
 export async function commitAttempt(
   context: ServiceContext,
   claim: Claim,
   completion: () => Completion,
-  besideWrites?: BesideWrites,
+  concurrentWrites?: ConcurrentWritePolicy,
 ): Promise<void> {
-  await inWindow(context, claim, besideWrites, (held, moment) =>
+  await inWindow(context, claim, concurrentWrites, (held, moment) =>
     commitHeld(context, claim, completion(), held, moment),
   );
 }
@@ -59,10 +64,11 @@ export async function commitAttempt(
 async function inWindow(
   context: ServiceContext,
   { time, token }: Claim,
-  besideWrites: BesideWrites | undefined,
+  concurrentWrites: ConcurrentWritePolicy | undefined,
   commit: (held: HeldLock, moment: CommitMoment) => Promise<boolean>,
 ): Promise<void> {
-  const window = besideWrites && context.hasWriters ? new CommitWindow(context, time, besideWrites) : null;
+  const window =
+    concurrentWrites && context.hasWriters ? new CommitWindow(context, time, concurrentWrites) : null;
   for (;;) {
     await window?.approach();
     const hasCommitted = await underLock(context, token, async (held) => {
@@ -85,19 +91,19 @@ async function commitHeld(
 ): Promise<boolean> {
   const { kind, time, fence } = claim;
   const reload = (): Promise<HudiTable> => reloadIfStillOurs(context, claim, completion.files ?? []);
-  let hold = await holdOf(context, await reload(), fence, held);
-  if (!isUndisturbed(hold.table)) return false;
+  let locked = await lockedTableOf(context, await reload(), fence, held);
+  if (!isUndisturbed(locked.table)) return false;
   if (completion.prepare) {
-    await completion.prepare(hold);
-    hold = await holdOf(context, await reload(), fence, held);
+    await completion.prepare(locked);
+    locked = await lockedTableOf(context, await reload(), fence, held);
   }
-  if (hold.indexes && (await unindexWideColumns(hold.indexes, fence.storage, completion.files ?? [])))
-    hold = await holdOf(context, await reload(), fence, held);
-  const { table, indexes } = hold;
+  if (locked.indexes && (await unindexWideColumns(locked.indexes, fence.storage, completion.files ?? [])))
+    locked = await lockedTableOf(context, await reload(), fence, held);
+  const { table, indexes } = locked;
   const changes = indexes && (await completion.metadataChanges(indexes));
   if (indexes && changes) {
     const staged = await stageDeltaCommit(indexes.metadata, time, changes);
-    const metadataCompletion = hold.drawTime();
+    const metadataCompletion = locked.newInstantTime();
     await held.verify();
     await writeDeltaCommit(staged, metadataCompletion, fence.storage);
     if (kind.output) await waitOutStartingReaders(context);
@@ -113,12 +119,12 @@ async function commitHeld(
     return false;
   }
   const { layout } = latest.timeline;
-  const completionTime = hold.drawTime(latest.timeline.newestTime);
+  const completionTime = locked.newInstantTime(latest.timeline.newestTime);
   const path = layout.completedPath(time, kind.actionIn(layout), completionTime);
   await held.verify();
   if (!(await fence.storage.create(path, content))) throw takenOver(table, claim, 'has completed it');
-  await tidying(context, () => stopUnawareWrites(fence.storage));
-  await tidying(context, async () => completion.afterCommit?.(hold));
+  await tryCleanUp(context, () => stopUnawareWrites(fence.storage));
+  await tryCleanUp(context, async () => completion.afterCommit?.(locked));
   if (layout.hasCompletionTimes) await waitOutClockSkew(context);
   return true;
 }
@@ -130,20 +136,20 @@ async function commitHeld(
 export function commitThrough(
   context: ServiceContext,
   claim: Claim,
-  commit: (hold: Hold) => Promise<void>,
-  besideWrites?: BesideWrites,
+  commit: (locked: LockedTable) => Promise<void>,
+  concurrentWrites?: ConcurrentWritePolicy,
 ): Promise<void> {
   const { kind, time, fence } = claim;
-  return inWindow(context, claim, besideWrites, async (held, { isUndisturbed, stopUnawareWrites }) => {
+  return inWindow(context, claim, concurrentWrites, async (held, { isUndisturbed, stopUnawareWrites }) => {
     const table = await reloadIfStillOurs(context, claim, []);
     if (!isUndisturbed(table)) return false;
-    if (!(await isStanding(fence))) throw takenOver(table, claim, 'has taken it over');
+    if (!(await fenceExists(fence))) throw takenOver(table, claim, 'has taken it over');
     if (kind.output) await letEarlierWritesRollBack(table, claim);
-    const hold = await holdOf(context, table, fence, held);
-    await noteAsOurs(hold, time);
+    const locked = await lockedTableOf(context, table, fence, held);
+    await noteAsOurs(locked, time);
     await held.verify();
-    await commit(hold);
-    await tidying(context, () => stopUnawareWrites(fence.storage));
+    await commit(locked);
+    await tryCleanUp(context, () => stopUnawareWrites(fence.storage));
     if (table.timeline.layout.hasCompletionTimes) await waitOutClockSkew(context);
     if (!isDone(await reloadTable(table), kind, time)) {
       throw new LaketenderError(

@@ -60,7 +60,7 @@ export async function underLock<T>(
   try {
     return await work(held);
   } finally {
-    await tidying(context, () => held.release());
+    await tryCleanUp(context, () => held.release());
   }
 }
 
@@ -68,7 +68,7 @@ export async function underLock<T>(
  * Runs a cleanup step whose failure must not change the outcome. The next run finds what a failed step
  * leaves, and removes it.
  */
-export async function tidying(context: Locking, step: () => Promise<unknown>): Promise<void> {
+export async function tryCleanUp(context: Locking, step: () => Promise<unknown>): Promise<void> {
   try {
     await step();
   } catch (error) {

@@ -27,7 +27,7 @@ export function isFenceName(name: string): boolean {
   return /^\.laketender-[\w-]+\.crc$/.test(name);
 }
 
-export async function raiseFence(table: WritableStorage, parent: string, token: string): Promise<Fence> {
+export async function createFence(table: WritableStorage, parent: string, token: string): Promise<Fence> {
   const folder = joinPath(parent, fenceNameOf(token));
   await table.makeFolder(folder);
   return { folder, storage: table.fencedBy(folder) };
@@ -44,7 +44,7 @@ export async function fenceOut(table: WritableStorage, token: string): Promise<v
   }
 }
 
-export async function isStanding(fence: Fence): Promise<boolean> {
+export async function fenceExists(fence: Fence): Promise<boolean> {
   return (await fence.storage.stat(fence.folder)) !== null;
 }
 
@@ -52,11 +52,11 @@ export async function isStanding(fence: Fence): Promise<boolean> {
  * Runs fenced work, and throws `TakenOverError` if the work fails and the fence is gone. `what` names the
  * work, for the message.
  */
-export async function behind<T>(fence: Fence, what: string, work: () => Promise<T>): Promise<T> {
+export async function withFence<T>(fence: Fence, what: string, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
-    if (error instanceof TakenOverError || (await isStanding(fence))) throw error;
+    if (error instanceof TakenOverError || (await fenceExists(fence))) throw error;
     throw new TakenOverError(
       `${fence.storage.location}: another process took over ${what}, so we gave it up.`,
       {

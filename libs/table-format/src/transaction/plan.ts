@@ -2,7 +2,7 @@ import { LaketenderError } from '@laketender/common/errors';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import type { ServiceContext } from './context.ts';
-import { exclusively } from './hold.ts';
+import { exclusively } from './locked-table.ts';
 import { timeBeforeWrites } from './plan-time.ts';
 import { instantOf, type ServiceKind } from './service-kind.ts';
 
@@ -13,22 +13,22 @@ export function schedulePlan<Plan>(
   kind: ServiceKind<Plan>,
   makePlan: PlanMaker<Plan>,
 ): Promise<string | null> {
-  return exclusively(context, 'the planning', async (hold) => {
-    const plan = await makePlan(hold.table);
+  return exclusively(context, 'the planning', async (locked) => {
+    const plan = await makePlan(locked.table);
     if (!plan) return null;
 
     // Writers of table version 6 start without the lock, so one can have started while we planned.
-    const latest = await reloadTable(hold.table);
+    const latest = await reloadTable(locked.table);
     kind.checkPlannable?.(latest);
     const { layout, newestTime } = latest.timeline;
-    const metadata = hold.indexes?.metadata.timeline;
+    const metadata = locked.indexes?.metadata.timeline;
     const time = kind.precedesWrites
-      ? await timeBeforeWrites(latest, hold.drawTime(newestTime), { ...context, metadata })
-      : hold.drawServiceTime(newestTime);
+      ? await timeBeforeWrites(latest, locked.newInstantTime(newestTime), { ...context, metadata })
+      : locked.newServiceInstantTime(newestTime);
     const path = layout.pendingPath(time, kind.actionIn(layout), 'requested');
     context.signal?.throwIfAborted();
-    await hold.verify();
-    if (!(await hold.storage.create(path, kind.encodePlan(plan, latest)))) {
+    await locked.verify();
+    if (!(await locked.storage.create(path, kind.encodePlan(plan, latest)))) {
       throw new LaketenderError(
         `${latest.storage.describe(path)} was written by someone who does not hold the lock.`,
       );

@@ -29,7 +29,7 @@ export interface AnnouncedWrite {
 /**
  * Makes a commit wait until every write in flight is announced, and lets the service hold it back for longer.
  */
-export interface BesideWrites {
+export interface ConcurrentWritePolicy {
   /**
    * The writer begins each write as soon as the last has ended, so the gap between two is too short to commit
    * in.
@@ -128,12 +128,12 @@ export class CommitWindow {
    * The writes that the service could not account for in time while we held the lock. They may be waiting for
    * the lock themselves.
    */
-  private readonly outwaited = new Set<string>();
+  private readonly timedOutWrites = new Set<string>();
 
   constructor(
     private readonly context: ServiceContext,
     private readonly time: string,
-    private readonly service: BesideWrites,
+    private readonly service: ConcurrentWritePolicy,
   ) {
     this.silence = new SilenceMeter(context.storage);
   }
@@ -177,8 +177,8 @@ export class CommitWindow {
       // Keep the lock only for a single write, which loses no time while it is still writing its files. Of
       // several writes, one may be waiting for the lock to commit.
       const lone = writes.length === 1 ? writes[0]!.instant.time : undefined;
-      if (lone !== undefined && performance.now() > deadline) this.outwaited.add(lone);
-      if (lone === undefined || this.outwaited.has(lone)) return null;
+      if (lone !== undefined && performance.now() > deadline) this.timedOutWrites.add(lone);
+      if (lone === undefined || this.timedOutWrites.has(lone)) return null;
       await pause(timing.pollMs / 10, signal);
     }
   }

@@ -6,14 +6,14 @@ import { encodeOwner } from '@laketender/locks/owner';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { LivenessWatch } from '../rollback/liveness.ts';
 import { rollBackTarget } from '../rollback/roll-back-target.ts';
-import { Survey } from '../rollback/survey.ts';
+import { RollbackFileFinder } from '../rollback/rollback-file-finder.ts';
 import { pendingRollbacksOf, rollbackTargetAt, type RollbackTarget } from '../rollback/targets.ts';
 import { deleteMarkersAndHeartbeat } from '../rollback/undo.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { ServiceContext } from '../transaction/context.ts';
-import { isFenceName, raiseFence } from '../transaction/fence.ts';
-import { exclusively, type Hold } from '../transaction/hold.ts';
+import { createFence, isFenceName } from '../transaction/fence.ts';
+import { exclusively, type LockedTable } from '../transaction/locked-table.ts';
 import type { ServiceKind } from '../transaction/service-kind.ts';
 import { WriteAttempt } from './write-attempt.ts';
 
@@ -27,8 +27,8 @@ export async function beginWrite(
   context: ServiceContext,
   token: string = randomUUID(),
 ): Promise<WriteAttempt> {
-  const survey = new Survey(context.storage);
-  const watch = new LivenessWatch(survey, { timing: context.timing, lock: { provider: 'none' } });
+  const fileFinder = new RollbackFileFinder(context.storage);
+  const watch = new LivenessWatch(fileFinder, { timing: context.timing, lock: { provider: 'none' } });
   const whoIsWriting = async (table: HudiTable): Promise<string | null> => {
     for (const target of await ownPendingWrites(table)) {
       const liveness = await watch.livenessOf(table, target);
@@ -40,14 +40,14 @@ export async function beginWrite(
     // The first check is without the lock, so that our waiting does not hold up the writers.
     const begun =
       (await whoIsWriting(await reloadTable(context.table))) ??
-      (await exclusively(context, 'the start of a write', async (hold) => {
-        const who = await whoIsWriting(hold.table);
+      (await exclusively(context, 'the start of a write', async (locked) => {
+        const who = await whoIsWriting(locked.table);
         if (who !== null) return who;
-        for (const target of await ownPendingWrites(hold.table)) {
+        for (const target of await ownPendingWrites(locked.table)) {
           context.onProgress(`Rolling back the dead write ${target.time}`);
-          await rollBackTarget({ ...hold, table: await reloadTable(hold.table) }, target, survey);
+          await rollBackTarget({ ...locked, table: await reloadTable(locked.table) }, target, fileFinder);
         }
-        return request(context, hold, token);
+        return request(context, locked, token);
       }));
     if (typeof begun !== 'string') return begun;
     if (begun !== announced) context.onProgress(`Waiting for ${begun}`);
@@ -75,21 +75,21 @@ async function isOurs({ storage }: HudiTable, time: string): Promise<boolean> {
  * Requests a new write. The heartbeat is written first, so the instant is never pending without a sign that
  * it is Laketender's.
  */
-async function request(context: ServiceContext, hold: Hold, token: string): Promise<WriteAttempt> {
-  const table = await reloadTable(hold.table);
+async function request(context: ServiceContext, locked: LockedTable, token: string): Promise<WriteAttempt> {
+  const table = await reloadTable(locked.table);
   const { layout, instants, newestTime } = table.timeline;
   for (const time of await table.storage.listNames(HEARTBEAT_FOLDER)) {
     const isOrphan = /^\d+$/.test(time) && !instants.some((instant) => instant.time === time);
-    if (isOrphan && (await isOurs(table, time))) await deleteMarkersAndHeartbeat(hold.storage, time);
+    if (isOrphan && (await isOurs(table, time))) await deleteMarkersAndHeartbeat(locked.storage, time);
   }
-  const time = hold.drawTime(newestTime);
+  const time = locked.newInstantTime(newestTime);
   const kind = writeKindOf(table);
   context.signal?.throwIfAborted();
-  await hold.storage.write(heartbeatPathOf(time), encodeOwner(token));
-  const fence = await raiseFence(context.storage, markerFolderOf(time), token);
+  await locked.storage.write(heartbeatPathOf(time), encodeOwner(token));
+  const fence = await createFence(context.storage, markerFolderOf(time), token);
   const path = layout.pendingPath(time, kind.actionIn(layout), 'requested');
-  await hold.verify();
-  if (!(await hold.storage.create(path, Buffer.alloc(0))))
+  await locked.verify();
+  if (!(await locked.storage.create(path, Buffer.alloc(0))))
     throw new LaketenderError(
       `${table.storage.describe(path)} was written by someone who does not hold the lock.`,
     );

@@ -16,8 +16,8 @@ import { columnNameOf } from '../record/column-types.ts';
 import { instantTimeOf } from '../table/clock.ts';
 import { encodeCommitMetadata, type WriteStat } from '../timeline/commit-metadata.ts';
 import { timelineLayoutOf } from '../timeline/layout.ts';
-import { underBareLock } from '../transaction/bare-hold.ts';
 import type { LockingOptions } from '../transaction/context.ts';
+import { withLockedStorage } from '../transaction/locked-storage.ts';
 import {
   INDEX_DECLARATION,
   writeIndexOf,
@@ -70,22 +70,22 @@ export async function createTable(
 ): Promise<boolean> {
   if (await isTable(storage)) return false;
   const { config, index } = await planTable(storage, table);
-  return underBareLock(storage, options, 'the creation of the table', async (hold) => {
+  return withLockedStorage(storage, options, 'the creation of the table', async (locked) => {
     if (await isTable(storage)) return false;
-    await hold.storage.deleteFolder(METADATA_FOLDER);
+    await locked.storage.deleteFolder(METADATA_FOLDER);
     await createMetadataTable(
-      hold.storage.within(METADATA_FOLDER),
+      locked.storage.within(METADATA_FOLDER),
       designOf(table),
       config.metadataPartitions,
     );
     const { index: type, buckets, bucketFields } = index;
-    await hold.storage.write(
+    await locked.storage.write(
       INDEX_DECLARATION,
       Buffer.from(JSON.stringify({ index: type, buckets, bucketFields })),
     );
     await storage.makeFolder(timelineLayoutOf(config).folder);
-    await hold.verify();
-    return hold.storage.create(PROPERTIES, formatJavaProperties(config.properties));
+    await locked.verify();
+    return locked.storage.create(PROPERTIES, formatJavaProperties(config.properties));
   });
 }
 

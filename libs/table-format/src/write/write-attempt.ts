@@ -15,7 +15,7 @@ import {
   type TableAdditions,
 } from '../metadata-table/written-ranges.ts';
 import { rollBackTarget } from '../rollback/roll-back-target.ts';
-import { Survey } from '../rollback/survey.ts';
+import { RollbackFileFinder } from '../rollback/rollback-file-finder.ts';
 import { rollbackTargetAt } from '../rollback/targets.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { encodeCommitMetadata, type CommitMetadata } from '../timeline/commit-metadata.ts';
@@ -23,20 +23,20 @@ import { Attempt } from '../transaction/attempt.ts';
 import type { Claim } from '../transaction/claim.ts';
 import type { Completion } from '../transaction/commit.ts';
 import type { ServiceContext } from '../transaction/context.ts';
-import { exclusively } from '../transaction/hold.ts';
-import type { BesideWrites } from '../transaction/writes-in-flight.ts';
+import { exclusively } from '../transaction/locked-table.ts';
+import type { ConcurrentWritePolicy } from '../transaction/writes-in-flight.ts';
 
 export interface WriteResult {
   metadata: CommitMetadata;
   /** Base files and logs. */
   files: NewBaseFile[];
-  novelties: TableAdditions;
+  additions: TableAdditions;
   /** The changes to the record index and the secondary indexes. */
   keyChanges: MetadataChanges;
   /** Called under the lock. It throws if the table has changed so that the write must not complete. */
   checkConflicts(table: HudiTable): Promise<void>;
   /** If this is set, the write commits only when every other write in flight has named its file groups. */
-  besideWrites?: BesideWrites | undefined;
+  concurrentWrites?: ConcurrentWritePolicy | undefined;
 }
 
 /**
@@ -96,15 +96,15 @@ export class WriteAttempt {
   }
 
   commit(result: WriteResult): Promise<void> {
-    const { metadata, files, novelties } = result;
+    const { metadata, files, additions } = result;
     const completion: Completion = {
       files,
       prepare: async ({ table, storage }) => {
         await result.checkConflicts(table);
-        if (novelties.columns.length > 0) await indexNewColumns(table, storage, [...novelties.columns]);
+        if (additions.columns.length > 0) await indexNewColumns(table, storage, [...additions.columns]);
       },
       metadataChanges: async (indexes) => {
-        const ranges = { version: indexes.stats.version, novelties, keys: await indexKeys() };
+        const ranges = { version: indexes.stats.version, additions, keys: await indexKeys() };
         const all = await recordsForRewrite(indexes, this.time, files, (metadata, stats) =>
           writtenRangeRecords(metadata, stats, ranges),
         );
@@ -123,7 +123,7 @@ export class WriteAttempt {
       content: ({ timeline }) =>
         encodeCommitMetadata({ ...metadata, extraMetadata: signed(metadata.extraMetadata) }, timeline.layout),
     };
-    return this.attempt.complete(completion, result.besideWrites);
+    return this.attempt.complete(completion, result.concurrentWrites);
   }
 
   /**
@@ -135,14 +135,14 @@ export class WriteAttempt {
       await exclusively(
         { ...this.context, signal: undefined },
         `the rollback of ${this.time}`,
-        async (hold) => {
-          const target = await rollbackTargetAt(hold.table, this.time);
+        async (locked) => {
+          const target = await rollbackTargetAt(locked.table, this.time);
           if (!target?.instant || target.instant.state === 'completed') return;
-          if (this.hasPublished || target.rollback || hold.indexes?.metadata.timeline.writeAt(this.time))
-            await rollBackTarget(hold, target, new Survey(hold.table.storage));
+          if (this.hasPublished || target.rollback || locked.indexes?.metadata.timeline.writeAt(this.time))
+            await rollBackTarget(locked, target, new RollbackFileFinder(locked.table.storage));
           else
             for (const state of ['inflight', 'requested'] as const)
-              await hold.storage.delete(this.pathOf(state));
+              await locked.storage.delete(this.pathOf(state));
         },
       );
     } catch (error) {

@@ -69,13 +69,13 @@ function releaseNamed(release: string | undefined): ReleaseLine | undefined {
  * Returns the writers' latest commits, newest first, without ours and those of table services. From Hudi 1.0
  * on, each write stat has the field `prevBaseFile`, if only as null.
  */
-async function recentWrites({ timeline }: HudiTable, most: number): Promise<Write[]> {
+async function recentWrites({ timeline }: HudiTable, limit: number): Promise<Write[]> {
   const writes: Write[] = [];
   for (const instant of timeline.completedWrites.toReversed()) {
     const commit = await timeline.commitMetadata(instant);
     const [stat] = Object.values(commit.partitionToWriteStats).flat();
     if (!stat || isServiceCommit(commit) || isSigned(commit.extraMetadata)) continue;
-    if (writes.push({ time: instant.time, release: 'prevBaseFile' in stat ? '1.x' : '0.x' }) === most) break;
+    if (writes.push({ time: instant.time, release: 'prevBaseFile' in stat ? '1.x' : '0.x' }) === limit) break;
   }
   return writes;
 }

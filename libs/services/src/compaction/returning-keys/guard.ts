@@ -4,7 +4,10 @@ import { DuckDbSession } from '@laketender/engine/duckdb/session';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import type { SliceBlock } from '@laketender/table-format/file-group/committed-blocks';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import type { AnnouncedWrite, BesideWrites } from '@laketender/table-format/transaction/writes-in-flight';
+import type {
+  AnnouncedWrite,
+  ConcurrentWritePolicy,
+} from '@laketender/table-format/transaction/writes-in-flight';
 import type { Execution } from '../../service/execution.ts';
 import { createDroppedRows, noteDroppedRows, RETURNING_ROWS, type RewrittenGroup } from './dropped-rows.ts';
 import { LaterLogs } from './later-logs.ts';
@@ -46,7 +49,7 @@ const UNLOCKED_ROUNDS = 2;
 export async function guardingReturningKeys(
   execution: Execution,
   compaction: GuardedCompaction,
-  commit: (besideWrites?: BesideWrites) => Promise<void>,
+  commit: (concurrentWrites?: ConcurrentWritePolicy) => Promise<void>,
 ): Promise<void> {
   const { shape, time, groups } = compaction;
   const { memoryBytes, signal } = execution;
@@ -77,7 +80,7 @@ export async function writersMissingKeys({
   return writers?.looksOnlyInBaseFiles ? writers : null;
 }
 
-class Guard implements BesideWrites {
+class Guard implements ConcurrentWritePolicy {
   readonly mustBeSeen = true;
   /**
    * The delete blocks of each group whose dropped rows were found. That search runs only for groups that a

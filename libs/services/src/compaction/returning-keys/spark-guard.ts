@@ -6,7 +6,7 @@ import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-grou
 import { affectedByCommit } from '@laketender/table-format/instants/affected-file-groups';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
-import type { BesideWrites } from '@laketender/table-format/transaction/writes-in-flight';
+import type { ConcurrentWritePolicy } from '@laketender/table-format/transaction/writes-in-flight';
 import type { Execution } from '../../service/execution.ts';
 import { plainShapeOf } from '../../spark/verification/plain-shape.ts';
 import type { RewrittenGroup } from './dropped-rows.ts';
@@ -50,7 +50,7 @@ export async function slicesFitForHudi(execution: Execution, slices: FileSlice[]
 export async function unlessKeysReturned(
   execution: Execution,
   { time, inputs, stats }: { time: string; inputs: FileSlice[]; stats: WriteStat[] },
-  commit: (besideWrites?: BesideWrites) => Promise<void>,
+  commit: (concurrentWrites?: ConcurrentWritePolicy) => Promise<void>,
 ): Promise<void> {
   const { table } = execution;
   if (!(await writersMissingKeys(execution))) return commit();

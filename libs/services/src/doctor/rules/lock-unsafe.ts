@@ -7,7 +7,7 @@ import { FLINK_LOCK, HUDI_LOCK, LOCK_FILE_NAME } from '@laketender/locks/provide
 import { DEFAULT_TIMING } from '@laketender/locks/timing';
 import { openStorage } from '@laketender/storage/open-storage';
 import { isSigned, timesNotedAsOurs } from '@laketender/table-format/instants/signature';
-import { momentOf } from '@laketender/table-format/table/clock';
+import { epochMsOf } from '@laketender/table-format/table/clock';
 import { HEARTBEAT_FOLDER } from '@laketender/table-format/timeline/heartbeat';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import { describeDuration, HOUR, MINUTE } from '../durations.ts';
@@ -77,7 +77,7 @@ async function writersActivity(context: DiagnosticContext): Promise<string | und
   const since = Math.max(context.now - ACTIVE_FOR, context.given.declaredAt ?? 0);
   const clock = await context.clock();
   for (const write of timeline.completedWrites.toReversed()) {
-    if (momentOf(clock, write.time) < since) return undefined;
+    if (epochMsOf(clock, write.time) < since) return undefined;
     const isOurs =
       isSigned((await timeline.commitMetadata(write)).extraMetadata) ||
       (await timesNotedAsOurs(storage)).has(write.time);
@@ -127,7 +127,7 @@ async function whyStale(
   // taken, or within an hour after, counts as a possible holder.
   const clock = await context.clock();
   for (const time of await context.storage.listNames(HEARTBEAT_FOLDER)) {
-    const mayHold = /^\d+$/.test(time) && momentOf(clock, time) < modifiedMs + HOUR;
+    const mayHold = /^\d+$/.test(time) && epochMsOf(clock, time) < modifiedMs + HOUR;
     if (mayHold && (await context.heartbeatOf(time)).is === 'alive') return undefined;
   }
   return 'and no write that could hold it has a live heartbeat';

@@ -1,4 +1,4 @@
-import { momentOf } from '@laketender/table-format/table/clock';
+import { epochMsOf } from '@laketender/table-format/table/clock';
 import { whyUndone } from '@laketender/table-format/time-travel/undone-checkpoint';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 import { HOUR } from '../durations.ts';
@@ -35,7 +35,7 @@ export async function whyOffTimeline(context: DiagnosticContext, checkpoint: str
   const table = await context.table();
   const isAhead =
     checkpoint > (table.timeline.newestTime ?? '') &&
-    momentOf(await context.clock(), checkpoint) > context.now + HOUR;
+    epochMsOf(await context.clock(), checkpoint) > context.now + HOUR;
   if (isAhead) return `${checkpoint} is in the future, so the writes until then would be missed.`;
   return whyUndone(table, checkpoint);
 }

@@ -1,6 +1,6 @@
 import { boundaryOfPlan } from '@laketender/table-format/instants/clean-metadata';
 import { cleansOf, readCleanPlan } from '@laketender/table-format/instants/clean-plan';
-import { instantTimeOf, momentOf } from '@laketender/table-format/table/clock';
+import { instantTimeOf, epochMsOf } from '@laketender/table-format/table/clock';
 import { boundaryOf } from '../../cleaning/retention.ts';
 import { lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
@@ -110,7 +110,7 @@ async function threatsTo(context: DiagnosticContext): Promise<Threat[]> {
   };
   const remedy =
     "Set hoodie.clean.automatic=false on the writers, or raise their retention. Laketender's cleaner spares what its registered consumers need.";
-  if (last?.policy && !last.isOurs && momentOf(await context.clock(), last.instant.time) > (declaredAt ?? 0))
+  if (last?.policy && !last.isOurs && epochMsOf(await context.clock(), last.instant.time) > (declaredAt ?? 0))
     await next("The writer's next clean", last.policy, { cause: WRITERS_CLEANER, remedy });
   // Laketender's own cleaner respects its registered readers. Without declared settings, the given policy
   // describes whichever cleaner the operator runs.

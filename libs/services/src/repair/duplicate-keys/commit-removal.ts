@@ -63,10 +63,10 @@ export async function commitRemoval(
       shape.recorded,
     ),
     files: staged.map(({ file }) => file),
-    novelties: { partitions: new Set(), columns: [], widened: [] },
+    additions: { partitions: new Set(), columns: [], widened: [] },
     keyChanges,
     checkConflicts: check,
-    besideWrites: {},
+    concurrentWrites: {},
   });
 }
 

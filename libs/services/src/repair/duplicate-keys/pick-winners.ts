@@ -2,7 +2,7 @@ import type { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { columnName } from '@laketender/engine/duckdb/sql';
 import { decide, Outcome } from '@laketender/engine/merge/merge-rule';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
-import { FACTS, Versions } from '@laketender/engine/merge/versions';
+import { VERSION_COLUMNS, Versions } from '@laketender/engine/merge/versions';
 import { storedColumn } from '@laketender/engine/read/relation';
 import { META_FIELDS } from '@laketender/table-format/avro/table-schema';
 import { countOf, TASK } from '../../doctor/duplicate-keys/find-duplicates.ts';
@@ -57,7 +57,7 @@ function recordsItsRule({ table: { config } }: TableShape): boolean {
  */
 function mergedInPairs(versions: Versions): string {
   const { rule, fields, carried } = versions;
-  const led = [...FACTS, 'part', 'grp'];
+  const led = [...VERSION_COLUMNS, 'part', 'grp'];
   const side = (prefix: string, parity: number): string =>
     `(SELECT scope, key, place // 2 AS pair, ${[...led, ...carried].map((name) => `${name} AS ${prefix}${name}`).join(', ')}
       FROM winners WHERE place % 2 = ${parity})`;

@@ -1,10 +1,10 @@
 import { DamagedFileError } from '@laketender/common/errors';
 import { joinPath } from '@laketender/storage/storage';
 import { replacedFileGroups } from '../file-group/build-file-groups.ts';
+import { committedFileCheckFrom, type ListedFiles } from '../file-group/committed-file-check.ts';
 import { parseBaseFileName, parseLogFileName } from '../file-group/file-name.ts';
 import { fileGroupKey, latestSliceOf, type FileSlice } from '../file-group/file-slice.ts';
 import { listPartitions } from '../file-group/partitions.ts';
-import { vouchFrom, type ListedFiles } from '../file-group/vouched-files.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { fileGroupsIn } from './file-groups.ts';
 import { listedFilesOf } from './listed-files.ts';
@@ -13,14 +13,18 @@ import { listedFilesOf } from './listed-files.ts';
  * Returns the latest slices, for a read. Throws if a current file of an archived commit is lost, which only
  * the metadata table can still reveal. `CommittedFiles` does the same check for the active commits.
  */
-export async function wholeLatestSlices(table: HudiTable): Promise<FileSlice[]> {
+export async function checkedLatestSlices(table: HudiTable): Promise<FileSlice[]> {
   const { storage, timeline } = table;
   const replaced = await replacedFileGroups(timeline);
   const listings = await listPartitions(storage);
   // The metadata table is read only if storage has a file of an archived commit.
   let listed: ListedFiles | null = null;
-  const vouch = vouchFrom(table, new Map(), async () => (listed = await listedFilesOf(table)));
-  const slices = (await fileGroupsIn(table, listings, replaced, vouch)).flatMap(
+  const isCommittedFile = committedFileCheckFrom(
+    table,
+    new Map(),
+    async () => (listed = await listedFilesOf(table)),
+  );
+  const slices = (await fileGroupsIn(table, listings, replaced, isCommittedFile)).flatMap(
     (group) => latestSliceOf(group) ?? [],
   );
   const stored = new Map(

@@ -8,7 +8,7 @@ import { parseLogFileName } from './file-name.ts';
  * Says whether the commit whose instant is in a file's name really wrote that file, or undefined if no record
  * is left to tell. It is called for every file, so an answer that needs no I/O is returned without a promise.
  */
-export type Vouch = (
+export type CommittedFileCheck = (
   partition: string,
   file: { name: string; instant: string },
 ) => boolean | undefined | Promise<boolean | undefined>;
@@ -21,11 +21,11 @@ export type NamedPaths = Map<string, Set<string> | undefined>;
  * it. The returned function detects strays from the commit's metadata or, once the commit is archived, from
  * `listed`, the metadata table's listing.
  */
-export function vouchFrom(
+export function committedFileCheckFrom(
   table: HudiTable,
   named: NamedPaths,
   listed: () => Promise<ListedFiles | null>,
-): Vouch {
+): CommittedFileCheck {
   let listing: ListedFiles | null | undefined;
   const readCommit = async (instant: Instant): Promise<void> => {
     named.set(instant.time, pathsNamedIn(await table.timeline.commitMetadata(instant)));
@@ -33,16 +33,16 @@ export function vouchFrom(
   const readListing = async (): Promise<void> => {
     listing = await listed();
   };
-  const vouch: Vouch = (partition, file) => {
+  const isCommittedFile: CommittedFileCheck = (partition, file) => {
     const instant = table.timeline.writeAt(file.instant);
     // During the resize of a bucket index, writers name the new buckets' logs after that clustering.
     if (instant?.files.requested?.includes('.clustering.') && parseLogFileName(file.name)) return undefined;
     if (instant ? !named.has(instant.time) : listing === undefined)
-      return (instant ? readCommit(instant) : readListing()).then(() => vouch(partition, file));
+      return (instant ? readCommit(instant) : readListing()).then(() => isCommittedFile(partition, file));
     if (instant) return named.get(instant.time)?.has(joinPath(partition, file.name));
     return listing ? (listing.get(partition)?.has(file.name) ?? false) : undefined;
   };
-  return vouch;
+  return isCommittedFile;
 }
 
 /** For each partition, the size of each file that the metadata table lists. */

@@ -70,33 +70,38 @@ export async function guarded(
  * SQL for a change feed's rows, by position, with the table's masks applied to each before and after image
  * and to the partition path.
  */
-export function maskedChanges(rows: string, feed: Field[], stored: Field[], { columns }: Guarded): string {
+export function maskedChanges(
+  rows: string,
+  sourceTable: Field[],
+  stored: Field[],
+  { columns }: Guarded,
+): string {
   const valueOf = (name: string): string =>
     columns.find((each) => each.name === name)?.value ?? identifier(name);
-  const path = feed.findIndex(({ name }) => name === '_hoodie_partition_path');
+  const path = sourceTable.findIndex(({ name }) => name === '_hoodie_partition_path');
   // No column of a table has a name that begins with "#".
   const own = (position: number): string => identifier(`#${position}`);
-  let query = `SELECT ${feed.map((_, i) => `${columnName(i)} AS ${own(i)}`).join(', ')} FROM (${rows})`;
-  for (const [position, { type }] of feed.entries()) {
+  let query = `SELECT ${sourceTable.map((_, i) => `${columnName(i)} AS ${own(i)}`).join(', ')} FROM (${rows})`;
+  for (const [position, { type }] of sourceTable.entries()) {
     if (type.kind !== 'record') continue;
     const members = stored.map(({ name, type: storedType }) => {
       const at = type.fields.findIndex((field) => field.name === name);
       const value =
         at >= 0
           ? member(own(position), at)
-          : name === feed[path]?.name
+          : name === sourceTable[path]?.name
             ? own(path)
             : `CAST(NULL AS ${sqlType(storedType)})`;
       return `${value} AS ${identifier(name)}`;
     });
     const image = `CASE WHEN ${own(position)} IS NOT NULL THEN ${structOf(type.fields.map(({ name }) => [name, valueOf(name)]))} END`;
-    const isLast = position === feed.findLastIndex((field) => field.type.kind === 'record');
-    const values = feed.map((field, i) =>
+    const isLast = position === sourceTable.findLastIndex((field) => field.type.kind === 'record');
+    const values = sourceTable.map((field, i) =>
       i === position ? image : i === path && isLast ? valueOf(field.name) : own(i),
     );
     query = `SELECT ${values.map((value, i) => `${value} AS ${own(i)}`).join(', ')} FROM (SELECT *, ${members.join(', ')} FROM (${query}))`;
   }
-  return `SELECT ${feed.map((_, i) => `${own(i)} AS ${columnName(i)}`).join(', ')} FROM (${query})`;
+  return `SELECT ${sourceTable.map((_, i) => `${own(i)} AS ${columnName(i)}`).join(', ')} FROM (${query})`;
 }
 
 async function masked(sandbox: Sandbox, { name, type }: Field, mask: Mask, hashKey: string): Promise<string> {

@@ -36,7 +36,7 @@ export interface Address {
 const BLANK_VALUE = /^(0(\.0*)?|1970-01-01(T00:00:00\.0+Z)?|)$/;
 
 /** How rows are keyed and encoded under one schema. */
-export class RowForm {
+export class RowEncoder {
   readonly encode: Encode;
   private readonly keys: KeyGenerator;
   readonly ordering: { name: string; textIn: ColumnText }[];
@@ -76,7 +76,7 @@ export class RowForm {
   }
 
   /** Returns a form whose schema also has these columns, or this form if it already has them. */
-  with(columns: TypedColumn[]): RowForm {
+  with(columns: TypedColumn[]): RowEncoder {
     const { config } = this.destination;
     const pinned = [...config.recordKeyFields, ...config.partitionFields];
     const spelt = columns.map(({ name, type }) => ({
@@ -87,18 +87,18 @@ export class RowForm {
       widensDecimals: config.features.columns.widensDecimals,
       pinned,
     });
-    return schema === this.schema ? this : new RowForm(this.destination, schema, this.large);
+    return schema === this.schema ? this : new RowEncoder(this.destination, schema, this.large);
   }
 
   /**
    * Like `with`, for the columns that these rows need. Hudi needs the key and partition columns even if they
    * hold only nulls.
    */
-  holding(rows: InputRow[]): RowForm {
+  holding(rows: InputRow[]): RowEncoder {
     const { recordKeyFields, partitionFields } = this.destination.config;
-    const grow = (form: RowForm, row: InputRow): RowForm => {
+    const grow = (encoder: RowEncoder, row: InputRow): RowEncoder => {
       try {
-        return form.with(typesWantedBy(row, form.schema.fields));
+        return encoder.with(typesWantedBy(row, encoder.schema.fields));
       } catch (error) {
         // The error counts against this record, since it is the one that would set a key's type.
         throw error instanceof UnsupportedError ? new RecordError(error.message, { cause: error }) : error;
@@ -136,7 +136,7 @@ export class RowForm {
   }
 
   /** Returns the delete that an upsert implies, if the upsert has changed its row's key or partition. */
-  vacatedBy(change: RowChange, now: Address): Address | undefined {
+  impliedDeleteOf(change: RowChange, now: Address): Address | undefined {
     if (change.op !== 'upsert' || !change.before || !this.keys.hasKey(change.before)) return undefined;
     const old = this.addressOf({ op: 'delete', row: change.before, event: change.event });
     return old.key !== now.key || (!this.destination.index.isGlobal && old.partition !== now.partition)

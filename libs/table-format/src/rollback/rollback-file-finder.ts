@@ -2,17 +2,17 @@ import { joinPath, type Storage } from '@laketender/storage/storage';
 import { listPartitions, type PartitionListing } from '../file-group/partitions.ts';
 import type { RollbackFiles } from '../instants/rollback-files.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { rollbackFilesIn, type DataLog, type RollbackFilesQuery } from './find-rollback-files.ts';
 import { LogScanner } from './log-contents.ts';
 import { readMarkers } from './marked-files.ts';
 import type { RollbackTarget } from './targets.ts';
+import { rollbackFilesIn, type DataLog, type RollbackFilesQuery } from './undone-files.ts';
 
 /**
  * Finds what failed writes have left, by their markers and by listing. The whole table is listed once. After
  * that, only partitions in which a write has shown up are listed again, since a marker comes before each new
  * file.
  */
-export class Survey {
+export class RollbackFileFinder {
   readonly scanner: LogScanner;
   readonly storage: Storage;
   private readonly touched = new Map<string, Set<string>>();

@@ -1,6 +1,6 @@
 import type { DataType } from '@laketender/table-format/avro/table-schema';
 import { survivesDouble, typeOfNumerals } from '@laketender/table-format/record/wanted-types';
-import { isoDate, plainNumber, SHORT_YEAR, type DateOrder, type DecimalMark } from './spellings.ts';
+import { isoDate, plainNumber, SHORT_YEAR, type DateOrder, type DecimalMark } from './locale-formats.ts';
 
 export interface Cell {
   cell: string;
@@ -28,13 +28,13 @@ const MAX_EXCESS_MISFITS = 1000;
  * Tracks which ways of reading a column as one kind of value, such as day first or month first for dates, fit
  * all its cells so far.
  */
-export class Ways<Way extends string> {
+export class CandidateFormats<Format extends string> {
   /** The first cell that the remaining ways read differently. */
-  dispute: Cell | undefined;
+  ambiguousCell: Cell | undefined;
   /** The first cell that none of the remaining ways can read. */
   misfit: Cell | undefined;
   /** For each remaining way, the first value of each form, as `formOf` classifies values. */
-  readonly left: Map<Way, Map<string, ReadCell>>;
+  readonly left: Map<Format, Map<string, ReadCell>>;
   private fits = 0;
   private misfits = 0;
   /**
@@ -44,58 +44,58 @@ export class Ways<Way extends string> {
   private errors = 0;
 
   constructor(
-    private readonly ways: Way[],
-    readonly read: (text: string, way: Way) => string | undefined,
+    private readonly formats: Format[],
+    readonly read: (text: string, format: Format) => string | undefined,
     private readonly formOf: (value: string) => string,
   ) {
-    this.left = new Map(ways.map((way) => [way, new Map<string, ReadCell>()]));
+    this.left = new Map(formats.map((format) => [format, new Map<string, ReadCell>()]));
   }
 
   /** The only way that fits every cell, or undefined if there is not exactly one. */
-  get shown(): Way | undefined {
+  get shown(): Format | undefined {
     return this.left.size === 1 && !this.misfit ? [...this.left.keys()][0] : undefined;
   }
 
   /** Whether the column is of this kind, except perhaps for a few cells. */
-  get prevails(): boolean {
+  get isDominant(): boolean {
     return this.left.size > 0 && this.fits > this.misfits - this.errors;
   }
 
   note(cell: string, line: number): void {
     if (this.left.size === 0) return;
-    const found = [...this.left.keys()].map((way) => [way, this.read(cell, way)] as const);
+    const found = [...this.left.keys()].map((format) => [format, this.read(cell, format)] as const);
     if (found.every(([, value]) => value === undefined)) return this.noteMisfit(cell, line);
     this.fits++;
-    for (const [way, value] of found) {
-      const forms = this.left.get(way)!;
+    for (const [format, value] of found) {
+      const forms = this.left.get(format)!;
       const form = value === undefined ? undefined : this.formOf(value);
-      if (form === undefined) this.left.delete(way);
+      if (form === undefined) this.left.delete(format);
       else if (!forms.has(form)) forms.set(form, { cell, line, value: value! });
     }
-    if (this.left.size === 2 && found[0]![1] !== found[1]![1]) this.dispute ??= { cell, line };
+    if (this.left.size === 2 && found[0]![1] !== found[1]![1]) this.ambiguousCell ??= { cell, line };
   }
 
   /** Returns the first value of each form under this way, in line order. */
-  valuesUnder(way: Way): ReadCell[] {
-    return [...(this.left.get(way)?.values() ?? [])];
+  valuesUnder(format: Format): ReadCell[] {
+    return [...(this.left.get(format)?.values() ?? [])];
   }
 
   private noteMisfit(cell: string, line: number): void {
     this.misfit ??= { cell, line };
     this.misfits++;
-    if (SPREADSHEET_ERROR.test(cell) || this.ways.some((way) => this.read(cell, way) !== undefined))
+    if (SPREADSHEET_ERROR.test(cell) || this.formats.some((format) => this.read(cell, format) !== undefined))
       this.errors++;
     if (this.misfits - this.errors > this.fits + MAX_EXCESS_MISFITS) this.left.clear();
   }
 }
 
 /** Collects evidence about the type of one column from its cells. */
-export class ColumnSurvey {
-  readonly numbers: Ways<DecimalMark>;
-  readonly dates = new Ways<DateOrder>(['dmy', 'mdy'], isoDate, (iso) =>
+export class ColumnProfile {
+  readonly numbers: CandidateFormats<DecimalMark>;
+  readonly dates = new CandidateFormats<DateOrder>(['dmy', 'mdy'], isoDate, (iso) =>
     iso === SHORT_YEAR ? iso : String(iso.length > 10),
   );
-  readonly booleans = new Ways(
+  readonly booleans = new CandidateFormats(
     ['words'],
     (cell) => /^(true|false)$/i.exec(cell)?.[0],
     () => '',
@@ -117,7 +117,7 @@ export class ColumnSurvey {
     private readonly isKey: boolean,
   ) {
     const read = isKey && !known ? (cell: string) => WHOLE_KEY.exec(cell)?.[1] : plainNumber;
-    this.numbers = new Ways<DecimalMark>(['.', ','], read, formOfNumber);
+    this.numbers = new CandidateFormats<DecimalMark>(['.', ','], read, formOfNumber);
     if (known) this.booleans.left.clear();
     if (known && !NUMBER_KINDS.includes(known.kind)) this.numbers.left.clear();
     if (known && known.kind !== 'date' && known.kind !== 'timestamp') this.dates.left.clear();

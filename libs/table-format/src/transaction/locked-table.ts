@@ -3,15 +3,15 @@ import type { HeldLock } from '@laketender/locks/lock';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
 import { nextInstantTime, writersLagOf } from '../table/clock.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
-import { underFencedLock, type BareHold } from './bare-hold.ts';
-import { tidying, type ServiceContext } from './context.ts';
+import { tryCleanUp, type ServiceContext } from './context.ts';
 import type { Fence } from './fence.ts';
 import { removeLeftovers } from './leftovers.ts';
+import { underFencedLock, type LockedStorage } from './locked-storage.ts';
 import { UNSEEN_WRITE_MS } from './plan-time.ts';
 import { serviceableIndexes } from './serviceable.ts';
 
 /** The table, while we hold the writers' lock. */
-export interface Hold extends BareHold {
+export interface LockedTable extends LockedStorage {
   /** The table as it was just after we took the lock. */
   table: HudiTable;
   /** Null if the table has no metadata table. */
@@ -20,53 +20,53 @@ export interface Hold extends BareHold {
    * Generates an instant time that is later than `after`, every time on the table's and the metadata table's
    * timelines, and every time generated before.
    */
-  drawTime: (after?: string) => string;
+  newInstantTime: (after?: string) => string;
   /**
-   * Like `drawTime`, for a service's new instant. It avoids times that a writer may have generated and not
+   * Like `newInstantTime`, for a service's new instant. It avoids times that a writer may have generated and not
    * yet put on the timeline.
    */
-  drawServiceTime: (after?: string) => string;
+  newServiceInstantTime: (after?: string) => string;
 }
 
 export function exclusively<T>(
   context: ServiceContext,
   what: string,
-  work: (hold: Hold) => Promise<T>,
+  work: (locked: LockedTable) => Promise<T>,
 ): Promise<T> {
   return underFencedLock(context, what, async (fence, held) => {
-    let hasDrawn = false;
+    let hasGenerated = false;
     try {
-      const hold = await holdOf(context, await reloadTable(context.table), fence, held);
-      await tidying(context, () => removeLeftovers(context, fence, hold.table));
+      const locked = await lockedTableOf(context, await reloadTable(context.table), fence, held);
+      await tryCleanUp(context, () => removeLeftovers(context, fence, locked.table));
       const noting =
-        (draw: Hold['drawTime']): Hold['drawTime'] =>
+        (generate: LockedTable['newInstantTime']): LockedTable['newInstantTime'] =>
         (after) => {
-          hasDrawn = true;
-          return draw(after);
+          hasGenerated = true;
+          return generate(after);
         };
       return await work({
-        ...hold,
-        drawTime: noting(hold.drawTime),
-        drawServiceTime: noting(hold.drawServiceTime),
+        ...locked,
+        newInstantTime: noting(locked.newInstantTime),
+        newServiceInstantTime: noting(locked.newServiceInstantTime),
       });
     } finally {
-      if (hasDrawn) await waitOutClockSkew(context);
+      if (hasGenerated) await waitOutClockSkew(context);
     }
   });
 }
 
-export async function holdOf(
+export async function lockedTableOf(
   context: ServiceContext,
   table: HudiTable,
   fence: Fence,
   held: HeldLock,
-): Promise<Hold> {
+): Promise<LockedTable> {
   const indexes = await serviceableIndexes(table);
   let last = indexes?.metadata.timeline.newestTime ?? '';
   const lagMs = context.hasWriters ? await writersLagOf(table, context.clock) : 0;
   // An instant ahead of the writers' clock would hide their next writes, so the slowest clock counts.
   const now = (): number => Math.floor(Math.min(Date.now(), context.storage.now() - lagMs));
-  const draw = (after: string, at: number): string =>
+  const generate = (after: string, at: number): string =>
     (last = nextInstantTime(context.clock, table.timeline, after > last ? after : last, at));
   // Hudi 0.15.0 generates instant times without the lock, often just after a commit, which is also when we
   // take the lock. If it generated the same time as we did, the two instants would share their markers, and
@@ -78,8 +78,8 @@ export async function holdOf(
     indexes,
     storage: fence.storage,
     verify: () => held.verify(),
-    drawTime: (after = '') => draw(after, now()),
-    drawServiceTime: (after = '') => draw(after, now() - unseenMs),
+    newInstantTime: (after = '') => generate(after, now()),
+    newServiceInstantTime: (after = '') => generate(after, now() - unseenMs),
   };
 }
 

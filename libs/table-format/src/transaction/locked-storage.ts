@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto';
 import type { HeldLock } from '@laketender/locks/lock';
 import type { WritableStorage } from '@laketender/storage/storage';
 import { MARKERS_ROOT } from '../file-group/markers.ts';
-import { lockingOf, tidying, underLock, type Locking, type LockingOptions } from './context.ts';
-import { behind, raiseFence, type Fence } from './fence.ts';
+import { lockingOf, tryCleanUp, underLock, type Locking, type LockingOptions } from './context.ts';
+import { createFence, withFence, type Fence } from './fence.ts';
 
 /** A hold of the writers' lock, for which the table has not been loaded. */
-export interface BareHold {
+export interface LockedStorage {
   /**
    * The table's fenced storage. Each change fails once another Laketender process has taken the lock from us.
    */
@@ -19,11 +19,11 @@ export interface BareHold {
  * Runs work under the lock without loading the table, as for the repair of a table that does not open, or
  * that a service would refuse. `what` names the work, for messages.
  */
-export function underBareLock<T>(
+export function withLockedStorage<T>(
   storage: WritableStorage,
   options: LockingOptions,
   what: string,
-  work: (hold: BareHold) => Promise<T>,
+  work: (locked: LockedStorage) => Promise<T>,
 ): Promise<T> {
   return underFencedLock(lockingOf(storage, options), what, (fence, held) =>
     work({ storage: fence.storage, verify: () => held.verify() }),
@@ -37,14 +37,14 @@ export function underFencedLock<T>(
 ): Promise<T> {
   const token = randomUUID();
   return underLock(context, token, async (held) => {
-    const fence = await raiseFence(context.storage, MARKERS_ROOT, token);
+    const fence = await createFence(context.storage, MARKERS_ROOT, token);
     try {
       // A process that broke our lock before the fence existed could not remove the fence, so check the lock
       // again.
       await held.verify();
-      return await behind(fence, what, () => work(fence, held));
+      return await withFence(fence, what, () => work(fence, held));
     } finally {
-      await tidying(context, () => context.storage.deleteFolder(fence.folder));
+      await tryCleanUp(context, () => context.storage.deleteFolder(fence.folder));
     }
   });
 }

@@ -6,9 +6,9 @@ import { openMetadataTable, type MetadataTable } from '../metadata-table/metadat
 import type { HudiTable } from '../table/hudi-table.ts';
 import { completedActionOf, type Instant } from '../timeline/instant.ts';
 import { pendingRollbackFiles } from '../transaction/attempt-files.ts';
-import { isOutstanding } from './find-rollback-files.ts';
 import type { LogScanner } from './log-contents.ts';
 import type { RollbackTarget } from './targets.ts';
+import { isOutstanding } from './undone-files.ts';
 
 const BUCKET_INDEX = '.hoodie/.bucket_index';
 

@@ -1,29 +1,29 @@
 import { sqlType } from '@laketender/engine/duckdb/sql';
 import { isMetaField, type Field } from '@laketender/table-format/avro/table-schema';
 import type { Columns } from '../analysis/binder.ts';
-import { FLEETING_COLUMNS } from '../analysis/functions.ts';
+import { UNSTABLE_META_COLUMNS } from '../analysis/functions.ts';
 import { conditionsIn, type Wanted } from '../sql/conditions.ts';
 import type { Needs } from '../sql/references.ts';
 import { nodesIn, type Node } from '../sql/syntax.ts';
-import type { Feed } from './source-table.ts';
+import type { SourceTable } from './source-table.ts';
 
 /** The columns and rows that a query needs from one of its sources. */
-export interface Intake {
-  feed: Feed;
+export interface SourceInput {
+  sourceTable: SourceTable;
   columns: Columns;
   blank: string[];
   wanted: Wanted;
 }
 
 /** Unless `likeQuery` is set, `*` leaves out Hudi's meta columns if the SQL names none of them. */
-export async function intakeOf(
-  feed: Feed,
+export async function sourceInputOf(
+  sourceTable: SourceTable,
   { names, references }: Needs,
   tree: Node,
   likeQuery: boolean,
-): Promise<Intake> {
-  const reference = references.find(({ name }) => name.toLowerCase() === feed.name.toLowerCase())!;
-  const { fields } = await feed.now();
+): Promise<SourceInput> {
+  const reference = references.find(({ name }) => name.toLowerCase() === sourceTable.name.toLowerCase())!;
+  const { fields } = await sourceTable.now();
   const mentions = [...nodesIn(tree)]
     .flatMap((node) => node.column_names ?? [])
     .map((name) => name.toLowerCase());
@@ -31,9 +31,9 @@ export async function intakeOf(
   const isTaken = ({ name }: Field): boolean =>
     names?.has(name.toLowerCase()) ?? (hasMeta || !isMetaField(name));
   return {
-    feed,
+    sourceTable,
     columns: fields.filter(isTaken).map(({ name, type }) => [name, sqlType(type)]),
-    blank: FLEETING_COLUMNS.filter((name) => !mentions.includes(name)),
+    blank: UNSTABLE_META_COLUMNS.filter((name) => !mentions.includes(name)),
     wanted: reference.uses.map(({ filter, qualifier }) => conditionsIn(filter, fields, qualifier)),
   };
 }

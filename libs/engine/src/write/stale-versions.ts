@@ -11,7 +11,7 @@ type Version = [key: number, pos: number, isDelete: boolean, isLate: boolean, ra
  * ties with its row. This is decided here and not in the merge, because Hudi's releases differ in how they
  * order a delete.
  */
-export async function dropOutranked(routing: Routing, keyFiles: KeyFiles): Promise<void> {
+export async function dropStaleVersions(routing: Routing, keyFiles: KeyFiles): Promise<void> {
   const { db, shape } = routing;
   const { ordering } = shape.ruleFor(false);
   if (ordering.length === 0) return;
