@@ -7,8 +7,8 @@ import {
   readFileListing,
   readRanges,
 } from '@laketender/table-format/metadata-table/read-indexes';
-import { instantTimeOf, wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { expect } from 'vitest';
 import { all, filesOf, metadataOf, QUICK } from './stand-in-service.ts';
 

@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { readContainer, writeContainer } from '@laketender/table-format/avro/container';
 import { baseFileName, logFileName } from '@laketender/table-format/file-group/file-name';
 import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
-import { instantTimeOf, wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import type { CommitMetadata, WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import { completedActionOf } from '@laketender/table-format/timeline/instant';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import avro from 'avsc';
 
 const PARTITIONS = 1000;

@@ -13,7 +13,7 @@ import { join } from 'node:path';
 import { cleanTable } from '@laketender/services/cleaning/clean-table';
 import { createSavepoint } from '@laketender/services/savepoint/create-savepoint';
 import { fileNameOf } from '@laketender/storage/storage';
-import { instantTimeOf, wallTimeOf } from '@laketender/table-format/table/clock';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { put, SHARED, timelineOf, uncomplete } from '../../libs/services/test/undone-tables.ts';
 import { cluster, editProperties, emptyPlan, hoursAgo, logged, nextTime, planCompaction } from './steps.ts';
 

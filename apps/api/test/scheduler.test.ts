@@ -1,7 +1,7 @@
 import { expirePartitions } from '@laketender/services/expiry/expire-partitions';
 import { inspectTable } from '@laketender/table-format/file-system-view/inspect';
-import { instantTimeOf, wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';

@@ -297,11 +297,11 @@ it.each(sampleOf(MERGES, 1, 'merges'))(
     expect(await refresh()).toMatchObject({ reason: '6 versions of rows came or went.' });
     const source = { t: { location: t } };
     expect(sorted(await rows())).toEqual(sorted((await ask(sql, source)).rows));
-    const sourceTable = await ask(
+    const feed = await ask(
       `SELECT op, before.id, before.kind, after.kind FROM changes('t', '${sources[0].instant}') WHERE before.n <> after.n OR op = 'd' ORDER BY 2`,
       source,
     );
-    expect(sourceTable.rows).toEqual([
+    expect(feed.rows).toEqual([
       ['u', 'é2', 6, 8],
       ['d', 'é3', 7, null],
       ['u', 'é4', 0, 0],

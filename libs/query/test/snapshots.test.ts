@@ -7,8 +7,8 @@ import { compactTable } from '@laketender/services/compaction/compact-table';
 import { exportTable } from '@laketender/services/export/export-table';
 import { createSavepoint } from '@laketender/services/savepoint/create-savepoint';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
-import { instantTimeOf, wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
@@ -30,7 +30,7 @@ async function take(path, boundary) {
 }
 
 /** A table that is fed changes around one boundary, beside the list of them. */
-class SourceTable {
+class Feed {
   readonly events = [];
   private readonly boundaryMs = Date.now() + 120_000;
   private readonly groups = new Map(KEYS.map((key, i) => [key, `g${i % 2}-0`]));
@@ -151,8 +151,8 @@ it.each(sampleOf(BOUNDARIES, 1, 'boundaries'))(
     );
     let run = 0;
     const property = fc.asyncProperty(histories, async ([hasFlag, first, early, late]) => {
-      const sourceTable = new SourceTable(version, isMoment, hasFlag);
-      const { path } = sourceTable.table;
+      const feed = new Feed(version, isMoment, hasFlag);
+      const { path } = feed.table;
       const taken = [];
       const check = async ({ pin, expected }) =>
         expect((await rowsOf(path, pin)).map(({ id, ts }) => ({ id, ts }))).toEqual(expected);
@@ -168,19 +168,19 @@ it.each(sampleOf(BOUNDARIES, 1, 'boundaries'))(
         'clean',
       ];
       for (const step of [{ ...first, kind: 'row' }, ...before, 'take', ...after]) {
-        if (typeof step === 'object') await sourceTable.write(step);
-        else if (step === 'boundary') sourceTable.passBoundary();
+        if (typeof step === 'object') await feed.write(step);
+        else if (step === 'boundary') feed.passBoundary();
         else if (step === 'compact') await compactTable(path, NO_LOCK);
-        else if (step === 'cluster') await sourceTable.cluster();
+        else if (step === 'cluster') await feed.cluster();
         else if (step === 'clean')
           hasCleaned =
             (await cleanTable(path, { ...NO_LOCK, keepVersions: 1 })).status === 'done' || hasCleaned;
         else {
-          const pin = await take(path, sourceTable.boundary).catch((error) => {
+          const pin = await take(path, feed.boundary).catch((error) => {
             if (!hasCleaned || !(error instanceof RefusedError) || !/clean/.test(error.message)) throw error;
           });
           if (!pin) continue;
-          taken.push({ pin, expected: sourceTable.replay() });
+          taken.push({ pin, expected: feed.replay() });
           await check(taken.at(-1));
           seen.taken++;
           seen.behindService += pin.cut.replays.filter(([, from]) => from < pin.point.time).length;

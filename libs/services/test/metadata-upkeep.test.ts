@@ -7,9 +7,9 @@ import {
   readRecordIndex,
   readSecondaryIndex,
 } from '@laketender/table-format/metadata-table/read-indexes';
-import { wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { encodeCompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { expect, it, vi, onTestFinished } from 'vitest';
 import { dyingStorage } from '../../../testing/dying-storage.ts';
 import { all, metadataOf } from '../../../testing/stand-in-service.ts';

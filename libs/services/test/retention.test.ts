@@ -1,5 +1,5 @@
-import { wallTimeOf } from '@laketender/table-format/table/clock';
 import { instantsOf } from '@laketender/table-format/timeline/instant';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { Timeline } from '@laketender/table-format/timeline/timeline';
 import { expect, it } from 'vitest';
 import { boundaryOf } from '../src/cleaning/retention.ts';

@@ -9,8 +9,8 @@ import { openMetadataTable } from '@laketender/table-format/metadata-table/metad
 import { calendarMarkOf } from '@laketender/table-format/parquet/calendar';
 import { readParquetFooter } from '@laketender/table-format/parquet/footer';
 import { bucketOfFile } from '@laketender/table-format/record/bucket';
-import { instantTimeOf, wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { mergeReleaseOf } from '@laketender/table-format/writers/writer-release';
 import { describe, expect, it } from 'vitest';
 import { readText, readValues } from '../../../testing/rows.ts';

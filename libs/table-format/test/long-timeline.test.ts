@@ -6,8 +6,8 @@ import { openStorage } from '@laketender/storage/open-storage';
 import { expect, it } from 'vitest';
 import { copyOfTable, scratchFolder } from '../../../testing/tables.ts';
 import { avroTypeOf } from '../src/avro/avro-type.ts';
-import { zoneOffsets } from '../src/table/clock.ts';
 import { openTable } from '../src/table/hudi-table.ts';
+import { zoneOffsets } from '../src/timeline/time-zones.ts';
 
 // The short cuts that an observation of a large table takes.
 

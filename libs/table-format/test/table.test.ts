@@ -6,8 +6,9 @@ import { describe, expect, it } from 'vitest';
 import { copyOfTable } from '../../../testing/tables.ts';
 import { parseSchema } from '../src/avro/table-schema.ts';
 import { parseJavaProperties } from '../src/properties/java-properties.ts';
-import { nextInstantTime, resolveClock, wallTimeOf } from '../src/table/clock.ts';
+import { nextInstantTime, resolveClock } from '../src/table/clock.ts';
 import { openTable } from '../src/table/hudi-table.ts';
+import { wallTimeOf } from '../src/timeline/instant-time.ts';
 
 const HOUR = 3_600_000;
 

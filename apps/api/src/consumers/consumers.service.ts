@@ -7,7 +7,7 @@ import { AT_ONCE } from '@laketender/store/clock';
 import { holdOf } from '@laketender/store/derivation-repository';
 import type { ConsumerRow } from '@laketender/store/models';
 import { Store } from '@laketender/store/store';
-import { wallTimeOf } from '@laketender/table-format/table/clock';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { derivationsOf, type Teams } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';

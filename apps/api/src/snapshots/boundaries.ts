@@ -1,5 +1,5 @@
 import type { ScheduleSettings } from '@laketender/contracts/snapshots';
-import { zoneOffsets } from '@laketender/table-format/table/clock';
+import { zoneOffsets } from '@laketender/table-format/timeline/time-zones';
 import { DAY, HOUR, MINUTE } from '../history/steps.ts';
 
 type Frequency = Pick<ScheduleSettings, 'every' | 'timezone'>;

@@ -1,6 +1,6 @@
 import { INDEX_TYPES, indexTypeNamed, WRITER_ENGINES } from '@laketender/contracts/writer-profile';
 import type { Writer } from '@laketender/contracts/writers';
-import { zoneOffsets } from '@laketender/table-format/table/clock';
+import { zoneOffsets } from '@laketender/table-format/timeline/time-zones';
 import { UnprocessableEntityException } from '@nestjs/common';
 
 /**

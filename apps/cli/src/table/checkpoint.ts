@@ -1,5 +1,5 @@
 import { LaketenderError, messageOf } from '@laketender/common/errors';
-import { isInstantTime } from '@laketender/table-format/table/clock';
+import { isInstantTime } from '@laketender/table-format/timeline/instant-time';
 
 const TIMEOUT_MS = 30_000;
 

@@ -7,7 +7,8 @@ import {
   type LockSpec,
 } from '@laketender/locks/lock-spec';
 import { LOCATION_FORMS } from '@laketender/storage/location';
-import { isInstantTime, isTimeZone } from '@laketender/table-format/table/clock';
+import { isInstantTime } from '@laketender/table-format/timeline/instant-time';
+import { isTimeZone } from '@laketender/table-format/timeline/time-zones';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { withWriterFlags, type WriterFlags } from './writer-flags.ts';
 

@@ -1,7 +1,7 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
-import { instantTimeOf, wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { expect, it } from 'vitest';
 import { REPAIRABLE } from '../../../../testing/damage/repairable.ts';
 import { age } from '../../../../testing/damage/steps.ts';

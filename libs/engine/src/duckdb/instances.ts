@@ -11,7 +11,7 @@ export interface InstanceSettings {
 }
 
 /**
- * Temporary use of one DuckDB instance. Only TEMP tables are dropped when the loan ends, so the borrower must
+ * Temporary use of one DuckDB instance. Only TEMP tables are dropped when the lease ends, so its holder must
  * create no other tables.
  */
 export interface DuckDbLease {
@@ -30,7 +30,7 @@ const UNWANTED_OPTIMIZERS = [
 ];
 const MAX_SPARES = 2;
 /**
- * How much the process may grow during a loan for the instance to be reused. Only closing an instance returns
+ * How much the process may grow during a lease for the instance to be reused. Only closing an instance returns
  * its memory to the system.
  */
 const MAX_GROWTH = 48 * 2 ** 20;

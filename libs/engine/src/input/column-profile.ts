@@ -25,15 +25,14 @@ const NUMBER_KINDS = ['int', 'long', 'float', 'double', 'decimal'];
 const MAX_EXCESS_MISFITS = 1000;
 
 /**
- * Tracks which ways of reading a column as one kind of value, such as day first or month first for dates, fit
- * all its cells so far.
+ * Tracks which formats of one kind of value, such as day first or month first for dates, fit all of a column's cells so far.
  */
 export class CandidateFormats<Format extends string> {
-  /** The first cell that the remaining ways read differently. */
+  /** The first cell that the remaining formats read differently. */
   ambiguousCell: Cell | undefined;
-  /** The first cell that none of the remaining ways can read. */
+  /** The first cell that none of the remaining formats can read. */
   misfit: Cell | undefined;
-  /** For each remaining way, the first value of each form, as `formOf` classifies values. */
+  /** For each remaining format, the first value of each form, as `formOf` classifies values. */
   readonly left: Map<Format, Map<string, ReadCell>>;
   private fits = 0;
   private misfits = 0;
@@ -51,7 +50,7 @@ export class CandidateFormats<Format extends string> {
     this.left = new Map(formats.map((format) => [format, new Map<string, ReadCell>()]));
   }
 
-  /** The only way that fits every cell, or undefined if there is not exactly one. */
+  /** The only format that fits every cell, or undefined if there is not exactly one. */
   get shown(): Format | undefined {
     return this.left.size === 1 && !this.misfit ? [...this.left.keys()][0] : undefined;
   }

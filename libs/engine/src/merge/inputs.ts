@@ -14,7 +14,7 @@ import type { TableShape } from './table-shape.ts';
  * session is cleared.
  */
 export interface MergeInputs {
-  /** One file for each slice, or none if there is no base file. */
+  /** The local base files: one for each slice, or none if there is no base file. */
   baseFiles: string[];
   baseProjection: Projection | undefined;
   staged: StagedLog;

@@ -8,12 +8,12 @@ export interface SplitEvents {
   count: number;
 }
 
-/** For a short log, three more statements cost more than folding every key. */
+/** Whether to fold only the repeated keys. For a short log, three more statements cost more than folding every key. */
 export function isWorthSplitting(events: number): boolean {
   return events >= 8192;
 }
 
-/** Keys that share a hash count as repeated, which does no harm. */
+/** Splits a log's events by whether their key repeats. Keys that share a hash count as repeated, which does no harm. */
 export async function splitByRepeats(db: DuckDbSession, task: string, events: string): Promise<SplitEvents> {
   await db.run(
     task,

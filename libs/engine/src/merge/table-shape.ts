@@ -45,7 +45,7 @@ export function refuseCustomMerge(table: HudiTable): void {
   if (table.config.type === 'MERGE_ON_READ') new RuleSettings(table, []).refuseCustomCode();
 }
 
-/** Returns null if the table has no schema yet, and so no rows. */
+/** Resolves a table's shape. Returns null if the table has no schema yet, and so no rows. */
 export async function shapeOf(table: HudiTable, slices: FileSlice[]): Promise<TableShape | null> {
   refuseCustomMerge(table);
   const found = await resolveSchema(table, slices);

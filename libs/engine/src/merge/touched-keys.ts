@@ -8,7 +8,7 @@ import { Versions } from './versions.ts';
 
 /** The touched keys are held in memory, so their number is limited. */
 const MAX_KEYS = 200_000;
-/** For a smaller base file, the extra statements cost more than they save. */
+/** For a base file with fewer rows, merging only the touched keys costs more than it saves. */
 const MIN_BASE_ROWS = 5000;
 const TOUCHED = 'touched_keys';
 

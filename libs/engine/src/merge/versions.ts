@@ -113,7 +113,7 @@ export class Versions {
   }
 
   /**
-   * Like `baseRows`, but with no key, and no facts except `pos` and `is_removal`, which is always false here.
+   * Like `baseRows`, but with no key, and of the `VERSION_COLUMNS` only `pos` and `is_removal`, which is always false here.
    */
   baseColumns(files: string[], projection: Projection, kept = this.carried): string {
     const position = this.isBatch
@@ -123,7 +123,7 @@ export class Versions {
   }
 
   /**
-   * Adds the key and the facts to rows that a merge has produced, which have `pos` and the `further` columns.
+   * Adds the key and the `VERSION_COLUMNS` to rows that a merge has produced, which have `pos` and the `further` columns.
    */
   mergedRows(rows: string, further: string[]): string {
     return this.withFacts(
@@ -158,7 +158,7 @@ export class Versions {
     return relations.join(' UNION ALL ');
   }
 
-  /** Every log row, with `pos`, `is_removal` and no other fact. Null if the log has only deletes. */
+  /** Every log row, with only `pos` and `is_removal` of the `VERSION_COLUMNS`. Null if the log has only deletes. */
   logColumns({ groups }: StagedLog): string | null {
     const relations = [...groups].map(([group, staged]) => this.scanGroup(group, staged, this.carried));
     return relations.length > 0 ? relations.join(' UNION ALL ') : null;

@@ -15,9 +15,9 @@ export type ReadFormat = 'table' | 'jsonl' | 'json' | 'csv' | 'parquet';
 
 export interface ReadOptions {
   format: ReadFormat;
-  /** Only the base files, without what their logs change. */
+  /** Whether to read only the base files, without what their logs change. */
   readOptimized?: boolean | undefined;
-  /** By default, the latest snapshot. */
+  /** Which rows to read. By default, those of the latest snapshot. */
   selection?: Selection | undefined;
   /** Called with where a range ends, once all its rows have been yielded. */
   onRange?: ((range: NonNullable<Relation['range']>) => void) | undefined;

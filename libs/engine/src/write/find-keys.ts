@@ -10,7 +10,7 @@ import type { KeyFiles } from './key-files.ts';
 import { constants, countOf, ROUTING_TASK, scopeOf, type Routing } from './routing.ts';
 import { ScratchRows } from './scratch-rows.ts';
 
-/** With more keys than this, few bloom filters rule out a file. */
+/** Bloom filters are tested for up to this many keys. With more keys, few filters rule out a file. */
 const MAX_FILTERED_KEYS = 200_000;
 const FILES_PER_QUERY = 200;
 const UNPLACED = 'SELECT DISTINCT scope, key FROM events ANTI JOIN places USING (scope, key)';

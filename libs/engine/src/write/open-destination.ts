@@ -4,8 +4,9 @@ import { latestSliceOf } from '@laketender/table-format/file-group/file-slice';
 import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import { resolveSchema } from '@laketender/table-format/file-system-view/resolve-schema';
 import { RecordIndexChanges } from '@laketender/table-format/metadata-table/record-index';
-import { instantTimeOf, resolveClock } from '@laketender/table-format/table/clock';
+import { resolveClock } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import {
   declaredIndexOf,
   type IndexDeclaration,

@@ -35,7 +35,7 @@ export interface Address {
 /** The placeholders that a source sends for a value that it left out of a deleted row. */
 const BLANK_VALUE = /^(0(\.0*)?|1970-01-01(T00:00:00\.0+Z)?|)$/;
 
-/** How rows are keyed and encoded under one schema. */
+/** Keys and encodes rows under one schema. */
 export class RowEncoder {
   readonly encode: Encode;
   private readonly keys: KeyGenerator;
@@ -75,7 +75,7 @@ export class RowEncoder {
     );
   }
 
-  /** Returns a form whose schema also has these columns, or this form if it already has them. */
+  /** Returns an encoder whose schema also has these columns, or this one if it already has them. */
   with(columns: TypedColumn[]): RowEncoder {
     const { config } = this.destination;
     const pinned = [...config.recordKeyFields, ...config.partitionFields];

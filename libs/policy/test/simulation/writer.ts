@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
 import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import { groupsClaimedBy } from '@laketender/table-format/instants/pending-services';
-import { instantTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { isWrite } from '@laketender/table-format/timeline/instant';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { SyntheticTable } from '../../../../testing/synthetic-table.ts';
 import { put } from '../../../services/test/undone-tables.ts';
 

@@ -8,7 +8,7 @@ import { isSource, NotIncrementalError, replacing, replacingInside, select, STAR
 /** The names and SQL types of a source's columns. */
 export type Columns = [name: string, type: string][];
 
-/** Asks DuckDB about the parts of a query. Each source is a view without rows here. */
+/** Asks DuckDB about the parts of a query. For that, it defines each source as a view without rows. */
 export class Binder {
   private subqueries = 0;
 

@@ -31,7 +31,7 @@ export interface Plan {
   nondeterministic: string[];
 }
 
-/** `sourceTables` are the tables that the SQL names. */
+/** Analyses a derived table's SQL. `sourceTables` are the tables that it names. */
 export async function planOf(
   sandbox: Sandbox,
   kind: DerivedKind,

@@ -49,7 +49,7 @@ export interface RefreshReceipt extends Cost {
 }
 
 /**
- * A few new keys must not cost the rewrite of a large file. Clustering merges the groups that this leaves.
+ * Only a file group below this size takes new keys, so that a few keys never cost the rewrite of a large file. Clustering merges the small groups that this leaves.
  */
 const SMALL_FILE_BYTES = 16 * 2 ** 20;
 

@@ -14,7 +14,7 @@ export interface TargetColumn extends TypedColumn {
   position: number;
 }
 
-/** Hudi's meta columns are left out, since the table has its own. */
+/** Maps a result's columns to the derived table's. Hudi's meta columns are left out, since the table has its own. */
 export function targetColumnsOf(columns: Pick<SqlColumn, 'name' | 'type'>[]): TargetColumn[] {
   const found = columns.flatMap(({ name, type }, position): TargetColumn[] => {
     const refuse = (): never => {

@@ -11,7 +11,7 @@ export const WATERMARK = 'watermark';
 
 /** Recorded in each commit of a derived table: the SQL and the source writes that its rows reflect. */
 export interface Watermark {
-  /** A refresh that finds another format builds the table again. */
+  /** The watermark's format. A refresh that finds another one builds the table again. */
   format: 1;
   /** A digest of the SQL, the types of its sources' columns, and the layout of its summary. */
   recipe: string;

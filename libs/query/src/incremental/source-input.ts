@@ -15,7 +15,7 @@ export interface SourceInput {
   wanted: Wanted;
 }
 
-/** Unless `likeQuery` is set, `*` leaves out Hudi's meta columns if the SQL names none of them. */
+/** Finds what a query needs from a source. Unless `likeQuery` is set, `*` leaves out Hudi's meta columns if the SQL names none of them. */
 export async function sourceInputOf(
   sourceTable: SourceTable,
   { names, references }: Needs,

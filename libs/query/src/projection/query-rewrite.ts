@@ -26,7 +26,7 @@ export interface ProjectionCandidate {
   sources: { name: string; location: string }[];
 }
 
-/** Whether an offered projection was used, and why. */
+/** Whether a candidate projection was used, and why. */
 export interface ProjectionVerdict {
   name: string;
   outcome: 'used' | 'mismatch' | 'stale' | 'broken';

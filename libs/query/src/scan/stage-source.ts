@@ -29,7 +29,7 @@ export interface Source {
 }
 
 export interface StagedSource {
-  /** Parquet files in the sandbox's inbox. */
+  /** Parquet files in the sandbox's staging folder. */
   files: string[];
   /** All the columns that the caller may see. The files hold only those that the query names. */
   columns: string[];

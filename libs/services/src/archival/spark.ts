@@ -2,10 +2,10 @@ import { VerificationError } from '@laketender/engine/base-file/write-base-file'
 import type { ArchivalSettings, RunOptions } from '@laketender/engine/run/options';
 import { archiveFolderOf, openArchive } from '@laketender/table-format/archive/open-archive';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
-import { instantTimeOf } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isWrite, type Instant } from '@laketender/table-format/timeline/instant';
-import { totalsOfInstants, reasonOf, retentionOf } from '../archiver/archive-timeline.ts';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
+import { reasonOf, retentionOf, totalsOfInstants } from '../archiver/archive-timeline.ts';
 import { chooseInstants, type ArchivalChoice } from '../archiver/choose-instants.ts';
 import { spelt, type HudiOptions } from '../spark/guards.ts';
 import type { SparkJob } from '../spark/job.ts';

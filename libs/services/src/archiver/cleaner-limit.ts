@@ -1,6 +1,6 @@
 import { readCleanMetadata } from '@laketender/table-format/instants/clean-metadata';
-import { wallTimeOf } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import type { Timeline } from '@laketender/table-format/timeline/timeline';
 import type { ArchivalLimit } from './limits.ts';
 

@@ -5,9 +5,10 @@ import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import type { InstantContent, InstantFile } from '@laketender/table-format/archive/archive';
 import { openArchive } from '@laketender/table-format/archive/open-archive';
 import { markerFolderOf, MARKERS_ROOT } from '@laketender/table-format/file-group/markers';
-import { instantTimeOf, type TimelineClock } from '@laketender/table-format/table/clock';
+import type { TimelineClock } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { completedActionOf, instantsOf, type Instant } from '@laketender/table-format/timeline/instant';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 
 const BATCH_BYTES = 32 * 1024 * 1024;
 const STATES = ['requested', 'inflight', 'completed'];

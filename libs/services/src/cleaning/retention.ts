@@ -1,5 +1,5 @@
-import { instantTimeOf } from '@laketender/table-format/table/clock';
 import { isCompaction, type Instant } from '@laketender/table-format/timeline/instant';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import type { Timeline } from '@laketender/table-format/timeline/timeline';
 
 /** A clean's retention policy, under Hudi's policy names. */

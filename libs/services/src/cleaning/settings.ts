@@ -1,6 +1,7 @@
 import { RefusedError } from '@laketender/common/errors';
 import type { CleaningSettings } from '@laketender/engine/run/options';
-import { isInstantTime, type TimelineClock } from '@laketender/table-format/table/clock';
+import type { TimelineClock } from '@laketender/table-format/table/clock';
+import { isInstantTime } from '@laketender/table-format/timeline/instant-time';
 import type { Retention } from './retention.ts';
 
 export const DEFAULT_BATCH_FILES = 10_000;

@@ -12,9 +12,10 @@ import {
 } from '@laketender/table-format/file-group/file-slice';
 import { affectedBy, type AffectedFileGroups } from '@laketender/table-format/instants/affected-file-groups';
 import type { ClusteringPlan } from '@laketender/table-format/instants/replace-request';
-import { wallTimeOf, type TimelineClock } from '@laketender/table-format/table/clock';
+import type { TimelineClock } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { compareText } from '@laketender/table-format/timeline/instant';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';
 import { metricsOf } from '../service/planning.ts';
 import { byPartitionAge } from '../service/selection.ts';

@@ -1,8 +1,8 @@
 import { readCleanMetadata } from '@laketender/table-format/instants/clean-metadata';
 import { cleansOf } from '@laketender/table-format/instants/clean-plan';
 import { isSigned, timesNotedAsOurs } from '@laketender/table-format/instants/signature';
-import { wallTimeOf } from '@laketender/table-format/table/clock';
 import type { Instant } from '@laketender/table-format/timeline/instant';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { withLateWrites } from '../cleaning/late-writes.ts';
 import type { Retention } from '../cleaning/retention.ts';
 import { DOCTOR_DEFAULTS, type DiagnosticContext } from './diagnostic-context.ts';

@@ -11,10 +11,10 @@ import {
 } from '@laketender/table-format/file-group/file-slice';
 import { readParquetFooter } from '@laketender/table-format/parquet/footer';
 import type { ServiceSession } from '@laketender/table-format/session/service-session';
-import { wallTimeOf } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isServiceCommit } from '@laketender/table-format/timeline/commit-metadata';
 import { compareText } from '@laketender/table-format/timeline/instant';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { endOfPartitionDate } from './partition-date.ts';
 
 export interface OldPartition {

@@ -1,6 +1,9 @@
+import { DateTime } from 'luxon';
+
 // A partition's date, as its path spells it from the year down: `2024-03-01`, `2024/03/01/13`, `dt=20240301`,
 // `year=2024/month=3/day=1`. Other folders can stand before and after it.
 
+const UNITS = ['year', 'month', 'day', 'hour'];
 const IN_ONE_FOLDER =
   /^((?:19|2\d)\d\d)(?:-(\d\d)(?:-(\d\d)(?:[-T _](\d\d)(?::\d\d){0,2})?)?|(\d\d)(?:(\d\d)(\d\d)?)?)?$/;
 /**
@@ -53,10 +56,11 @@ function folderOf(folder: string): { name: string | null; value: string } {
 
 /** Returns the end of the period that the parts name, or null if they are not a valid date. */
 function endOf(parts: number[]): number | null {
-  const timeOf = ([year = 0, month = 1, day = 1, hour = 0]: number[]): Date =>
-    new Date(Date.UTC(year, month - 1, day, hour));
-  const start = timeOf(parts);
-  const found = [start.getUTCFullYear(), start.getUTCMonth() + 1, start.getUTCDate(), start.getUTCHours()];
-  if (parts.some((part, position) => part !== found[position])) return null;
-  return timeOf(parts.with(-1, parts.at(-1)! + 1)).getTime();
+  const units = UNITS.slice(0, parts.length);
+  const start = DateTime.fromObject(Object.fromEntries(units.map((unit, i) => [unit, parts[i]])), {
+    zone: 'utc',
+  });
+  // Luxon takes the hour 24 for the start of the next day.
+  if (!start.isValid || parts[3] === 24) return null;
+  return start.plus({ [units.at(-1)!]: 1 }).toMillis();
 }

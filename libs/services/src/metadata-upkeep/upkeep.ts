@@ -4,8 +4,8 @@ import {
   openMetadataTable,
   type MetadataTable,
 } from '@laketender/table-format/metadata-table/metadata-table';
-import { wallTimeOf } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { archiveTimeline } from '../archiver/archive-timeline.ts';
 import type { ArchivalRetention } from '../archiver/choose-instants.ts';
 import { deltaCommitsSinceCompaction } from '../archiver/limits.ts';

@@ -6,7 +6,7 @@ import type { FileTotals } from '@laketender/engine/run/file-totals';
 import { joinPath, OWN_FOLDER, type WritableStorage } from '@laketender/storage/storage';
 import { StorageError } from '@laketender/storage/storage-error';
 import { isBookkeepingPath, watchedStorage } from '@laketender/storage/watched-storage';
-import { instantTimeOf } from '@laketender/table-format/table/clock';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 
 /**
  * Keeps a copy of each file that a repair removes or overwrites, under the table's `.hoodie`, where no reader

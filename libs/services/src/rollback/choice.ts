@@ -10,8 +10,8 @@ import {
   rollbackTargetAt,
   type RollbackTarget,
 } from '@laketender/table-format/rollback/targets';
-import { isInstantTime } from '@laketender/table-format/table/clock';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { isInstantTime } from '@laketender/table-format/timeline/instant-time';
 import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 
 export type RollbackOptions = RunOptions & RollbackSettings;

@@ -4,9 +4,9 @@ import {
   openMetadataTable,
   type MetadataTable,
 } from '@laketender/table-format/metadata-table/metadata-table';
-import { instantTimeOf } from '@laketender/table-format/table/clock';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { Timeline } from '@laketender/table-format/timeline/timeline';
 import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import type { Execution } from './execution.ts';

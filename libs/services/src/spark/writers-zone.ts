@@ -1,6 +1,7 @@
 import { RefusedError } from '@laketender/common/errors';
-import { wallTimeOf, type TimelineClock } from '@laketender/table-format/table/clock';
+import type { TimelineClock } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 
 const MINUTE = 60_000;
 /** Spark takes longer than this to start. */

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
-import { instantTimeOf } from '@laketender/table-format/table/clock';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { readValues } from '../../../../testing/rows.ts';
 import { SyntheticTable } from '../../../../testing/synthetic-table.ts';

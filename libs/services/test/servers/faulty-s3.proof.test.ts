@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { ObjectStorage } from '@laketender/storage/object-store/object-storage';
 import { openStorage } from '@laketender/storage/open-storage';
 import { S3Store } from '@laketender/storage/s3/s3-store';
-import { wallTimeOf } from '@laketender/table-format/table/clock';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { afterEach, expect, it, vi } from 'vitest';
 import { report, sampleOf, SEED } from '../../../../testing/proof/form.ts';
 import { Random } from '../../../../testing/proof/random.ts';

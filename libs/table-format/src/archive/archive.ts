@@ -47,7 +47,7 @@ export interface ArchivedInstant {
   time: string;
   /** The action that the instant completed as. */
   action: string;
-  /** Only on table versions 8 and 9. */
+  /** Set only if the timeline has completion times. */
   completionTime?: string;
   /** The commit metadata of a write. Set only if the scan asked for `withCommits`. */
   commit?: CommitMetadata;

@@ -109,7 +109,7 @@ async function slicingTimes(table: HudiTable, groups: GroupFiles[]): Promise<(lo
 }
 
 /**
- * Drops stray files, which bear a commit's instant but are not named by that commit. Hudi does not see them
+ * Drops stray files, which have a commit's instant in their name but are not listed by that commit. Hudi does not see them
  * when it lists files through the metadata table. Without a metadata table Hudi reads every file, so we only
  * check which of two base files with the same instant is the committed one.
  */

@@ -17,8 +17,7 @@ export type CommittedFileCheck = (
 export type NamedPaths = Map<string, Set<string> | undefined>;
 
 /**
- * A task that outlives its job can leave a stray file, which bears the instant of a commit that never named
- * it. The returned function detects strays from the commit's metadata or, once the commit is archived, from
+ * A task that outlives its job can leave a stray file, which is named after a commit that never listed it. The returned function detects strays from the commit's metadata or, once the commit is archived, from
  * `listed`, the metadata table's listing.
  */
 export function committedFileCheckFrom(

@@ -8,7 +8,7 @@ import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { readFileListing } from '../metadata-table/read-indexes.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 
-/** Returns null if the table has no metadata table. */
+/** Reads the files that the metadata table lists. Returns null if the table has no metadata table. */
 export async function listedFilesOf(table: HudiTable): Promise<ListedFiles | null> {
   const metadata = await openMetadataTable(table);
   return metadata && readFileListing(metadata);

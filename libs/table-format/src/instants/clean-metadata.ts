@@ -99,7 +99,7 @@ export function metadataOfClean(
   };
 }
 
-/** Returns null if the clean's completed file is empty, as a crashed writer can leave it. */
+/** Reads what a clean did. Returns null if its completed file is empty, as a crashed writer can leave it. */
 export async function readCleanMetadata(
   { storage, timeline }: HudiTable,
   instant: Instant,

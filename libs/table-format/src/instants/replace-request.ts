@@ -81,7 +81,7 @@ const SCHEMA = modelRecord('HoodieRequestedReplaceMetadata', {
 });
 
 /**
- * Returns null if the instant is not a `clustering` or a `replacecommit`, or if its requested file is missing
+ * Reads an instant's request. Returns null if the instant is not a `clustering` or a `replacecommit`, or if its requested file is missing
  * or empty, as an overwrite's can be.
  */
 export async function readReplaceRequest(

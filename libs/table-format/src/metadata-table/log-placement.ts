@@ -27,7 +27,7 @@ export function logPlacementOf(metadata: MetadataTable): LogPlacement {
 }
 
 /**
- * For table versions 8 and 9. Readers skip an uncommitted log by its name, so it can be deleted while they
+ * The placement of logs that are named after their write. Readers skip an uncommitted log by its name, so it can be deleted while they
  * read.
  */
 const NAMED_BY_WRITE: LogPlacement = {
@@ -41,7 +41,7 @@ const NAMED_BY_WRITE: LogPlacement = {
 };
 
 /**
- * For table version 6. Readers open every log of a slice, and plans name them all, so a log is never deleted.
+ * The placement of logs that are named after their slice. Readers open every log of a slice, and plans name them all, so a log is never deleted.
  * A rollback block is written after it instead.
  */
 function namedBySlice(metadata: MetadataTable): LogPlacement {

@@ -25,7 +25,7 @@ const WRITTEN = ['files', 'column_stats', 'partition_stats', 'bloom_filters'];
 const UNAFFECTED = /^(record_index$|secondary_index_)/;
 
 /**
- * Returns null if the table has no metadata table. Refuses if a service would leave an index out of date, and
+ * Opens the metadata table for a change, or returns null if the table has none. Refuses if a service would leave an index out of date, and
  * names that index.
  */
 export async function openMaintainedIndexes(table: HudiTable): Promise<MaintainedIndexes | null> {

@@ -12,7 +12,7 @@ export interface MetadataTable extends HudiTable {
 }
 
 /**
- * Returns null if the table has no metadata table. Only the data table's properties decide that, since the
+ * Opens a table's metadata table, or returns null if it has none. Only the data table's properties decide that, since the
  * folder alone can be a leftover.
  */
 export async function openMetadataTable(data: HudiTable): Promise<MetadataTable | null> {

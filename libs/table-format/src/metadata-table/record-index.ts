@@ -1,6 +1,7 @@
 import { DamagedFileError } from '@laketender/common/errors';
-import { wallTimeOf, type TimelineClock } from '../table/clock.ts';
+import type { TimelineClock } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { wallTimeOf } from '../timeline/instant-time.ts';
 import { encodeBlocks, type MetadataChanges, type PartitionChanges } from './delta-commit.ts';
 import { fileGroupIndex, partitionOfKey } from './keys.ts';
 import { fileGroupsOf, openMetadataTable, type MetadataTable } from './metadata-table.ts';

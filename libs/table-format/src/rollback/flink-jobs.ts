@@ -52,7 +52,7 @@ export async function flinkJobsOf(storage: Storage): Promise<FlinkJob[]> {
  * Whether the writes since `sinceMs` are those of one job. Hudi assigns the next free number as the id of a
  * job that is resubmitted within 5 minutes, so jobs with rising numbers that never ran at the same time count
  * as one. Other ids do not: a name is the user's own choice, and a lower number was taken over from a job
- * that was down, whose traces are then gone.
+ * that was down, whose files are then gone.
  */
 export function isOneJobSince(jobs: FlinkJob[], sinceMs: number): boolean {
   return jobs.slice(1).every((next, position) => {

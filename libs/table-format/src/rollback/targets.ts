@@ -37,7 +37,7 @@ export async function pendingRollbacksOf({ storage, timeline }: HudiTable): Prom
 }
 
 /**
- * Returns null if the timeline has no write at that time, no unfinished rollback of one, and no late commit.
+ * Finds what is to be rolled back at `time`. Returns null if the timeline has no write at that time, no unfinished rollback of one, and no late commit.
  */
 export async function rollbackTargetAt(table: HudiTable, time: string): Promise<RollbackTarget | null> {
   const instant = table.timeline.writeAt(time);

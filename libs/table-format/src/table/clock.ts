@@ -1,6 +1,7 @@
 import { RefusedError } from '@laketender/common/errors';
-import { LRUCache } from 'lru-cache';
 import { completedActionOf, isWrite } from '../timeline/instant.ts';
+import { instantTimeOf, wallTimeOf } from '../timeline/instant-time.ts';
+import { zoneOffsets } from '../timeline/time-zones.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 import type { HudiTable } from './hudi-table.ts';
 
@@ -101,22 +102,6 @@ export async function writersLagOf({ timeline, storage }: HudiTable, clock: Time
   return lag > TOLERANCE && lag <= MAX_LAG ? Math.ceil(lag) : 0;
 }
 
-/** An instant time as milliseconds, read as if in UTC. NaN for Hudi's synthetic times, such as all zeros. */
-export function wallTimeOf(time: string): number {
-  const [, y, m, d, hh, mm, ss, millis = '999'] =
-    /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{3})?/.exec(time) ?? [];
-  return Date.parse(`${y}-${m}-${d}T${hh}:${mm}:${ss}.${millis}Z`);
-}
-
-/** Whether a user's text spells a real time, in 17 digits or the 14 of old tables. */
-export function isInstantTime(text: string): boolean {
-  return /^\d{14}(\d{3})?$/.test(text) && !Number.isNaN(wallTimeOf(text));
-}
-
-export function instantTimeOf(wallTime: number): string {
-  return new Date(wallTime).toISOString().replace(/\D/g, '');
-}
-
 interface Observation {
   offsetMs: number;
   at: number;
@@ -166,60 +151,4 @@ async function sampleOffset({ timeline, storage }: HudiTable): Promise<Observati
   // Files that were all copied at one moment could fit a zone by chance.
   const spread = latest.at - (agreeing[0]?.at ?? latest.at);
   return spread > TOLERANCE || latest.offsetMs === zoneOffsets(undefined)(latest.at) ? latest : null;
-}
-
-export function isTimeZone(zone: string): boolean {
-  try {
-    zoneOffsets(zone);
-    return true;
-  } catch (error) {
-    if (error instanceof RefusedError) return false;
-    throw error;
-  }
-}
-
-/** The offsets of an IANA zone, of a fixed offset such as `+05:30`, or of this machine's zone. */
-export function zoneOffsets(zone: string | undefined): (at: number) => number {
-  const fixed = parseOffset(zone ?? '');
-  if (fixed !== null) return () => fixed;
-  const format = offsetFormatOf(zone);
-  const offsetAt = (at: number): number =>
-    parseOffset(format.formatToParts(at).find(({ type }) => type === 'timeZoneName')?.value ?? '') ?? 0;
-  // Formatting is slow and calls come with similar times, so the last hour's offset is cached. No zone
-  // changes its offset and changes it back within an hour.
-  let last = { hour: NaN, offsetMs: 0, isEven: false };
-  return (at) => {
-    const hour = Math.floor(at / HOUR);
-    if (hour !== last.hour) {
-      const offsetMs = offsetAt(hour * HOUR);
-      last = { hour, offsetMs, isEven: offsetMs === offsetAt((hour + 1) * HOUR - 1) };
-    }
-    return last.isEven ? last.offsetMs : offsetAt(at);
-  };
-}
-
-/**
- * Cached, since a format is slow to create and holds much native memory, and each table's clock keeps one.
- */
-const offsetFormats = new LRUCache<string, Intl.DateTimeFormat>({ max: 100 });
-
-function offsetFormatOf(zone: string | undefined): Intl.DateTimeFormat {
-  const key = zone === undefined ? `machine ${process.env.TZ}` : `zone ${zone}`;
-  try {
-    const format =
-      offsetFormats.get(key) ??
-      new Intl.DateTimeFormat('en-US', { timeZone: zone, timeZoneName: 'longOffset' });
-    offsetFormats.set(key, format);
-    return format;
-  } catch (error) {
-    const message = `${zone} is not a time zone. Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.`;
-    throw new RefusedError(message, { cause: error });
-  }
-}
-
-function parseOffset(text: string): number | null {
-  const [, sign, hours, minutes = '0'] = /^(?:GMT|UTC)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?$/.exec(text) ?? [];
-  return sign === undefined
-    ? null
-    : (sign === '-' ? -1 : 1) * (Number(hours) * HOUR + Number(minutes) * MINUTE) + 0;
 }

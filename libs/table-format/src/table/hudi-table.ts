@@ -12,7 +12,7 @@ export interface HudiTable {
   timeline: Timeline;
   /** The zone of the writers' clocks, as the operator declared it. */
   timezone: string | undefined;
-  /** See `OpenOptions`. */
+  /** This field and the next two keep the `OpenOptions` that the table was opened with. */
   writer?: WriterDeclaration | undefined;
   forHudi?: boolean | undefined;
   isRestoring?: boolean | undefined;

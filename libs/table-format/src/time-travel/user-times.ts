@@ -1,6 +1,7 @@
 import { LaketenderError, RefusedError } from '@laketender/common/errors';
-import { estimateClock, instantTimeOf, isInstantTime, wallTimeOf } from '../table/clock.ts';
+import { estimateClock } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { instantTimeOf, isInstantTime, wallTimeOf } from '../timeline/instant-time.ts';
 
 const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d{1,9})?)? ?(Z|[+-]\d\d:\d\d)?)?$/i;
 const FARTHEST_ZONE_MS = 14 * 3_600_000;

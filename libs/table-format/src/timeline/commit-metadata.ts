@@ -6,7 +6,7 @@ import type { TimelineLayout } from './layout.ts';
 
 export interface CommitMetadata {
   partitionToWriteStats: Record<string, WriteStat[]>;
-  /** Only in a `replacecommit`. */
+  /** The file groups that the commit replaces. Only a `replacecommit` has this field. */
   partitionToReplaceFileIds?: Record<string, string[]>;
   compacted: boolean;
   extraMetadata: Record<string, string>;

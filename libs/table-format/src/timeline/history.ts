@@ -21,7 +21,7 @@ export const VERSION_FILE = '_version_';
 export interface HistoryFile {
   name: string;
   size: number;
-  /** The least and the greatest instant time in the file. */
+  /** The earliest and the latest instant time in the file. */
   first: string;
   last: string;
   /** How many times the file's instants have been merged into a larger file. */
@@ -29,9 +29,9 @@ export interface HistoryFile {
 }
 
 export interface Manifest {
-  /** 0 if nothing is archived. */
+  /** The manifest's number, or 0 if nothing is archived. */
   version: number;
-  /** Oldest first. */
+  /** The history files, oldest first. */
   files: HistoryFile[];
 }
 

@@ -7,7 +7,7 @@ export interface Instant {
   /** As in the file's name: a compaction is `compaction` while pending, and `commit` once complete. */
   action: string;
   state: InstantState;
-  /** Only on table versions 8 and 9. */
+  /** Set once the instant is complete, if the timeline has completion times. */
   completionTime?: string;
   /** The names of the instant's files, by state. */
   files: Partial<Record<InstantState, string>>;

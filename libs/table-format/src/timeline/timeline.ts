@@ -34,7 +34,7 @@ export async function listTimeline(storage: Storage, folder: string): Promise<Ti
 /** The active timeline, as one listing showed it. */
 export class Timeline {
   readonly layout: TimelineLayout;
-  /** Oldest first. */
+  /** Every instant, oldest first. */
   readonly instants: readonly Instant[];
   readonly completedWrites: readonly Instant[];
   readonly pendingWrites: readonly Instant[];

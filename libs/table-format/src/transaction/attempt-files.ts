@@ -6,7 +6,7 @@ import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
 import type { ServiceKind } from './service-kind.ts';
 
-// What an attempt at a plan leaves on storage, whether it is ours or Hudi's.
+// Finds the files that an attempt at a plan leaves on storage, whether the attempt is ours or Hudi's.
 
 /** The partitions in which an attempt at this plan can write. */
 export async function partitionsOf(table: HudiTable, kind: ServiceKind, instant: Instant): Promise<string[]> {

@@ -46,7 +46,7 @@ export interface Completion {
 const LONG_AGO = new Date('2000-01-01T00:00:00Z');
 
 /**
- * Commits, in one hold of the lock. With `concurrentWrites`, the lock is taken at a moment when the writes in
+ * Commits an attempt, without releasing the lock in between. With `concurrentWrites`, the lock is taken at a moment when the writes in
  * flight are known, and `completion` is called once the service has accounted for them.
  */
 export async function commitAttempt(

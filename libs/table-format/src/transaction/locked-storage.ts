@@ -5,7 +5,7 @@ import { MARKERS_ROOT } from '../file-group/markers.ts';
 import { lockingOf, tryCleanUp, underLock, type Locking, type LockingOptions } from './context.ts';
 import { createFence, withFence, type Fence } from './fence.ts';
 
-/** A hold of the writers' lock, for which the table has not been loaded. */
+/** A table's storage while we hold the writers' lock. The table itself has not been loaded. */
 export interface LockedStorage {
   /**
    * The table's fenced storage. Each change fails once another Laketender process has taken the lock from us.

@@ -1,8 +1,8 @@
 import { DEFAULT_TIMING } from '@laketender/locks/timing';
 import { groupsClaimedBy } from '../instants/pending-services.ts';
-import { instantTimeOf, wallTimeOf } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
+import { instantTimeOf, wallTimeOf } from '../timeline/instant-time.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 import { liveWrites } from './writes-in-flight.ts';
 

@@ -15,7 +15,7 @@ export interface ServiceKind<Plan = never> {
   encodePlan(plan: Plan, table: HudiTable): Buffer;
   /** Refuses a table on which a new plan would be unsafe. It is called just before the plan is written. */
   checkPlannable?(table: HudiTable): void;
-  /** The plan is dated before the writes in flight. */
+  /** Set if the service's plan is dated before the writes in flight. */
   precedesWrites?: true;
   /** What the inflight file holds. By default, nothing. */
   inflightContent?(plan: Buffer): Buffer;

@@ -51,7 +51,7 @@ export interface ConcurrentWritePolicy {
   accountFor?: ((table: HudiTable, writes: AnnouncedWrite[]) => Promise<boolean>) | undefined;
 }
 
-/** A hold of the lock in which the service has accounted for the writes in flight. */
+/** A moment at which we hold the lock, and the service has accounted for the writes in flight. */
 export interface CommitMoment {
   /** Whether no new write has begun since the service accounted for the writes in flight. */
   isUndisturbed: (latest: HudiTable) => boolean;

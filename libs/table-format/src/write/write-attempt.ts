@@ -28,7 +28,7 @@ import type { ConcurrentWritePolicy } from '../transaction/writes-in-flight.ts';
 
 export interface WriteResult {
   metadata: CommitMetadata;
-  /** Base files and logs. */
+  /** The base files and logs that the write has published. */
   files: NewBaseFile[];
   additions: TableAdditions;
   /** The changes to the record index and the secondary indexes. */

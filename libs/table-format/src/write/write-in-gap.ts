@@ -58,7 +58,7 @@ export async function writeInGap<T>(
 }
 
 /**
- * Returns a context whose steps share one hold of the lock. A write that began without the lock may be
+ * Returns a context whose steps all run under the lock that the caller holds. A write that began without the lock may be
  * waiting for it, so the steps wait only briefly for other writes.
  */
 function holding(context: ServiceContext, held: HeldLock): ServiceContext {

@@ -1,8 +1,8 @@
 import { groupBy } from '@laketender/common/group-by';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { RecordIndexChanges } from '@laketender/table-format/metadata-table/record-index';
-import { instantTimeOf } from '@laketender/table-format/table/clock';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { storedDeclarationOf } from '@laketender/table-format/write/index-declaration';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
 

@@ -1,4 +1,4 @@
-import { instantTimeOf } from '@laketender/table-format/table/clock';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { chooseInstants } from '../../archiver/choose-instants.ts';
 import {
   deltaCommitsSinceCompaction,

@@ -1,5 +1,7 @@
-import { observedOffset, wallTimeOf, zoneOffsets } from '@laketender/table-format/table/clock';
-import { HOUR, describeDuration, MINUTE } from '../durations.ts';
+import { observedOffset } from '@laketender/table-format/table/clock';
+import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
+import { zoneOffsets } from '@laketender/table-format/timeline/time-zones';
+import { describeDuration, HOUR, MINUTE } from '../durations.ts';
 import type { Check, Violation } from '../violation.ts';
 
 const MAX_AHEAD_MS = 5 * MINUTE;

@@ -1,6 +1,7 @@
 import { boundaryOfPlan } from '@laketender/table-format/instants/clean-metadata';
 import { cleansOf, readCleanPlan } from '@laketender/table-format/instants/clean-plan';
-import { instantTimeOf, epochMsOf } from '@laketender/table-format/table/clock';
+import { epochMsOf } from '@laketender/table-format/table/clock';
+import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { boundaryOf } from '../../cleaning/retention.ts';
 import { lastCleanOf, retentionUnder, type CleanerPolicy } from '../cleaner-policy.ts';
 import type { DiagnosticContext } from '../diagnostic-context.ts';
