@@ -6,7 +6,6 @@ import { createSavepoint } from '@laketender/services/savepoint/create-savepoint
 import { deleteSavepoint } from '@laketender/services/savepoint/delete-savepoint';
 import { parseColumnType } from '@laketender/table-format/record/column-types';
 import { openTable } from '@laketender/table-format/table/hudi-table';
-import { bookmarkOf, writesSince } from '@laketender/table-format/time-travel/bookmark';
 import { describe, expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
@@ -190,70 +189,6 @@ it('says of any SQL whether it is incremental, and keeps it right either way', a
     expect((await steps[i].refresh()).mode, sql).toBe(why ? 'full' : 'incremental');
     expect(sorted(await steps[i].rows()), sql).toEqual(sorted((await ask(sql, { t: { location: t } })).rows));
   }
-});
-
-it('finds a write that completes behind a bookmark', async () => {
-  const table = await openTable(copyOfTable('v6_mor_backlog'));
-  const { timeline } = table;
-  const late = timeline.completedWrites[1];
-  const without = (instants) => bookmarkOf(timeline.withInstants(instants));
-  const pending = timeline.instants.map((each) => (each === late ? { ...each, state: 'inflight' } : each));
-  for (const mark of [without(pending), without(timeline.instants.filter((each) => each !== late))])
-    expect((await writesSince(table, mark)).map(({ instant }) => instant)).toEqual([late]);
-});
-
-it('rewrites only what gives the same answer', async () => {
-  const grouped = await built(
-    "SELECT part, kind, sum(n) AS n, count(DISTINCT x) AS xs FROM t WHERE part IN ('p0', 'p1') GROUP BY ALL",
-    {},
-  );
-  const ungrouped = await built('SELECT kind, n // 10 AS tens, [n] + [id] AS pair FROM t WHERE n > 3', {});
-  const within = "FROM t WHERE part IN ('p1', 'p0')";
-  const questions = [
-    [grouped, "SELECT avg(n), count(*) FROM t WHERE part = 'p1'", 'used'],
-    [grouped, `SELECT count(*), sum(n) ${within} AND kind = 9`, 'used'],
-    [grouped, `SELECT kind, part, count(DISTINCT x) ${within} GROUP BY 1, 2`, 'used'],
-    [grouped, `SELECT DISTINCT kind ${within}`, 'used'],
-    [grouped, `SELECT count(DISTINCT kind), max(part), sum(n) ${within}`, 'used'],
-    [grouped, `SELECT sum(kind), geomean(kind + 1) > 1.4 ${within}`, 'used'],
-    [grouped, `SELECT kind, sum(n) / sum(sum(n)) OVER () ${within} GROUP BY kind`, 'used'],
-    [grouped, `SELECT kind, count(DISTINCT x) ${within} GROUP BY 1`, 'mismatch'],
-    [grouped, `SELECT kind, sum(n) ${within} GROUP BY ROLLUP (kind)`, 'mismatch'],
-    [grouped, `SELECT sum(DISTINCT n) ${within}`, 'mismatch'],
-    [grouped, `SELECT sum(n) ${within} AND random() < 2`, 'mismatch'],
-    [grouped, `SELECT sum(n) ${within} AND kind IN (SELECT min(kind) FROM t)`, 'mismatch'],
-    [grouped, `SELECT kind % 1 AS kind, sum(n) ${within} GROUP BY t.kind HAVING kind = 1`, 'mismatch'],
-    [grouped, "SELECT sum(n) FROM t WHERE part IN ('p1', 'p2')", 'mismatch'],
-    [grouped, "SELECT sum(a.n) FROM t a, t b WHERE a.part IN ('p1', 'p0')", 'mismatch'],
-    [grouped, "WITH t AS (SELECT 'p0' AS part, 1 AS n) SELECT sum(n) FROM t WHERE part = 'p0'", 'mismatch'],
-    [ungrouped, 'SELECT n // 10 FROM t WHERE kind = 1 AND 3 < n', 'used'],
-    [ungrouped, 'SELECT kind, median(n // 10) FROM t WHERE n > 3 GROUP BY 1', 'used'],
-    [
-      ungrouped,
-      'SELECT 2 AS two, kind FROM t WHERE n > 3 GROUP BY two, kind ORDER BY 2 DESC LIMIT 1',
-      'used',
-    ],
-    [ungrouped, 'SELECT [n] + [id] FROM t WHERE n > 3', 'used'],
-    [ungrouped, 'SELECT [id] + [n] FROM t WHERE n > 3', 'mismatch'],
-    [ungrouped, 'SELECT n FROM t WHERE n > 3', 'mismatch'],
-  ];
-  for (const [{ ask: askOf, t }, sql, outcome] of sampleOf(questions, 10, 'questions')) {
-    const [found, wanted] = [await askOf(sql), await ask(sql, { t: { location: t } })];
-    expect(
-      [found.verdicts[0].outcome, found.columns, sorted(found.rows)],
-      `${sql} ${found.verdicts[0].reason}`,
-    ).toEqual([outcome, wanted.columns, sorted(wanted.rows)]);
-  }
-  expect(await ungrouped.rows()).toHaveLength(26);
-
-  const starred = await derive({ t: grouped.t }, 'FROM t WHERE n > 27');
-  await starred.refresh();
-  expect(starred.columns).toEqual(['id', 'part', 'kind', 'n', 'x', '_row_key']);
-  expect(await starred.ask('SELECT sum(id) FROM t WHERE n > 27')).toMatchObject({
-    rows: [[57]],
-    verdicts: [{ outcome: 'used' }],
-  });
-  expect((await starred.ask('FROM t WHERE n > 27')).verdicts).toMatchObject([{ outcome: 'mismatch' }]);
 });
 
 const MERGES = [

@@ -2,7 +2,6 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DamagedFileError, NotATableError, RefusedError } from '@laketender/common/errors';
-import { compactTable } from '@laketender/services/compaction/compact-table';
 import { inspectTable } from '@laketender/table-format/file-system-view/inspect';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
@@ -10,6 +9,7 @@ import { sampleOf } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
+import { compactTable } from '../src/compaction/compact-table.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
 

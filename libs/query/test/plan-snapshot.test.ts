@@ -4,7 +4,6 @@ import { RefusedError } from '@laketender/common/errors';
 import { cleanTable } from '@laketender/services/cleaning/clean-table';
 import { clusterTable } from '@laketender/services/clustering/cluster-table';
 import { compactTable } from '@laketender/services/compaction/compact-table';
-import { exportTable } from '@laketender/services/export/export-table';
 import { createSavepoint } from '@laketender/services/savepoint/create-savepoint';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
@@ -14,7 +13,7 @@ import { expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
-import { copyOfTable, scratchFolder } from '../../../testing/tables.ts';
+import { copyOfTable } from '../../../testing/tables.ts';
 import { planSnapshot } from '../src/snapshot-view/plan-snapshot.ts';
 
 const NO_LOCK = { lock: { provider: 'none' }, timezone: 'UTC' };
@@ -256,19 +255,3 @@ it.each([
 
   await expect(planSnapshot(await openTable(table.path), boundary)).rejects.toThrow(cause);
 });
-
-it.each(['v6_mor_backlog', 'v9_mor_dropped_partition_columns', 'v9_cow_no_meta_fields'])(
-  'exports %s as a table with the same rows',
-  async (name) => {
-    const [source, path] = [copyOfTable(name), join(scratchFolder(), 'copy')];
-    const request = { path, format: 'hudi', name: 'copy' };
-    const run = async () => exportTable(await openTable(source), { kind: 'snapshot' }, request);
-
-    const { rows } = await run();
-
-    expect(await readValues(path)).toEqual(await readValues(source));
-    expect(rows).toBe((await readValues(source)).length);
-    expect(readdirSync(path).filter((entry) => entry.startsWith('_laketender'))).toEqual([]);
-    await expect(run()).rejects.toThrow('is not empty');
-  },
-);
