@@ -1,6 +1,6 @@
 import { settingsSchema } from '@laketender/contracts/settings';
+import { formatBytes } from '@laketender/policy/format';
 import { BUILT_IN_PROFILES, DEFAULTS } from '@laketender/policy/profiles/built-in';
-import { sized } from '@laketender/policy/words';
 import { z } from 'zod';
 import { code, GENERATED, tableOf } from './markdown.ts';
 
@@ -31,7 +31,7 @@ export function settingsPage(): string[] {
 function cellOf(name: string, value: unknown): string {
   if (value === undefined) return '';
   if (value === null || Array.isArray(value)) return value?.join(', ') || 'None';
-  return /bytes/i.test(name) ? sized(Number(value)) : code(String(value));
+  return /bytes/i.test(name) ? formatBytes(Number(value)) : code(String(value));
 }
 
 function descriptionOf(schema: z.ZodType): string {

@@ -1,6 +1,6 @@
 import { messageOf } from '@laketender/common/errors';
 import type { Diagnosis } from '@laketender/contracts/doctor';
-import { beyondProfile, circumstancesOf } from '@laketender/policy/doctor';
+import { withoutDueFindings, circumstancesOf } from '@laketender/policy/doctor';
 import type { CheckupTurn, DiagnosticInput } from '@laketender/store/examinations';
 import { Child } from './child.ts';
 import type { StorageWatch } from './storage-watch.ts';
@@ -78,5 +78,5 @@ async function diagnose(
   const { findings, unchecked, settled } = outcome.diagnosis;
   const standing =
     input.diagnosis?.findings.filter(({ rule }) => unchecked.some((each) => each.rule === rule)) ?? [];
-  return { findings: [...beyondProfile(findings, input), ...standing], unchecked, settled };
+  return { findings: [...withoutDueFindings(findings, input), ...standing], unchecked, settled };
 }

@@ -1,23 +1,23 @@
 import type { Decision } from '@laketender/contracts/decisions';
 import { SCHEDULED_SERVICES, type ScheduledService } from '@laketender/contracts/facts';
 import type { NewJobBody } from '@laketender/contracts/job-requests';
-import { holdOn, isRewrite } from './holds.ts';
+import { holdOf, isRewrite } from './holds.ts';
 import { clusteringNeed } from './needs/clustering.ts';
 import { compactionNeed } from './needs/compaction.ts';
 import type { Need, Work } from './needs/need.ts';
 import { archivalNeed, cleaningNeed } from './needs/retention.ts';
 import { rollbackNeed } from './needs/rollback.ts';
 import { expiryNeed, metadataNeed } from './needs/upkeep.ts';
-import { estimateOf, placeInLine } from './rank.ts';
+import { estimateOf, queuePositionOf } from './rank.ts';
 import type { Situation } from './situation.ts';
-import { MINUTE } from './words.ts';
+import { MINUTE } from './units.ts';
 
-export interface Verdict {
+export interface TableDecisions {
   /** One decision for each scheduled service. */
   decisions: Decision[];
   /** The job that the table should get next. Null if no service is due, or a job has not ended yet. */
   next: { request: NewJobBody; reason: string; place: number } | null;
-  /** The earliest time at which this verdict can change merely because time has passed. */
+  /** The earliest time at which these decisions can change merely because time has passed. */
   validUntil: number;
 }
 
@@ -31,20 +31,20 @@ const NEEDS: Record<ScheduledService, (situation: Situation) => Need> = {
   metadata: metadataNeed,
 };
 
-interface Weighed {
+interface Evaluation {
   decision: Decision;
   validUntil: number;
   ready?: { work: Work; place: number; dueSince: number };
 }
 
 /** Says for each service whether it runs, waits or is not needed, and why. */
-export function decide(situation: Situation): Verdict {
-  const weighed = SCHEDULED_SERVICES.map((service) => weigh(situation, service));
+export function decide(situation: Situation): TableDecisions {
+  const evaluations = SCHEDULED_SERVICES.map((service) => evaluate(situation, service));
   const activeJob = situation.jobs.find(({ endedAt }) => endedAt === null);
-  const first = activeJob ? undefined : firstInTurn(weighed);
+  const first = activeJob ? undefined : firstToRun(evaluations);
   const ahead = activeJob?.service ?? first?.decision.service;
   return {
-    decisions: weighed.map(({ decision, ready }) =>
+    decisions: evaluations.map(({ decision, ready }) =>
       ready && decision.service !== ahead
         ? {
             ...decision,
@@ -61,7 +61,7 @@ export function decide(situation: Situation): Verdict {
           place: first.ready.place,
         }
       : null,
-    validUntil: Math.min(...weighed.map(({ validUntil }) => validUntil)),
+    validUntil: Math.min(...evaluations.map(({ validUntil }) => validUntil)),
   };
 }
 
@@ -70,10 +70,10 @@ export function decide(situation: Situation): Verdict {
  * decision or finding, except for a job that has not ended.
  */
 export function servicesInNeed(situation: Situation): ScheduledService[] {
-  const afresh = { ...situation, jobs: [] };
+  const withoutJobs = { ...situation, jobs: [] };
   return SCHEDULED_SERVICES.filter((service) => {
     if (!isEnabled(situation, service)) return false;
-    const { work, heldBy } = NEEDS[service](afresh);
+    const { work, heldBy } = NEEDS[service](withoutJobs);
     return work !== undefined || heldBy !== undefined;
   });
 }
@@ -82,7 +82,7 @@ function isEnabled({ settings }: Situation, service: ScheduledService): boolean 
   return service === 'expiry' ? settings.expiry.olderThanDays !== null : settings[service].enabled;
 }
 
-function weigh(situation: Situation, service: ScheduledService): Weighed {
+function evaluate(situation: Situation, service: ScheduledService): Evaluation {
   const { now, settings, profile } = situation;
   const { reason, measures = [], work, heldBy, next = null, nextAt = Infinity } = NEEDS[service](situation);
   // `blank` lists every field, because V8 is slow to add a field to a spread copy.
@@ -107,42 +107,42 @@ function weigh(situation: Situation, service: ScheduledService): Weighed {
       validUntil: nextAt,
     };
   }
-  if (!work && heldBy) return held(situation, { ...blank, heldBy, next, nextAt: moment(nextAt) }, nextAt);
+  if (!work && heldBy) return evaluateHeldBack(situation, { ...blank, heldBy, next, nextAt: isoTimeOf(nextAt) }, nextAt);
   if (!work)
     return {
-      decision: { ...blank, next, nextAt: moment(nextAt) },
+      decision: { ...blank, next, nextAt: isoTimeOf(nextAt) },
       validUntil: nextAt,
     };
 
-  const hold = job ? undefined : holdOn(situation, service, work);
+  const hold = job ? undefined : holdOf(situation, service, work);
   const dueSince = hold?.isChosen ? Infinity : dueSinceOf(situation, service);
   const lateAt = dueSince + settings.scheduling.graceMinutes * MINUTE;
   const estimate = estimateOf(situation, service, work);
-  const needed = { ...blank, estimate, dueSince: moment(dueSince), missesObjective: lateAt < now };
+  const needed = { ...blank, estimate, dueSince: isoTimeOf(dueSince), missesObjective: lateAt < now };
   const validUntil = Math.min(hold?.until ?? Infinity, lateAt < now ? Infinity : lateAt + 1);
   if (job) return { decision: { ...needed, ...activeJobState(job) }, validUntil };
   if (hold) {
     const waiting = {
       reason: `${reason} ${hold.reason}`,
       next: hold.next,
-      nextAt: moment(hold.until ?? Infinity),
+      nextAt: isoTimeOf(hold.until ?? Infinity),
     };
     return { decision: { ...needed, state: 'waiting', ...waiting }, validUntil };
   }
   return {
     decision: { ...needed, state: 'due', next: 'Its turn in the pool.' },
     validUntil,
-    ready: { work, dueSince, place: placeInLine(situation, service, work, estimate, dueSince) },
+    ready: { work, dueSince, place: queuePositionOf(situation, service, work, estimate, dueSince) },
   };
 }
 
 /** A service that is held back becomes overdue just as a due one does, unless the table is paused. */
-function held(situation: Situation, decision: Decision, nextAt: number): Weighed {
+function evaluateHeldBack(situation: Situation, decision: Decision, nextAt: number): Evaluation {
   const { now, paused, settings } = situation;
   const dueSince = paused ? Infinity : dueSinceOf(situation, decision.service);
   const lateAt = dueSince + settings.scheduling.graceMinutes * MINUTE;
   return {
-    decision: { ...decision, state: 'waiting', dueSince: moment(dueSince), missesObjective: lateAt < now },
+    decision: { ...decision, state: 'waiting', dueSince: isoTimeOf(dueSince), missesObjective: lateAt < now },
     validUntil: Math.min(nextAt, lateAt < now ? Infinity : lateAt + 1),
   };
 }
@@ -171,8 +171,8 @@ function dueSinceOf({ previous, jobs, now }: Situation, service: ScheduledServic
  * services. Expiry is next, so that no partition is rewritten just before it is dropped. The rest run in the
  * order in which they became due, and ties follow `SCHEDULED_SERVICES`.
  */
-function firstInTurn(weighed: Weighed[]): Weighed | undefined {
-  const ready = weighed.filter((each) => each.ready);
+function firstToRun(evaluations: Evaluation[]): Evaluation | undefined {
+  const ready = evaluations.filter((each) => each.ready);
   return (
     ready.find(({ decision, ready }) => decision.service === 'rollback' || ready?.work.plan) ??
     ready.find(({ decision }) => decision.service === 'expiry') ??
@@ -191,6 +191,6 @@ function withinBudget(
   return { ...request, maxBytes: Math.min(request.maxBytes ?? Infinity, bytesPerDay - bytesLastDay) };
 }
 
-function moment(ms: number): string | null {
+function isoTimeOf(ms: number): string | null {
   return Number.isFinite(ms) ? new Date(ms).toISOString() : null;
 }

@@ -27,13 +27,14 @@ const STOPPED_BY: Partial<Record<string, readonly ScheduledService[]>> = {
 } satisfies Partial<Record<DoctorRule, readonly ScheduledService[]>>;
 
 /** Maps a doctor's rule to its service. A profile that runs the service decides for itself when it is due. */
-const LEFT_TO: Partial<Record<string, 'compaction' | 'clustering' | 'cleaning'>> = {
+const SERVICE_OF_RULE: Partial<Record<string, 'compaction' | 'clustering' | 'cleaning'>> = {
   'compaction-overdue': 'compaction',
   'bad-layout': 'clustering',
   'cleaner-behind': 'cleaning',
 } satisfies Partial<Record<DoctorRule, ScheduledService>>;
 
-export interface Background {
+/** What the server knows of a table beyond its storage, which the doctor's checks take into account. */
+export interface DoctorSettings {
   now: number;
   policy: TablePolicy;
   profiles: Map<string, Overrides>;
@@ -48,32 +49,32 @@ export interface Background {
  * Builds the doctor's input from the table's settings. If the profile does not clean or archive, those limits
  * are left out, and the doctor infers the policy of whoever does.
  */
-export function circumstancesOf(background: Background): Circumstances {
-  const { writer, managedSince, checkpoints, savedProperties } = background;
-  const { cleaning, archival, clustering } = settingsIn(background);
+export function circumstancesOf(table: DoctorSettings): Circumstances {
+  const { writer, managedSince, checkpoints, savedProperties } = table;
+  const { cleaning, archival, clustering } = settingsIn(table);
   const { keepCommits, keepHours } = cleaning;
   return {
-    ...{ declaredAt: managedSince, timezone: writer.timezone, writer, checkpoints, savedProperties },
+    declaredAt: managedSince, timezone: writer.timezone, writer, checkpoints, savedProperties,
     ...(cleaning.enabled && { keepCommits }),
     ...(cleaning.enabled && keepHours > 0 && { keepHours, longestQueryHours: keepHours }),
     ...(archival.enabled && { keepMax: Math.max(archival.keepMax, keepCommits + 2) }),
     targetFileBytes: clustering.targetFileBytes,
     propertiesGraceMs: PROPERTIES_GRACE_MS,
-    ...(background.hasMasks && { hasMasks: true }),
+    ...(table.hasMasks && { hasMasks: true }),
   };
 }
 
 /** Drops the non-critical findings that only say that a service is due, if the profile runs that service. */
-export function beyondProfile(findings: Finding[], background: Background): Finding[] {
-  const settings = settingsIn(background);
+export function withoutDueFindings(findings: Finding[], table: DoctorSettings): Finding[] {
+  const settings = settingsIn(table);
   return findings.filter(({ rule, severity }) => {
-    const service = LEFT_TO[rule];
+    const service = SERVICE_OF_RULE[rule];
     return !service || severity === 'critical' || !settings[service].enabled;
   });
 }
 
 /** The finding that keeps the scheduler from running this service. */
-export function findingAgainst(
+export function blockingFindingOf(
   { doctorFindings, settings }: Situation,
   service: ScheduledService,
 ): Finding | undefined {
@@ -84,7 +85,7 @@ export function findingAgainst(
   );
 }
 
-function settingsIn({ policy, profiles, now }: Background): Settings {
+function settingsIn({ policy, profiles, now }: DoctorSettings): Settings {
   return resolveSettings(policy, (name) => profiles.get(name) ?? BUILT_IN_PROFILES[OBSERVE]!.settings, now)
     .settings;
 }

@@ -1,8 +1,9 @@
 import type { Decision, Finding, Health, Holder } from '@laketender/contracts/decisions';
 import { isLastingCode } from '@laketender/contracts/job-codes';
-import { foreignRun, streakOf } from './holds.ts';
+import { formatDuration } from './format.ts';
+import { externalRunOf, streakOf } from './holds.ts';
 import type { Situation } from './situation.ts';
-import { lasting, MINUTE } from './words.ts';
+import { MINUTE } from './units.ts';
 import { writerFindings } from './writer-findings.ts';
 
 /** Copy-on-write is adequate below about this many records a second. */
@@ -139,14 +140,14 @@ function ofService(
   }
   if (missesObjective && heldBy !== null) {
     const { name, severity, remedy } = HOLDERS[heldBy];
-    const summary = `${name} has held back the ${service} for over ${lasting(grace)}.`;
+    const summary = `${name} has held back the ${service} for over ${formatDuration(grace)}.`;
     findings.push({ rule: 'held-back', service, severity, summary, evidence: reason, remedy });
   } else if (missesObjective) {
     findings.push({
       rule: 'objective-missed',
       service,
       severity: 'high',
-      summary: `The ${service} has been due for over ${lasting(grace)}.`,
+      summary: `The ${service} has been due for over ${formatDuration(grace)}.`,
       evidence: reason,
       remedy:
         state === 'waiting'
@@ -154,7 +155,7 @@ function ofService(
           : "Give the table's pool more workers, or raise the table's priority.",
     });
   }
-  const run = foreignRun(situation, service);
+  const run = externalRunOf(situation, service);
   if (run) {
     findings.push({
       rule: 'service-run-by-others',

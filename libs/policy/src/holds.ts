@@ -2,12 +2,13 @@ import type { ScheduledService } from '@laketender/contracts/facts';
 import type { Service } from '@laketender/contracts/job-requests';
 import { featuresOf } from '@laketender/contracts/table-features';
 import type { Table } from '@laketender/contracts/tables';
-import { findingAgainst } from './doctor.ts';
+import { blockingFindingOf } from './doctor.ts';
+import { formatBytes, formatCount, formatDuration } from './format.ts';
 import type { Work } from './needs/need.ts';
 import { planNeedsGap } from './planner.ts';
 import { isOpen, nextChange } from './profiles/windows.ts';
 import { aliveUntil, writerProfileOf, type PastJob, type Situation } from './situation.ts';
-import { counted, HOUR, lasting, MINUTE, sized } from './words.ts';
+import { HOUR, MINUTE } from './units.ts';
 import { awaitsWriterEvidence } from './writer-findings.ts';
 
 /** Why needed work does not start. */
@@ -21,13 +22,13 @@ export interface Hold {
 
 type Check = (situation: Situation, service: ScheduledService, work: Work) => Hold | undefined;
 
-export function holdOn(situation: Situation, service: ScheduledService, work: Work): Hold | undefined {
+export function holdOf(situation: Situation, service: ScheduledService, work: Work): Hold | undefined {
   for (const check of [
-    declared,
+    unreadableOrDisabled,
     writersUnconfirmed,
-    damage,
+    blockingFinding,
     planBeingRun,
-    ranByOthers,
+    afterExternalRun,
     window,
     budget,
     backOff,
@@ -57,7 +58,7 @@ export function whyNoJobs(
  * Returns the instant at which another process last ran the service, if Laketender still pauses the service
  * because of that external run.
  */
-export function foreignRun(
+export function externalRunOf(
   { facts, settings, managedSince, now }: Situation,
   service: ScheduledService,
 ): { time: string; until: number } | undefined {
@@ -81,7 +82,7 @@ export function isRewrite(service: ScheduledService, { plan }: Work): boolean {
   return (service === 'compaction' || service === 'clustering') && !plan;
 }
 
-function declared(situation: Situation, service: ScheduledService): Hold | undefined {
+function unreadableOrDisabled(situation: Situation, service: ScheduledService): Hold | undefined {
   if (situation.observationError !== null)
     return { reason: 'The table cannot be read.', next: 'An observation that succeeds.' };
   const reason = whyNoJobs(situation, service);
@@ -99,8 +100,8 @@ function writersUnconfirmed(situation: Situation): Hold | undefined {
   };
 }
 
-function damage(situation: Situation, service: ScheduledService): Hold | undefined {
-  const finding = findingAgainst(situation, service);
+function blockingFinding(situation: Situation, service: ScheduledService): Hold | undefined {
+  const finding = blockingFindingOf(situation, service);
   return (
     finding && { reason: `It is unsafe: ${finding.summary}`, next: `The end of the finding ${finding.rule}.` }
   );
@@ -122,8 +123,8 @@ function planBeingRun(
   return { reason: `${who} is running it.`, next: 'The end of that attempt.', until };
 }
 
-function ranByOthers(situation: Situation, service: ScheduledService): Hold | undefined {
-  const run = foreignRun(situation, service);
+function afterExternalRun(situation: Situation, service: ScheduledService): Hold | undefined {
+  const run = externalRunOf(situation, service);
   return (
     run && {
       reason: `Something else ran this service as ${run.time}, so Laketender has paused it.`,
@@ -152,11 +153,11 @@ function budget(
 ): Hold | undefined {
   const { bytesPerDay } = settings.scheduling;
   if (!isRewrite(service, work) || bytesPerDay === null || bytesLastDay < bytesPerDay) return undefined;
-  const reason = `${sized(bytesLastDay)} were read in the last 24 hours, and the budget is ${sized(bytesPerDay)}.`;
+  const reason = `${formatBytes(bytesLastDay)} were read in the last 24 hours, and the budget is ${formatBytes(bytesPerDay)}.`;
   return { reason, next: 'Earlier jobs leaving those 24 hours.', until: now + 5 * MINUTE };
 }
 
-const FIRST_PAUSE = { failed: MINUTE, skipped: 5000, cancelled: 15 * MINUTE };
+const FIRST_BACKOFF_MS = { failed: MINUTE, skipped: 5000, cancelled: 15 * MINUTE };
 
 function backOff(situation: Situation, service: ScheduledService): Hold | undefined {
   const streak = streakOf(situation, service);
@@ -166,15 +167,15 @@ function backOff(situation: Situation, service: ScheduledService): Hold | undefi
   // A skipped job may succeed once the table has a new write, so the back-off then has a lower limit.
   const hasMoved = last.state === 'skipped' && Date.parse(situation.facts.writes.lastAt ?? '') > last.endedAt;
   const pause = Math.min(
-    FIRST_PAUSE[last.state] * 4 ** (streak.length - 1),
+    FIRST_BACKOFF_MS[last.state] * 4 ** (streak.length - 1),
     hasMoved ? 5 * MINUTE : 6 * HOUR,
   );
   if (last.endedAt + pause <= situation.now) return undefined;
-  const which = streak.length === 1 ? 'The last job' : `The last ${counted(streak.length, 'job')}`;
+  const which = streak.length === 1 ? 'The last job' : `The last ${formatCount(streak.length, 'job')}`;
   const ended = last.state === 'failed' ? 'failed' : `${streak.length === 1 ? 'was' : 'were'} ${last.state}`;
   return {
     reason: `${which} ${ended}: ${last.reason}`,
-    next: `Another try, ${lasting(pause)} after it.`,
+    next: `Another try, ${formatDuration(pause)} after it.`,
     until: last.endedAt + pause,
   };
 }

@@ -6,7 +6,7 @@ import type { Settings } from '@laketender/contracts/settings';
 import { resolveWriterProfile, type WriterProfile } from '@laketender/contracts/writer-profile';
 import type { Writer, WriterEvidence } from '@laketender/contracts/writers';
 import type { LockSpec } from '@laketender/locks/lock-spec';
-import { MINUTE } from './words.ts';
+import { MINUTE } from './units.ts';
 
 /** All that a decision about one table rests on. Times are milliseconds since the epoch. */
 export interface Situation {

@@ -1,7 +1,7 @@
 import type { Decision, Finding } from '@laketender/contracts/decisions';
+import { formatCount } from './format.ts';
 import { writerMakesNoPlans } from './planner.ts';
 import { writerProfileOf, type Situation } from './situation.ts';
-import { counted } from './words.ts';
 
 /**
  * Whether services must wait for evidence that the writers have Laketender's settings. A writer without them
@@ -44,7 +44,7 @@ function missingPlans(situation: Situation, decisions: Decision[]): Finding[] {
       service: 'compaction',
       severity: 'medium',
       summary: 'The writer should plan compactions, and does not.',
-      evidence: `${counted(facts.backlog.deltaCommits, 'delta commit')} have gone by without a plan (limit ${settings.compaction.deltaCommits}), and the writer leaves no gap in which we could plan on table version ${facts.tableVersion}.`,
+      evidence: `${formatCount(facts.backlog.deltaCommits, 'delta commit')} have gone by without a plan (limit ${settings.compaction.deltaCommits}), and the writer leaves no gap in which we could plan on table version ${facts.tableVersion}.`,
       remedy: "Paste the table's current writer settings into the writer, and restart it.",
     },
   ];

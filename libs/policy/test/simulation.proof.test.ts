@@ -45,7 +45,7 @@ it.each(SEEDS)('with the seed %i, no row is lost and no table starves', async (s
 });
 
 it.runIf(IS_LONG)('with a line that goes by priority alone, a table is caught starving', async () => {
-  vi.spyOn(rank, 'placeInLine').mockImplementation(({ settings }) =>
+  vi.spyOn(rank, 'queuePositionOf').mockImplementation(({ settings }) =>
     Number(settings.scheduling.priority === 'low'),
   );
 

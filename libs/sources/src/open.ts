@@ -8,7 +8,7 @@ import type {
 import type { OutboundHosts } from '@laketender/security/outbound-hosts';
 import type { Database, TableDescription } from './database/database.ts';
 import { DatabaseStream } from './database/database-stream.ts';
-import { clashOf, type Target } from './database/target.ts';
+import { nameClashIn, type Target } from './database/target.ts';
 import { messageDecoder } from './messages/decoder.ts';
 import { QueueStream } from './messages/queue-stream.ts';
 import { SampleStream } from './sample.ts';
@@ -62,7 +62,7 @@ export async function describeTable(source: DatabaseSource): Promise<TableDescri
   return withSourceInErrors(database.title, async () => {
     await database.checkSettings();
     const table = await database.describe();
-    const clash = clashOf(table.columns);
+    const clash = nameClashIn(table.columns);
     if (clash) throw new SourceError(`${database.title}: ${clash}.`);
     return table;
   }).finally(() => database.close());

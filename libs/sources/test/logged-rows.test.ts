@@ -11,5 +11,5 @@ it.each([
   ['code ssn note', 'other-key'],
 ])('takes an event with the columns %s for %s', (names, fit) => {
   const rows = new LoggedRows({}, { table: { columns: columnsOf('id ssn note'), key: ['id'] } });
-  expect(rows.fitOf({ columns: columnsOf(names) })).toBe(fit);
+  expect(rows.columnMatchOf({ columns: columnsOf(names) })).toBe(fit);
 });

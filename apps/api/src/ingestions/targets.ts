@@ -4,7 +4,7 @@ import { DEFAULT_TABLE_VERSION } from '@laketender/contracts/table-features';
 import { newTableSchema } from '@laketender/contracts/tables';
 import type { Caller } from '@laketender/contracts/tokens';
 import { TableRoots } from '@laketender/security/table-roots';
-import { disorderOf } from '@laketender/sources/database/target';
+import { orderingProblemIn } from '@laketender/sources/database/target';
 import { describeTable } from '@laketender/sources/open';
 import { openWritableStorage } from '@laketender/storage/open-storage';
 import { toTableSettings } from '@laketender/store/rows';
@@ -159,7 +159,7 @@ function checkFit(source: Source, described: Described, config: TableConfig, ind
     throw new UnprocessableEntityException(
       'A table with partial updates takes a null for no change, so it could not follow a database.',
     );
-  const disorder = disorderOf(described.columns, orderingFields);
+  const disorder = orderingProblemIn(described.columns, orderingFields);
   if (disorder)
     throw new UnprocessableEntityException(
       `In the source table, ${disorder}. Leave out target.ordering: a database's changes come in order.`,

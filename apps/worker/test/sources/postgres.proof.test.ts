@@ -118,7 +118,7 @@ describe.each(servers)('$label', (postgres) => {
     await ingestions.equalsSource(later);
   });
 
-  it('follows changes within nested types, and under a passing replica identity, and stops at an heir', async () => {
+  it('follows changes within nested types, and under a passing replica identity, and stops at an inheriting table', async () => {
     await postgres.sql(`CREATE TYPE grade AS ENUM ('a'); CREATE DOMAIN marked AS grade; CREATE TYPE pair AS (x int, y int);
     CREATE TABLE nested (id int PRIMARY KEY, code int NOT NULL UNIQUE, marks marked[], p pair);
     INSERT INTO nested VALUES (1, 1, '{a}', '(1,2)')`);

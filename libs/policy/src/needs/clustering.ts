@@ -1,10 +1,11 @@
 import type { Measure } from '@laketender/contracts/decisions';
+import { formatBytes, formatCount, formatDuration } from '../format.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
-import { counted, lasting, MINUTE, sized } from '../words.ts';
+import { MINUTE } from '../units.ts';
 import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';
 
 /** At this multiple of `minSmallFiles`, small files slow queries enough to be merged, whatever their size. */
-const CROWDING_FACTOR = 5;
+const MANY_FILES_FACTOR = 5;
 
 export function clusteringNeed(situation: Situation): Need {
   if (situation.facts.writerSigns.hasBuckets)
@@ -34,17 +35,17 @@ function smallFileNeed(situation: Situation): Need {
   const measures: Measure[] = [
     { name: 'Small files in one partition', unit: 'count', value: most, limit: minSmallFiles },
   ];
-  const enough = `${minSmallFiles} files under ${sized(targetFileBytes / 2)}`;
+  const enough = `${minSmallFiles} files under ${formatBytes(targetFileBytes / 2)}`;
   const crowded = partitions.filter(({ small }) => small >= minSmallFiles);
   const have = (count: number): string =>
-    `${counted(count, 'partition')} ${count === 1 ? 'has' : 'have'} at least ${enough}`;
+    `${formatCount(count, 'partition')} ${count === 1 ? 'has' : 'have'} at least ${enough}`;
   const reason = crowded.length === 0 ? `No partition has ${enough}.` : `${have(crowded.length)}.`;
 
   const quiet = crowded.filter(({ isReady }) => isReady);
   const isBeingAppended = quiet.some(({ quietAt }) => quietAt > now);
   const silence = isBeingAppended
     ? 'the writers only add files'
-    : `no write for ${lasting(quietMinutes * MINUTE)}`;
+    : `no write for ${formatDuration(quietMinutes * MINUTE)}`;
   if (quiet.length === 0) {
     const nextAt = crowded.length > 0 ? Math.min(...crowded.map(({ quietAt }) => quietAt)) : undefined;
     const orGrowth = onlyAppends ? ', or enough new files to be worth a rewrite' : '';
@@ -82,5 +83,5 @@ function smallFileNeed(situation: Situation): Need {
  */
 function isWorthMergingNow(sizes: number[], minSmallFiles: number): boolean {
   const largest = Math.max(0, ...sizes);
-  return sum(sizes) - largest >= largest / 2 || sizes.length >= CROWDING_FACTOR * minSmallFiles;
+  return sum(sizes) - largest >= largest / 2 || sizes.length >= MANY_FILES_FACTOR * minSmallFiles;
 }

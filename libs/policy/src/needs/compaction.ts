@@ -1,7 +1,8 @@
 import type { Measure } from '@laketender/contracts/decisions';
+import { formatBytes, formatCount, formatDuration } from '../format.ts';
 import { compactionPlannerOf, writerMakesNoPlans } from '../planner.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
-import { counted, lasting, MINUTE, sized } from '../words.ts';
+import { MINUTE } from '../units.ts';
 import { FILE_COST, pendingPlan, type Need } from './need.ts';
 
 /** A streaming writer that has not written for this long is assumed to have stopped. */
@@ -30,19 +31,19 @@ function backlogNeed(situation: Situation): Need {
     },
     { name: 'Logs to base files', unit: 'percent', value: share, limit: logPercent },
   ];
-  const logs = `${counted(backlog.logFiles, 'log file')} (${sized(backlog.logBytes)})`;
+  const logs = `${formatCount(backlog.logFiles, 'log file')} (${formatBytes(backlog.logBytes)})`;
   const reason = backlog.logFiles === 0 ? 'The latest file slices have no logs.' : `The backlog is ${logs}.`;
 
   const oldAt = oldestAt + logAgeMinutes * MINUTE;
   const met = [
     backlog.deltaCommits >= deltaCommits &&
-      `${counted(backlog.deltaCommits, 'delta commit')} (limit ${deltaCommits})`,
-    now >= oldAt && `a log that is ${lasting(now - oldestAt)} old (limit ${lasting(logAgeMinutes * MINUTE)})`,
+      `${formatCount(backlog.deltaCommits, 'delta commit')} (limit ${deltaCommits})`,
+    now >= oldAt && `a log that is ${formatDuration(now - oldestAt)} old (limit ${formatDuration(logAgeMinutes * MINUTE)})`,
     share >= logPercent && `logs at ${share}% of their base files (limit ${logPercent}%)`,
   ].filter((trigger) => trigger !== false);
   if (backlog.logFiles === 0 || met.length === 0) {
-    const more = counted(Math.max(1, deltaCommits - backlog.deltaCommits), 'more delta commit');
-    const next = `${more}, a log that is ${lasting(logAgeMinutes * MINUTE)} old, or logs at ${logPercent}% of their base files.`;
+    const more = formatCount(Math.max(1, deltaCommits - backlog.deltaCommits), 'more delta commit');
+    const next = `${more}, a log that is ${formatDuration(logAgeMinutes * MINUTE)} old, or logs at ${logPercent}% of their base files.`;
     return { reason, measures, next, nextAt: backlog.logFiles > 0 ? oldAt : undefined };
   }
   const due = `The backlog is ${logs}, with ${met.join(' and ')}.`;

@@ -2,7 +2,7 @@ import type { Holder, Measure } from '@laketender/contracts/decisions';
 import type { PendingInstant } from '@laketender/contracts/facts';
 import type { NewJobBody } from '@laketender/contracts/job-requests';
 import type { Situation } from '../situation.ts';
-import { MIB } from '../words.ts';
+import { MIB } from '../units.ts';
 
 /** Whether a table needs a service, before anything that may hold it back. */
 export interface Need {
@@ -44,7 +44,7 @@ export function pendingPlan(
     reason: `The ${service} plan ${plan.time} is pending.`,
     work: {
       request: service === 'clustering' ? { ...request, service, ...order } : request,
-      ...{ files: 0, bytes: 0, benefit: 0, plan },
+      files: 0, bytes: 0, benefit: 0, plan,
     },
   };
 }

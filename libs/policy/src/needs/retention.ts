@@ -1,13 +1,14 @@
 import type { Measure } from '@laketender/contracts/decisions';
 import type { PendingInstant } from '@laketender/contracts/facts';
+import { formatBytes, formatCount, formatDuration } from '../format.ts';
 import type { Situation } from '../situation.ts';
-import { counted, HOUR, lasting, MINUTE, sized } from '../words.ts';
+import { HOUR, MINUTE } from '../units.ts';
 import { FILE_COST, pendingPlan, sum, type Need } from './need.ts';
 
 // Cleaning and archival both remove history. Both respect the retention and the consumers' checkpoints.
 
 /** The weight of a byte of freed storage. It is worth less than a byte that every query no longer reads. */
-const WORTH_OF_STORAGE = 0.1;
+const STORAGE_WEIGHT = 0.1;
 
 export function cleaningNeed(situation: Situation): Need {
   return pendingPlan(situation, 'cleaning') ?? supersededNeed(situation);
@@ -16,7 +17,7 @@ export function cleaningNeed(situation: Situation): Need {
 function supersededNeed(situation: Situation): Need {
   const { facts, settings, jobs, now } = situation;
   const { keepCommits, keepHours, everyMinutes } = settings.cleaning;
-  const kept = counted(keepCommits, 'commit') + (keepHours > 0 ? ` and ${lasting(keepHours * HOUR)}` : '');
+  const kept = formatCount(keepCommits, 'commit') + (keepHours > 0 ? ` and ${formatDuration(keepHours * HOUR)}` : '');
   const [oldest] = facts.superseded;
   if (!oldest)
     return {
@@ -44,8 +45,8 @@ function supersededNeed(situation: Situation): Need {
     const commits = keepCommits - oldest.writesAfter;
     const oldAt = Date.parse(oldest.at) + keepHours * HOUR;
     const needed = [
-      commits > 0 && counted(commits, 'more commit'),
-      oldAt > now && `${lasting(oldAt - now)} more`,
+      commits > 0 && formatCount(commits, 'more commit'),
+      oldAt > now && `${formatDuration(oldAt - now)} more`,
     ];
     const next = `${needed.filter((each) => each !== false).join(' and ')}.`;
     return {
@@ -58,24 +59,24 @@ function supersededNeed(situation: Situation): Need {
   if (consumer && read.length === 0) return { ...heldByConsumer(consumer), measures };
   if (free.length === 0) {
     const pending = facts.pending.find(({ time }) => time === read[0]?.heldBy);
-    const held = counted(sum(read.map((each) => each.files)), 'replaced file');
+    const held = formatCount(sum(read.map((each) => each.files)), 'replaced file');
     const reason = `${held} outlived ${kept}, and ${nameOf(pending)} may still read them.`;
     return { reason, measures, ...heldByPending(pending) };
   }
 
-  const reason = `${counted(files, 'replaced file')} (${sized(bytes)}) outlived ${kept}.`;
+  const reason = `${formatCount(files, 'replaced file')} (${formatBytes(bytes)}) outlived ${kept}.`;
   const lastAt =
     jobs.find(({ service, state }) => service === 'cleaning' && state === 'succeeded')?.endedAt ?? -Infinity;
   const nextAt = lastAt + everyMinutes * MINUTE;
   if (nextAt > now)
-    return { reason, measures, next: `${lasting(everyMinutes * MINUTE)} after the last clean.`, nextAt };
+    return { reason, measures, next: `${formatDuration(everyMinutes * MINUTE)} after the last clean.`, nextAt };
   const request = {
     service: 'cleaning',
     engine: settings.scheduling.engine,
     keepCommits,
     ...(keepHours > 0 && { keepHours }),
   } as const;
-  return { reason, measures, work: { request, files, bytes, benefit: bytes * WORTH_OF_STORAGE } };
+  return { reason, measures, work: { request, files, bytes, benefit: bytes * STORAGE_WEIGHT } };
 }
 
 export function archivalNeed(situation: Situation): Need {
@@ -86,9 +87,9 @@ export function archivalNeed(situation: Situation): Need {
   const measures: Measure[] = [
     { name: 'Active writes', unit: 'count', value: completed, limit: keepMax + 1 },
   ];
-  const reason = `The active timeline has ${counted(completed, 'write')}`;
+  const reason = `The active timeline has ${formatCount(completed, 'write')}`;
   if (completed <= keepMax)
-    return { reason: `${reason}.`, measures, next: `${counted(keepMax + 1 - completed, 'more write')}.` };
+    return { reason: `${reason}.`, measures, next: `${formatCount(keepMax + 1 - completed, 'more write')}.` };
 
   // Hudi cannot read an archived write incrementally, so the active timeline keeps every commit that cleaning
   // keeps.
@@ -99,14 +100,14 @@ export function archivalNeed(situation: Situation): Need {
     return {
       reason: `${reason}, and cleaning keeps ${keepCommits}.`,
       measures,
-      next: `${counted(keepMin + batch - completed, 'more write')}.`,
+      next: `${formatCount(keepMin + batch - completed, 'more write')}.`,
     };
   }
   const oldAt = Date.parse(last.at) + keepHours * HOUR;
   if (oldAt > now) {
-    const next = `${counted(batch, 'write')} older than that.`;
+    const next = `${formatCount(batch, 'write')} older than that.`;
     return {
-      reason: `${reason}, and those of the last ${lasting(keepHours * HOUR)} are kept.`,
+      reason: `${reason}, and those of the last ${formatDuration(keepHours * HOUR)} are kept.`,
       measures,
       next,
       nextAt: oldAt,

@@ -1,6 +1,6 @@
 import type { PendingInstant } from '@laketender/contracts/facts';
 import { aliveUntil, HEARTBEAT_EXPIRY, writerProfileOf, type Situation } from '../situation.ts';
-import { DAY, MINUTE } from '../words.ts';
+import { DAY, MINUTE } from '../units.ts';
 import { pendingPlan, type Need } from './need.ts';
 
 /** Extra time beyond Hudi's heartbeat expiry, in case a writer is in a long garbage collection pause. */

@@ -1,7 +1,8 @@
 import type { Measure } from '@laketender/contracts/decisions';
+import { formatCount, formatDuration } from '../format.ts';
 import { compactsMetadataFor, METADATA_TRIGGER } from '../metadata-compactor.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
-import { counted, DAY, HOUR, lasting, MINUTE } from '../words.ts';
+import { DAY, HOUR, MINUTE } from '../units.ts';
 import { FILE_COST, type Need } from './need.ts';
 
 const NOTHING_READ = { files: 0, bytes: 0, benefit: 0 };
@@ -22,8 +23,8 @@ export function expiryNeed(situation: Situation): Need {
   if (!since) return { reason: "No partition's path names a date.", ...(work && { work }) };
   const age = Math.max(0, now - Date.parse(since));
   const reason = isByDate
-    ? `The oldest partition's date ended ${lasting(age)} ago.`
-    : `The stalest partition was last written ${lasting(age)} ago.`;
+    ? `The oldest partition's date ended ${formatDuration(age)} ago.`
+    : `The stalest partition was last written ${formatDuration(age)} ago.`;
   if (olderThanDays === null || !work) return { reason };
   const limit = olderThanDays * DAY;
   const measures: Measure[] = [
@@ -38,7 +39,7 @@ export function expiryNeed(situation: Situation): Need {
         measures,
         work,
       };
-    const next = `A partition ${isByDate ? 'whose date has been over' : 'with no write'} for ${lasting(limit)}.`;
+    const next = `A partition ${isByDate ? 'whose date has been over' : 'with no write'} for ${formatDuration(limit)}.`;
     return { reason, measures, next, nextAt: Math.min(checkAt, Date.parse(since) + limit + 1) };
   }
   if (keepsLocationsOutside) {
@@ -66,7 +67,7 @@ export function metadataNeed(situation: Situation): Need {
   const isOurs = force || situation.lock?.provider === 'none';
   const limit = isOurs ? METADATA_TRIGGER : 3 * METADATA_TRIGGER;
   const measures: Measure[] = [{ name: 'Delta commits', unit: 'count', value, limit }];
-  const reason = `The metadata table has ${counted(value, 'delta commit')} since its last compaction.`;
+  const reason = `The metadata table has ${formatCount(value, 'delta commit')} since its last compaction.`;
   if (value < limit)
     return {
       reason,

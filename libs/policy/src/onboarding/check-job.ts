@@ -1,7 +1,14 @@
 import type { SettingProblem } from '@laketender/contracts/onboarding';
 import { indexTypeNamed, type WriterJob } from '@laketender/contracts/writer-profile';
 import { writerProfileOf } from '../situation.ts';
-import { isOn, mismatch, nameIn, type Pasted, type SettingsRule, type Subject } from './pasted.ts';
+import {
+  isOn,
+  mismatch,
+  nameIn,
+  type CheckedTable,
+  type PastedSettings,
+  type SettingsRule,
+} from './pasted-settings.ts';
 
 // Checks that the writer's job is the one that was declared, and agrees with the table's properties.
 
@@ -139,7 +146,7 @@ export const payloadProblems: SettingsRule = (pasted, { facts }) => {
   });
 };
 
-export function zoneProblems(pasted: Pasted, { timelineZone, writer }: Subject): SettingProblem[] {
+export function zoneProblems(pasted: PastedSettings, { timelineZone, writer }: CheckedTable): SettingProblem[] {
   const setting = 'hoodie.table.timeline.timezone';
   if ((pasted.get(setting)?.toUpperCase() ?? timelineZone) !== timelineZone) {
     return [mismatch(pasted, setting, timelineZone, `The table's timeline is in ${timelineZone} time.`)];
@@ -167,7 +174,7 @@ export function zoneProblems(pasted: Pasted, { timelineZone, writer }: Subject):
 }
 
 /** A missing option means Flink's default only if the pasted text is a table's whole definition. */
-function isWholeDefinition(pasted: Pasted): boolean {
+function isWholeDefinition(pasted: PastedSettings): boolean {
   return pasted.has('connector');
 }
 

@@ -3,10 +3,11 @@ import { featuresOf } from '@laketender/contracts/table-features';
 import { LOCK_PREFIX, PROVIDER_SETTING } from '@laketender/locks/hudi-settings';
 import { lockProviderOf } from '@laketender/locks/lock-spec';
 import type { LockMismatch } from '@laketender/locks/provider';
-import { lasting, MINUTE } from '../words.ts';
+import { formatDuration } from '../format.ts';
+import { MINUTE } from '../units.ts';
 import { RETRIES, RETRY_INTERVAL, RETRY_SETTINGS } from './lock-settings.ts';
-import { CONCURRENCY_MODE, NON_BLOCKING, OPTIMISTIC } from './names.ts';
-import { isOn, mismatch, nameIn, type Pasted, type SettingsRule } from './pasted.ts';
+import { isOn, mismatch, nameIn, type PastedSettings, type SettingsRule } from './pasted-settings.ts';
+import { CONCURRENCY_MODE, NON_BLOCKING, OPTIMISTIC } from './setting-names.ts';
 
 const OTHER_LOCK = 'The writer would take another lock than we do, so neither would wait for the other.';
 const MAX_RETRY_INTERVAL_MS = 500;
@@ -69,7 +70,7 @@ export const retryProblems: SettingsRule = (pasted, { lock }) => {
     problems.push(mismatch(pasted, RETRY_INTERVAL, RETRY_SETTINGS[RETRY_INTERVAL], summary, 'warning'));
   }
   if (waitMs < WANTED_WAIT_MS) {
-    const summary = `The writer gives up on the lock after ${lasting(waitMs)}. Its write then fails${isDeletedOnTimeout ? ", and it deletes the holder's lock" : ''}.`;
+    const summary = `The writer gives up on the lock after ${formatDuration(waitMs)}. Its write then fails${isDeletedOnTimeout ? ", and it deletes the holder's lock" : ''}.`;
     const retries = Math.ceil(WANTED_WAIT_MS / Math.max(1, Math.min(intervalMs + tryMs, 100)));
     problems.push(
       mismatch(pasted, RETRIES, String(retries), summary, waitMs < MIN_WAIT_MS ? 'error' : 'warning'),
@@ -82,7 +83,7 @@ export const retryProblems: SettingsRule = (pasted, { lock }) => {
  * Whether the job takes Flink's default lock. Flink locks only if it shares the table or keeps a metadata
  * table, which it does by default from Hudi 1.0 on.
  */
-function takesFlinksDefault(pasted: Pasted, tableVersion: number): boolean {
+function takesFlinksDefault(pasted: PastedSettings, tableVersion: number): boolean {
   const isShared = [OPTIMISTIC, NON_BLOCKING].includes(pasted.get(CONCURRENCY_MODE)?.toLowerCase() ?? '');
   const metadata = nameIn(pasted, 'metadata.enabled', 'hoodie.metadata.enable');
   return (

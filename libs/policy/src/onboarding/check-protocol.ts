@@ -1,8 +1,8 @@
 import type { SettingProblem } from '@laketender/contracts/onboarding';
 import { featuresOf, isOlderVersion, newestVersionOf } from '@laketender/contracts/table-features';
 import type { WriterProfile } from '@laketender/contracts/writer-profile';
-import * as names from './names.ts';
-import { isOn, mismatch, type Pasted, type SettingsRule } from './pasted.ts';
+import { isOn, mismatch, type PastedSettings, type SettingsRule } from './pasted-settings.ts';
+import * as names from './setting-names.ts';
 import { isNonBlocking } from './writer-settings.ts';
 
 // Checks the settings that a writer needs in order to share a table at all.
@@ -40,7 +40,7 @@ export const concurrencyProblems: SettingsRule = (pasted, { facts, writer: decla
 };
 
 /** A Flink job needs no conflict check beside Laketender's services, and Hudi's usual check fails the job. */
-function blockingFlinkProblems(pasted: Pasted, mode: string, { job }: WriterProfile): SettingProblem[] {
+function blockingFlinkProblems(pasted: PastedSettings, mode: string, { job }: WriterProfile): SettingProblem[] {
   if (mode === names.SINGLE_WRITER) {
     const setting = 'hoodie.auto.adjust.lock.configs';
     const summary = "Hudi may then replace a single writer's lock with one that only its own process sees.";

@@ -1,27 +1,38 @@
 import type { SettingProblem } from '@laketender/contracts/onboarding';
 import type { WriterEngine } from '@laketender/contracts/writer-profile';
 import { FALLBACK_METADATA_TRIGGER, METADATA_TRIGGER } from '../metadata-compactor.ts';
-import { divisionOf, type Division } from './division.ts';
-import { DISABLE_COMPACTION, FLINK_METADATA_TRIGGER, SERVICES_ENABLED, STREAM_COMPACTS } from './names.ts';
-import { isOn, mismatch, type Pasted, type SettingsRule, type Subject } from './pasted.ts';
+import {
+  isOn,
+  mismatch,
+  type CheckedTable,
+  type PastedSettings,
+  type SettingsRule,
+} from './pasted-settings.ts';
+import { serviceOwnershipOf, type ServiceOwnership } from './service-ownership.ts';
 import { planSettingsOf, SERVICE_SWITCHES } from './service-settings.ts';
+import {
+  DISABLE_COMPACTION,
+  FLINK_METADATA_TRIGGER,
+  SERVICES_ENABLED,
+  STREAM_COMPACTS,
+} from './setting-names.ts';
 
 /** Each service must be run by either the writer or Laketender, never both, and planned by at least one. */
 export const serviceProblems: SettingsRule = (pasted, subject, writer) => {
-  const division = divisionOf(subject, writer);
+  const ownership = serviceOwnershipOf(subject, writer);
   return [
-    ...runByBoth(pasted, writer.engine, division),
-    ...streamerFlagProblems(pasted, writer.engine, division),
-    ...plannedByNobody(pasted, subject, writer.engine, division),
-    ...compactedByNobody(pasted, writer.engine, division),
+    ...runByBoth(pasted, writer.engine, ownership),
+    ...streamerFlagProblems(pasted, writer.engine, ownership),
+    ...plannedByNobody(pasted, subject, writer.engine, ownership),
+    ...compactedByNobody(pasted, writer.engine, ownership),
   ];
 };
 
-function runsServices(pasted: Pasted): boolean {
+function runsServices(pasted: PastedSettings): boolean {
   return isOn(pasted, SERVICES_ENABLED, true);
 }
 
-function runByBoth(pasted: Pasted, engine: WriterEngine, { isOurs }: Division): SettingProblem[] {
+function runByBoth(pasted: PastedSettings, engine: WriterEngine, { isOurs }: ServiceOwnership): SettingProblem[] {
   // Flink's operators and a stream's compactor run pending plans even if `SERVICES_ENABLED` is false.
   const isLive = (setting: string): boolean =>
     runsServices(pasted) || setting === STREAM_COMPACTS || !setting.startsWith('hoodie.');
@@ -38,7 +49,7 @@ function runByBoth(pasted: Pasted, engine: WriterEngine, { isOurs }: Division): 
     );
 }
 
-function streamerFlagProblems(pasted: Pasted, engine: WriterEngine, { isOurs }: Division): SettingProblem[] {
+function streamerFlagProblems(pasted: PastedSettings, engine: WriterEngine, { isOurs }: ServiceOwnership): SettingProblem[] {
   if (engine !== 'streamer' || !isOurs('compaction') || pasted.has(DISABLE_COMPACTION)) return [];
   return [
     {
@@ -52,10 +63,10 @@ function streamerFlagProblems(pasted: Pasted, engine: WriterEngine, { isOurs }: 
 }
 
 function plannedByNobody(
-  pasted: Pasted,
-  { settings, facts }: Subject,
+  pasted: PastedSettings,
+  { settings, facts }: CheckedTable,
   engine: WriterEngine,
-  { writerPlans }: Division,
+  { writerPlans }: ServiceOwnership,
 ): SettingProblem[] {
   return (['compaction', 'clustering'] as const).filter(writerPlans).flatMap((service) => {
     const [setting] = planSettingsOf(engine, service);
@@ -72,7 +83,7 @@ function plannedByNobody(
   });
 }
 
-function compactedByNobody(pasted: Pasted, engine: WriterEngine, { kept }: Division): SettingProblem[] {
+function compactedByNobody(pasted: PastedSettings, engine: WriterEngine, { kept }: ServiceOwnership): SettingProblem[] {
   if (kept.compaction === undefined) return [];
   const switches = SERVICE_SWITCHES[engine].filter(({ service }) => service === 'compaction');
   const compacts =
@@ -98,7 +109,7 @@ function compactedByNobody(pasted: Pasted, engine: WriterEngine, { kept }: Divis
 
 export const metadataTriggerProblems: SettingsRule = (pasted, subject, writer) => {
   const trigger = Number(pasted.get(FLINK_METADATA_TRIGGER) ?? METADATA_TRIGGER);
-  if (!divisionOf(subject, writer).compactsMetadata || trigger >= FALLBACK_METADATA_TRIGGER) return [];
+  if (!serviceOwnershipOf(subject, writer).compactsMetadata || trigger >= FALLBACK_METADATA_TRIGGER) return [];
   const summary =
     'On Hudi 1.2.0, the job fails if it starts while its compaction of the metadata table is due.';
   return [mismatch(pasted, FLINK_METADATA_TRIGGER, String(FALLBACK_METADATA_TRIGGER), summary, 'warning')];

@@ -5,9 +5,9 @@ import * as job from './check-job.ts';
 import { lockProblems, retryProblems } from './check-lock.ts';
 import * as protocol from './check-protocol.ts';
 import { metadataTriggerProblems, serviceProblems } from './check-services.ts';
-import { STREAM_COMPACTS } from './names.ts';
 import { FLINK_OPTION } from './parse-settings.ts';
-import type { Pasted, SettingsRule, Subject } from './pasted.ts';
+import type { CheckedTable, PastedSettings, SettingsRule } from './pasted-settings.ts';
+import { STREAM_COMPACTS } from './setting-names.ts';
 import { writerProfileAs } from './writer-settings.ts';
 
 const RULES: SettingsRule[] = [
@@ -33,8 +33,8 @@ const RULES: SettingsRule[] = [
  * Compares a writer's settings with what the table was declared to be, and names the fix for each difference.
  */
 export function checkSettings(
-  pasted: Pasted,
-  subject: Subject,
+  pasted: PastedSettings,
+  subject: CheckedTable,
   engine: WriterEngine = engineOf(pasted, writerProfileOf(subject).engine),
 ): SettingsCheck {
   const writer = writerProfileAs(subject, engine);
@@ -50,7 +50,7 @@ export function checkSettings(
 }
 
 /** Infers the engine from the names of the pasted settings, and falls back to the table's engine. */
-function engineOf(pasted: Pasted, known: WriterEngine): WriterEngine {
+function engineOf(pasted: PastedSettings, known: WriterEngine): WriterEngine {
   const has = (name: RegExp): boolean => [...pasted.keys()].some((key) => name.test(key));
   if (pasted.get('connector') === 'hudi' || has(FLINK_OPTION)) return 'flink';
   if (has(/^(--|hoodie\.(delta)?streamer\.)/)) return 'streamer';

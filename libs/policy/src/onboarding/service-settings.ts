@@ -1,7 +1,7 @@
 import type { WriterEngine } from '@laketender/contracts/writer-profile';
 import { FALLBACK_METADATA_TRIGGER } from '../metadata-compactor.ts';
-import type { Division, WriterService } from './division.ts';
-import { FLINK_METADATA_TRIGGER, SERVICES_ENABLED, STREAM_COMPACTS } from './names.ts';
+import type { ServiceOwnership, WriterService } from './service-ownership.ts';
+import { FLINK_METADATA_TRIGGER, SERVICES_ENABLED, STREAM_COMPACTS } from './setting-names.ts';
 
 /** A setting by which a writer runs a service itself. */
 export interface ServiceSwitch {
@@ -48,7 +48,7 @@ const COMMITS_BEFORE_CLUSTERING = 4;
 /** Returns the settings that switch off the services that Laketender runs. The writer keeps the others. */
 export function serviceSettingsOf(
   engine: WriterEngine,
-  { kept, isOurs, writerPlans, compactsMetadata }: Division,
+  { kept, isOurs, writerPlans, compactsMetadata }: ServiceOwnership,
   deltaCommits: number,
 ): Record<string, string> {
   const settings: Record<string, string> = {};

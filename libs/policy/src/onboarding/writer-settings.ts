@@ -4,10 +4,10 @@ import { featuresOf } from '@laketender/contracts/table-features';
 import type { WriterEngine, WriterProfile } from '@laketender/contracts/writer-profile';
 import { compactionPlannerOf, planNeedsGap } from '../planner.ts';
 import { writerProfileOf, type Situation } from '../situation.ts';
-import { divisionOf, type Division } from './division.ts';
 import { lockNotesOf, lockSettingsOf, RETRY_SETTINGS, type SharedLock } from './lock-settings.ts';
-import * as names from './names.ts';
+import { serviceOwnershipOf, type ServiceOwnership } from './service-ownership.ts';
 import { serviceSettingsOf } from './service-settings.ts';
+import * as names from './setting-names.ts';
 
 /**
  * The identifier that Hudi records for a stream that sets none. With it, such a stream still skips the
@@ -27,9 +27,9 @@ export function writerSettingsFor(
   const writer = writerProfileAs(situation, choice.engine);
   const { engine } = writer;
   const planner = choice.planner ?? compactionPlannerOf(situation, writer);
-  const division = divisionOf(situation, writer, planner);
-  const settings = settingsOf(situation, lock, writer, division);
-  const flags = engine === 'streamer' && division.isOurs('compaction') ? [names.DISABLE_COMPACTION] : [];
+  const ownership = serviceOwnershipOf(situation, writer, planner);
+  const settings = settingsOf(situation, lock, writer, ownership);
+  const flags = engine === 'streamer' && ownership.isOurs('compaction') ? [names.DISABLE_COMPACTION] : [];
   return {
     planner,
     engine,
@@ -37,10 +37,10 @@ export function writerSettingsFor(
     settings,
     flags,
     text: textOf(engine, settings, flags),
-    alterTable: alterTableSqlOf(situation, lock, division),
+    alterTable: alterTableSqlOf(situation, lock, ownership),
     notes: [
       ...choiceNotes(situation, writer, planner),
-      ...serviceNotes(division),
+      ...serviceNotes(ownership),
       ...engineNotes(facts, writer),
       ...lockNotesOf(lock),
     ],
@@ -51,7 +51,7 @@ function settingsOf(
   { facts, settings }: Situation,
   lock: SharedLock,
   writer: WriterProfile,
-  division: Division,
+  ownership: ServiceOwnership,
 ): Record<string, string> {
   const { engine } = writer;
   return {
@@ -65,7 +65,7 @@ function settingsOf(
       engine !== 'flink' && { [names.STREAMING_METADATA]: 'false' }),
     ...indexSettingsOf(writer),
     ...(engine === 'spark-streaming' && streamSettingsOf(facts)),
-    ...serviceSettingsOf(engine, division, settings.compaction.deltaCommits),
+    ...serviceSettingsOf(engine, ownership, settings.compaction.deltaCommits),
   };
 }
 
@@ -74,10 +74,10 @@ function settingsOf(
  * does not record the schema that the statement began with, and so mistakes the statement's own change for a
  * conflict. Only that session switches the conflict check off, and it still takes the lock.
  */
-function alterTableSqlOf(situation: Situation, lock: SharedLock, division: Division): string {
+function alterTableSqlOf(situation: Situation, lock: SharedLock, ownership: ServiceOwnership): string {
   const batchJob = writerProfileAs(situation, 'spark');
   const settings = {
-    ...settingsOf(situation, lock, batchJob, { ...division, writerPlans: () => false }),
+    ...settingsOf(situation, lock, batchJob, { ...ownership, writerPlans: () => false }),
     'hoodie.write.concurrency.schema.conflict.resolution.enable': 'false',
   };
   const literal = (value: string): string =>
@@ -188,7 +188,7 @@ function choiceNotes(situation: Situation, writer: WriterProfile, planner: strin
   ].filter((note) => note !== false);
 }
 
-function serviceNotes({ kept }: Division): string[] {
+function serviceNotes({ kept }: ServiceOwnership): string[] {
   return Object.entries(kept).map(
     ([service, reason]) => `The text leaves ${service} as the writer has it, since ${reason}.`,
   );

@@ -1,6 +1,6 @@
 import type { ProfileContent } from '@laketender/contracts/profiles';
 import type { Settings } from '@laketender/contracts/settings';
-import { MIB } from '../words.ts';
+import { MIB } from '../units.ts';
 
 /** The settings that apply where neither the profile nor the table's overrides set a value. */
 export const DEFAULTS: Settings = {

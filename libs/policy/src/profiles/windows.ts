@@ -1,13 +1,13 @@
 import { WEEKDAYS, type Window } from '@laketender/contracts/settings';
-import { DAY, MINUTE } from '../words.ts';
+import { DAY, MINUTE } from '../units.ts';
 
-const MINUTES_A_DAY = 1440;
+const MINUTES_PER_DAY = 1440;
 const formats = new Map<string, Intl.DateTimeFormat>();
 
 export function isOpen({ from, to, days, timezone }: Window, now: number): boolean {
   const { weekday, minute } = localTime(timezone, now);
   const start = minuteOf(from);
-  if (minutesBetween(start, minute) >= (minutesBetween(start, minuteOf(to)) || MINUTES_A_DAY)) return false;
+  if (minutesBetween(start, minute) >= (minutesBetween(start, minuteOf(to)) || MINUTES_PER_DAY)) return false;
   const beganOn = minute >= start ? weekday : (weekday + 6) % 7;
   return days?.includes(WEEKDAYS[beganOn]!) ?? true;
 }
@@ -22,11 +22,11 @@ function nextChangeOf(window: Window, now: number): number {
   for (let at = now - (now % MINUTE); at < now + 8 * DAY;) {
     const { minute } = localTime(window.timezone, at);
     const step = Math.min(
-      ...[window.from, window.to].map((edge) => minutesBetween(minute, minuteOf(edge)) || MINUTES_A_DAY),
+      ...[window.from, window.to].map((edge) => minutesBetween(minute, minuteOf(edge)) || MINUTES_PER_DAY),
     );
     // Clocks are put forward or back on a quarter hour, and a long step must not skip such a change.
     const isSteady =
-      localTime(window.timezone, at + step * MINUTE).minute === (minute + step) % MINUTES_A_DAY;
+      localTime(window.timezone, at + step * MINUTE).minute === (minute + step) % MINUTES_PER_DAY;
     at += (isSteady ? step : Math.min(step, 15 - (minute % 15))) * MINUTE;
     if (isOpen(window, at) !== wasOpen) return at;
   }
@@ -58,5 +58,5 @@ function minuteOf(timeOfDay: string): number {
 }
 
 function minutesBetween(earlier: number, later: number): number {
-  return (later - earlier + MINUTES_A_DAY) % MINUTES_A_DAY;
+  return (later - earlier + MINUTES_PER_DAY) % MINUTES_PER_DAY;
 }

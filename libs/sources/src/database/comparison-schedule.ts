@@ -30,7 +30,7 @@ export function dueComparison(
 }
 
 /** What changes in the position when a comparison begins. */
-export function comparisonBegun(at: Position, { kind, reason, request }: DueComparison): Partial<Position> {
+export function changesAtComparisonStart(at: Position, { kind, reason, request }: DueComparison): Partial<Position> {
   const comparing = {
     kind,
     reason,
@@ -46,7 +46,7 @@ export function comparisonBegun(at: Position, { kind, reason, request }: DueComp
   return { comparing, drift: undefined, ...(request && { requests: { ...at.requests, taken: request.id } }) };
 }
 
-export function comparisonEnded({ requests }: Position, progress: Comparison): Partial<Position> {
+export function changesAtComparisonEnd({ requests }: Position, progress: Comparison): Partial<Position> {
   return {
     comparing: undefined,
     compared: { ...progress, finishedAt: new Date().toISOString() },

@@ -4,7 +4,7 @@ import type { ColumnRename } from '@laketender/contracts/ingestion-work';
 import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format/record/change';
 import { SourceError, withSourceInErrors } from '../source-error.ts';
 import type { ComparisonState, Entry, Stream } from '../stream.ts';
-import { comparisonBegun, comparisonEnded, comparisonStateOf, dueComparison } from './comparison-schedule.ts';
+import { changesAtComparisonStart, changesAtComparisonEnd, comparisonStateOf, dueComparison } from './comparison-schedule.ts';
 import type { ChangeLog, Database, LogEvent, RowEvent, TableDescription } from './database.ts';
 import { copiedEntry, entryOf } from './entries.ts';
 import { inBackground } from './in-background.ts';
@@ -13,7 +13,7 @@ import { reasonToCopy, shapeOf, withSeen, type Position } from './position.ts';
 import { Renames } from './renames.ts';
 import { TableComparison } from './table-comparison.ts';
 import { TableCopy } from './table-copy.ts';
-import { misfitOf, type Target } from './target.ts';
+import { incompatibilityOf, type Target } from './target.ts';
 
 /**
  * The position is committed after this much log, so that the server can drop its log even if the table is
@@ -167,7 +167,7 @@ export class DatabaseStream implements Stream {
 
   private async copyAgain(reason: string): Promise<void> {
     await this.skipToEndOfLog();
-    this.change(comparisonBegun(this.at, { kind: 'copy', reason }));
+    this.change(changesAtComparisonStart(this.at, { kind: 'copy', reason }));
   }
 
   /**
@@ -175,9 +175,9 @@ export class DatabaseStream implements Stream {
    * have the old columns.
    */
   private async adopt(table: TableDescription): Promise<void> {
-    const misfit = misfitOf(table, this.target);
-    if (misfit)
-      throw new SourceError(`${this.database.title}: ${misfit}. Undo that, or ingest into a new table.`);
+    const incompatibility = incompatibilityOf(table, this.target);
+    if (incompatibility)
+      throw new SourceError(`${this.database.title}: ${incompatibility}. Undo that, or ingest into a new table.`);
     await this.closeComparison();
     this.copy = new TableCopy(this.database, table);
     this.loggedRows = new LoggedRows(this.database, this.copy);
@@ -234,7 +234,7 @@ export class DatabaseStream implements Stream {
   private async beginDueComparison(): Promise<void> {
     const due = dueComparison(this.at, this.saved, this.target.request, this.source.reconcileHours);
     if (due?.kind === 'copy') await this.skipToEndOfLog();
-    if (due) this.change(comparisonBegun(this.at, due));
+    if (due) this.change(changesAtComparisonStart(this.at, due));
   }
 
   private async openComparison(): Promise<void> {
@@ -249,7 +249,7 @@ export class DatabaseStream implements Stream {
     const { progress } = comparison;
     const entries = await comparison.step(this.at.log);
     if (comparison.isDone) {
-      this.change(comparisonEnded(this.at, comparison.progress));
+      this.change(changesAtComparisonEnd(this.at, comparison.progress));
       await this.closeComparison();
     } else if (comparison.progress !== progress) this.change({ comparing: comparison.progress });
     return entries;
@@ -268,21 +268,21 @@ export class DatabaseStream implements Stream {
     }
     if (this.backlog.length === 0) this.backlog = await this.log.take(waitMs);
     const [first] = this.backlog;
-    if (!first || this.isPlain(first)) return this.giveOutPlainEvents();
+    if (!first || this.needsNoCatalog(first)) return this.takeEntriesFromBacklog();
     this.freed = first.kind === 'altered' ? first.dropped : first.kind === 'reset' ? (first.freed ?? []) : [];
-    await this.attendTo(first);
+    await this.handleWithCatalog(first);
     this.freed = [];
     return [];
   }
 
   /** Whether the event can be handled without asking the catalog. */
-  private isPlain(event: LogEvent): boolean {
+  private needsNoCatalog(event: LogEvent): boolean {
     if (event.kind !== 'row') return event.kind === 'boundary' || event.kind === 'drift';
-    const fit = this.loggedRows.fitOf(event);
+    const fit = this.loggedRows.columnMatchOf(event);
     return fit === 'same' || (fit !== 'other-key' && this.checkedColumns.has(event.columns));
   }
 
-  private async attendTo(event: LogEvent): Promise<void> {
+  private async handleWithCatalog(event: LogEvent): Promise<void> {
     if (event.kind === 'reset') return this.copyAgain(event.reason);
     if (event.kind === 'row') {
       if (this.checkedColumns.has(event.columns)) return this.copyAgain('Its primary key has changed.');
@@ -297,12 +297,12 @@ export class DatabaseStream implements Stream {
   }
 
   /** Converts the plain events at the head of the backlog into entries, as many as one lookup can serve. */
-  private async giveOutPlainEvents(): Promise<Entry[]> {
+  private async takeEntriesFromBacklog(): Promise<Entry[]> {
     const { copy, loggedRows, backlog } = this;
     const incomplete: RowEvent[] = [];
     let count = 0;
     for (const event of backlog) {
-      if (!this.isPlain(event) || incomplete.length >= copy.lookupRows) break;
+      if (!this.needsNoCatalog(event) || incomplete.length >= copy.lookupRows) break;
       if (event.kind === 'row' && loggedRows.lookupsOf(event).length > 0) incomplete.push(event);
       count++;
     }

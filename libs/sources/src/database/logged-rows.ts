@@ -8,15 +8,15 @@ import type { TableCopy } from './table-copy.ts';
  * read from the source. That read can return a later version of the row, whose own event then follows.
  */
 export class LoggedRows {
-  private readonly fits = new WeakMap<TypedColumn[], Fit>();
+  private readonly matches = new WeakMap<TypedColumn[], ColumnMatch>();
 
   constructor(
     private readonly database: Database,
     private readonly copy: TableCopy,
   ) {}
 
-  fitOf({ columns }: RowEvent): Fit {
-    let fit = this.fits.get(columns);
+  columnMatchOf({ columns }: RowEvent): ColumnMatch {
+    let fit = this.matches.get(columns);
     if (fit) return fit;
     const { table } = this.copy;
     const logged = new Set(columns.map(signatureOf));
@@ -25,14 +25,14 @@ export class LoggedRows {
     const isSame = columns.every(({ name }, i) => name === table.columns[i]?.name);
     if (lacking.length === 0) fit = isSame ? 'same' : 'all-columns';
     else fit = lacking.some(({ name }) => table.key.includes(name)) ? 'other-key' : 'fewer-columns';
-    this.fits.set(columns, fit);
+    this.matches.set(columns, fit);
     return fit;
   }
 
   /** The rows whose keys must be looked up for this event. */
   lookupsOf(event: RowEvent): InputRow[] {
     const { before, after } = event;
-    const wanted = after && (event.isPartial || this.fitOf(event) === 'fewer-columns') ? [after] : [];
+    const wanted = after && (event.isPartial || this.columnMatchOf(event) === 'fewer-columns') ? [after] : [];
     // With a deferrable key, another row may have taken the old key while this row still had it.
     if (this.database.hasDeferrableKey && before && !(after && this.haveOneKey(before, after)))
       wanted.push(before);
@@ -57,7 +57,7 @@ export class LoggedRows {
   }
 
   private withoutOtherColumns(event: RowEvent, row: InputRow): InputRow {
-    if (this.fitOf(event) === 'same') return row;
+    if (this.columnMatchOf(event) === 'same') return row;
     return Object.fromEntries(this.copy.table.columns.map(({ name }) => [name, row[name]]));
   }
 }
@@ -66,4 +66,4 @@ export class LoggedRows {
  * How an event's columns compare with the table's. `all-columns` means that the event has all of the table's
  * columns, but also others, or in another order.
  */
-type Fit = 'same' | 'all-columns' | 'fewer-columns' | 'other-key';
+type ColumnMatch = 'same' | 'all-columns' | 'fewer-columns' | 'other-key';

@@ -11,9 +11,9 @@ export interface Position {
   /** Every combination of column name and type that the source table has had. */
   seen: string[];
   /** The shape of the table whose changes the log holds. Commits made by release 0.1.0 lack it. */
-  shape?: Shape;
+  shape?: TableShape;
   /** The comparison that is under way. */
-  comparing?: Comparing | undefined;
+  comparing?: RunningComparison | undefined;
   /** The last comparison that has finished. */
   compared?: Comparison | undefined;
   /** When the first copy or the last comparison ended, in milliseconds. */
@@ -24,13 +24,13 @@ export interface Position {
   requests?: { taken: string; done?: string | undefined } | undefined;
 }
 
-export interface Comparing extends Comparison {
+export interface RunningComparison extends Comparison {
   /** The key ranges that are left to compare. Null until the ranges are planned. */
   ranges: KeyRange[] | null;
   removeOtherRows: boolean;
 }
 
-export interface Shape {
+export interface TableShape {
   identity: TableIdentity;
   key: string[];
   columns: [name: string, identity: string, number: number | null][];
@@ -50,7 +50,7 @@ export function digestOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 16);
 }
 
-export function shapeOf({ identity, key, columns }: TableDescription): Shape {
+export function shapeOf({ identity, key, columns }: TableDescription): TableShape {
   return {
     identity,
     key,

@@ -1,5 +1,5 @@
 import type { ColumnRename } from '@laketender/contracts/ingestion-work';
-import type { Shape } from './position.ts';
+import type { TableShape } from './position.ts';
 
 /** Collects the names that each column may have had earlier, so that masks can follow a renamed column. */
 export class Renames {
@@ -15,7 +15,7 @@ export class Renames {
    * Records the possible renames between two shapes of the table. `freed` are the lower-case names of the
    * columns that a statement in between has dropped or renamed.
    */
-  note(before: Shape | undefined, now: Shape, freed: string[]): void {
+  note(before: TableShape | undefined, now: TableShape, freed: string[]): void {
     if (!before || before.identity.table !== now.identity.table) return;
     const hasNumbers = now.columns.some(([, , number]) => number !== null);
     const found = hasNumbers ? byNumber(before, now) : byOrder(before, now, freed);
@@ -32,7 +32,7 @@ export class Renames {
   }
 }
 
-function byNumber(before: Shape, now: Shape): ColumnRename[] {
+function byNumber(before: TableShape, now: TableShape): ColumnRename[] {
   return now.columns.flatMap(([to, , number]) =>
     before.columns.filter(([from, , each]) => each === number && from !== to).map(([from]) => ({ from, to })),
   );
@@ -42,7 +42,7 @@ function byNumber(before: Shape, now: Shape): ColumnRename[] {
  * Infers renames from column order, since a renamed column keeps its position. A column whose name is new, or
  * out of order, may hold the values of another column.
  */
-function byOrder(before: Shape, now: Shape, freed: string[]): ColumnRename[] {
+function byOrder(before: TableShape, now: TableShape, freed: string[]): ColumnRename[] {
   const [old, present] = [before.columns.map(([name]) => name), now.columns.map(([name]) => name)];
   const staying = old.filter((name) => present.includes(name));
   const exchanged = present

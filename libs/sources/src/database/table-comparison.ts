@@ -5,7 +5,7 @@ import type { Entry } from '../stream.ts';
 import type { Database, KeyRange, TableDescription } from './database.ts';
 import { copiedEntry, entryOf } from './entries.ts';
 import { inBackground } from './in-background.ts';
-import { namesIn, typeNameOf, type Comparing } from './position.ts';
+import { namesIn, typeNameOf, type RunningComparison } from './position.ts';
 import { TableCopy, WHOLE_TABLE, withOnly } from './table-copy.ts';
 import { sourceNamesOf, type RowChecksums, type Target } from './target.ts';
 
@@ -52,7 +52,7 @@ export class TableComparison {
     private readonly stored: RowChecksums,
     private readonly isVisible: () => boolean,
     /** The comparison's progress, counting only the entries that `step` has returned. */
-    public progress: Comparing,
+    public progress: RunningComparison,
   ) {
     this.copy = new TableCopy(context.database, context.table);
     this.ranges = progress.ranges!;
@@ -60,7 +60,7 @@ export class TableComparison {
   }
 
   /** The target must first have committed every change that was read from the log. */
-  static async open(context: ComparisonContext, progress: Comparing): Promise<TableComparison> {
+  static async open(context: ComparisonContext, progress: RunningComparison): Promise<TableComparison> {
     const { database, source, target, table, seen } = context;
     const isCopy = progress.kind === 'copy';
     const ranges =

@@ -51,7 +51,7 @@ export function sourceNamesOf(columns: { name: string }[], fields: string[]): st
 }
 
 /** Returns a message if two columns would have the same name in Hudi. */
-export function clashOf(columns: { name: string }[]): string | undefined {
+export function nameClashIn(columns: { name: string }[]): string | undefined {
   const names = new Map<string, string>();
   for (const { name } of columns) {
     const spelt = columnNameOf(name).toLowerCase();
@@ -63,7 +63,7 @@ export function clashOf(columns: { name: string }[]): string | undefined {
 }
 
 /** Returns a message if an ordering field is stored as text, which could let an older row win. */
-export function disorderOf(columns: SourceColumn[], ordering: string[]): string | undefined {
+export function orderingProblemIn(columns: SourceColumn[], ordering: string[]): string | undefined {
   const [name] = sourceNamesOf(
     columns.filter(({ isSpeltOut }) => isSpeltOut),
     ordering,
@@ -74,14 +74,14 @@ export function disorderOf(columns: SourceColumn[], ordering: string[]): string 
 /**
  * Returns a message if the source table's rows can no longer be keyed, partitioned or ordered in the target.
  */
-export function misfitOf({ columns, key }: TableDescription, target: Target): string | undefined {
-  const clash = clashOf(columns);
+export function incompatibilityOf({ columns, key }: TableDescription, target: Target): string | undefined {
+  const clash = nameClashIn(columns);
   if (clash) return clash;
   const missing = target.required.find((name) => sourceNamesOf(columns, [name]).length === 0);
   if (missing !== undefined)
     return `the table no longer has the column ${missing}, which keys, partitions or orders the Hudi table`;
-  const disorder = disorderOf(columns, target.orderedAsText);
-  if (disorder) return disorder;
+  const orderingProblem = orderingProblemIn(columns, target.orderedAsText);
+  if (orderingProblem) return orderingProblem;
   const recordKey = sourceNamesOf(columns, target.key);
   if (key.every((name) => recordKey.includes(name))) return undefined;
   return `the primary key is now ${key.join(', ')}, which the Hudi table's key ${target.key.join(', ')} does not hold`;

@@ -9,7 +9,8 @@ const unsnappy = algorithms.snappy.decompressSync;
 
 /**
  * Patches the Kafka client's codecs. The client supports zstd only if Node does, and cannot read Snappy
- * inside the frames that Java's producer adds.
+ * inside the frames that Java's producer adds. It has no way to register a codec, so this changes the table
+ * of codecs that it exports.
  */
 export function completeCodecs(): void {
   Object.assign(algorithms.zstd, {

@@ -1,4 +1,3 @@
-import { promisify } from 'node:util';
 import { checkResolved, guardedLookup } from '@laketender/common/address-guard';
 import type { KafkaSource } from '@laketender/contracts/ingestion-sources';
 import type { OutboundHosts } from '@laketender/security/outbound-hosts';
@@ -9,11 +8,14 @@ import { tlsOptionsOf } from '../tls.ts';
 import { completeCodecs } from './codecs.ts';
 import { committedMessages } from './committed-messages.ts';
 
+const CLIENT_ID = 'laketender';
 const WAIT_MS = 300;
 const [FETCH_BYTES, PARTITION_BYTES] = [4 * 1024 * 1024, 1024 * 1024];
 const [EARLIEST, LATEST] = [-2n, -1n];
 /** From this version on, a fetch names a topic by its id. */
 const FETCH_BY_ID = 13;
+/** The versions of the Fetch request that the client can encode, newest first. */
+const FETCH_APIS = [kafka.fetchV17, kafka.fetchV16, kafka.fetchV15, kafka.fetchV14, kafka.fetchV13, kafka.fetchV12].map(({ api }) => api);
 
 completeCodecs();
 
@@ -21,6 +23,9 @@ completeCodecs();
 export class KafkaTopic implements Topic {
   readonly title: string;
   private readonly client: kafka.Consumer;
+  /** The connections for fetches, which go only to brokers that `describe` has checked. */
+  private readonly leaders: kafka.ConnectionPool;
+  private fetchApi: typeof kafka.fetchV17.api | undefined;
   private cluster: kafka.ClusterMetadata | undefined;
   private round = 0;
 
@@ -30,20 +35,22 @@ export class KafkaTopic implements Topic {
   ) {
     const { brokers, topic, sasl, tls } = source;
     this.title = `The Kafka topic ${topic}`;
-    this.client = new kafka.Consumer({
-      ...{
-        clientId: 'laketender',
-        groupId: 'laketender',
-        bootstrapBrokers: brokers,
-        retries: 2,
-        autocreateTopics: false,
-      },
+    const connection = {
       ...(sasl && { sasl: { password: '', ...sasl } }),
       ...(tls && {
         tls: { ...tlsOptionsOf(tls), lookup: guardedLookup() },
         tlsServerName: !brokers.some((broker) => /^[\d.]+:|^\[/.test(broker)),
       }),
+    };
+    this.client = new kafka.Consumer({
+      clientId: CLIENT_ID,
+      groupId: CLIENT_ID,
+      bootstrapBrokers: brokers,
+      retries: 2,
+      autocreateTopics: false,
+      ...connection,
     });
+    this.leaders = new kafka.ConnectionPool(CLIENT_ID, connection);
   }
 
   async describe(): ReturnType<Topic['describe']> {
@@ -100,8 +107,8 @@ export class KafkaTopic implements Topic {
     });
   }
 
-  close(): Promise<void> {
-    return Promise.resolve(this.client.close(true));
+  async close(): Promise<void> {
+    await Promise.all([this.leaders.close(), this.client.close(true)]);
   }
 
   /**
@@ -112,13 +119,11 @@ export class KafkaTopic implements Topic {
     leader: number,
     partitions: kafka.fetchV17.FetchRequestPartition[],
   ): Promise<kafka.fetchV17.FetchResponsePartition[]> {
-    const { client, cluster, source } = this;
+    const { cluster, source } = this;
     const broker = cluster!.brokers.get(leader);
     if (!broker) throw new SourceError(`${this.title}: ${queueOf(partitions[0]!.partition)} has no leader.`);
-    const api = (await promisify(client[kafka.kGetApi].bind(client))(
-      'Fetch',
-    )) as unknown as typeof kafka.fetchV17.api;
-    const connection = (await promisify(client[kafka.kGetConnection].bind(client))(broker))!;
+    const api = (this.fetchApi ??= await this.negotiateFetchApi());
+    const connection = await this.leaders.get(broker);
     const topicId = api.version >= FETCH_BY_ID ? cluster!.topics.get(source.topic)!.id : source.topic;
     const [isolation, noSession] = [kafka.FetchIsolationLevels.READ_COMMITTED, [0, -1] as const];
     const { responses } = await api.async(
@@ -133,6 +138,13 @@ export class KafkaTopic implements Topic {
       '',
     );
     return responses.flatMap((topic) => topic.partitions);
+  }
+
+  private async negotiateFetchApi(): Promise<typeof kafka.fetchV17.api> {
+    const offered = (await this.client.listApis()).find(({ name }) => name === 'Fetch');
+    const api = FETCH_APIS.find(({ version }) => offered && version >= offered.minVersion && version <= offered.maxVersion);
+    if (!api) throw new SourceError(`${this.title}: its brokers offer no version of Fetch from 12 to 17.`);
+    return api;
   }
 }
 

@@ -45,7 +45,7 @@ export function logPositionOf(parts: unknown[], time: unknown): LogPosition | un
 }
 
 /** Memoizes `make` for its last argument, which is compared as JSON. */
-export function rememberingLast<T, R>(make: (given: T) => R): (given: T) => R {
+export function memoizeLast<T, R>(make: (given: T) => R): (given: T) => R {
   let last: { json: string; result: R } | undefined;
   return (given) => {
     const json = JSON.stringify(given);

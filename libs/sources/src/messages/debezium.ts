@@ -4,7 +4,7 @@ import type { Decoded } from '../stream.ts';
 import {
   logPositionOf,
   NO_CHANGE,
-  rememberingLast,
+  memoizeLast,
   rowIn,
   unknownOperation,
   type Envelope,
@@ -23,7 +23,7 @@ const UNAVAILABLE_TEXTS = new Set([
 ]);
 
 export const debeziumEvents: Envelope = (isWanted) => {
-  const typesOf = rememberingLast(typesIn);
+  const typesOf = memoizeLast(typesIn);
   return (message) => {
     const hasSchema = 'schema' in message && 'payload' in message;
     if (hasSchema && message.payload === null) return NO_CHANGE;

@@ -7,15 +7,15 @@ import { debeziumEvents } from './debezium.ts';
 import { messageFormat, type FormatSettings } from './message-format.ts';
 import { MessageKeys } from './message-keys.ts';
 import { canalEvents, maxwellEvents } from './mysql-events.ts';
-import type { Pins } from './pins.ts';
 import { tableFilter } from './source-tables.ts';
+import type { TopicFacts } from './topic-facts.ts';
 
 type Settings = FormatSettings & Pick<MessageSource, 'envelope'> & Partial<Pick<MessageSource, 'table'>>;
 
 const ENVELOPES = { debezium: debeziumEvents, canal: canalEvents, maxwell: maxwellEvents };
 
 /** Throws if no message could be read with these settings. `keyFields` are the Hudi table's key fields. */
-export function messageDecoder(settings: Settings, pins: Pins = {}, keyFields: string[] = []): Decoder {
+export function messageDecoder(settings: Settings, pins: TopicFacts = {}, keyFields: string[] = []): Decoder {
   const form = messageFormat(settings, pins);
   const read = (payload: Buffer): { row: InputRow; columns: TypedColumn[] | undefined } => {
     if (payload.length === 0) throw new RecordError('The message is empty.');

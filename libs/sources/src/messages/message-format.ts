@@ -5,8 +5,8 @@ import { RecordError, type TypedColumn } from '@laketender/table-format/record/c
 import { parseJson } from '@laketender/table-format/record/json';
 import { SourceError } from '../source-error.ts';
 import { avroReader, type AvroReader } from './avro.ts';
-import type { Pins } from './pins.ts';
 import { SchemaRegistry } from './schema-registry.ts';
+import type { TopicFacts } from './topic-facts.ts';
 
 export type FormatSettings = Pick<MessageSource, 'format'> &
   Partial<Pick<MessageSource, 'avroSchema' | 'framing' | 'schemaId' | 'registry'>>;
@@ -21,10 +21,10 @@ export interface MessageFormat {
 }
 
 /** The length of Confluent's header: a zero byte, and then the schema's id in the registry. */
-const CONFLUENT_LEAD = 5;
+const CONFLUENT_HEADER_BYTES = 5;
 
 /** Throws if no message could be read with these settings. */
-export function messageFormat(settings: FormatSettings, pins: Pins): MessageFormat {
+export function messageFormat(settings: FormatSettings, pins: TopicFacts): MessageFormat {
   const { format, avroSchema, framing, schemaId, registry } = settings;
   if (format === 'json') {
     if (avroSchema !== undefined || registry || schemaId !== undefined)
@@ -48,7 +48,7 @@ function readJson(payload: Buffer): { value: unknown } {
  * Accepts messages of one schema id only. Avro's bytes do not name their fields, so a message of another
  * schema would often decode to wrong values.
  */
-function pinnedAvro(reader: AvroReader, schemaId: number | undefined, pins: Pins): MessageFormat {
+function pinnedAvro(reader: AvroReader, schemaId: number | undefined, pins: TopicFacts): MessageFormat {
   return {
     read(payload) {
       const id = requiredIdOf(payload);
@@ -61,7 +61,7 @@ function pinnedAvro(reader: AvroReader, schemaId: number | undefined, pins: Pins
           `The topic has messages with the schema ids ${pins.schemaId} and ${id}, and the avroSchema can be that of only one. ` +
             'Give the source a registry, or the schemaId of its avroSchema.',
         );
-      const read = reader.read(payload.subarray(CONFLUENT_LEAD));
+      const read = reader.read(payload.subarray(CONFLUENT_HEADER_BYTES));
       pins.schemaId = id;
       return read;
     },
@@ -73,7 +73,7 @@ function registeredAvro(registry: SchemaRegistry): MessageFormat {
   const read: MessageFormat['read'] = (payload) => {
     const reader = readers.get(requiredIdOf(payload))!;
     if (reader instanceof RefusedError) throw reader;
-    return reader.read(payload.subarray(CONFLUENT_LEAD));
+    return reader.read(payload.subarray(CONFLUENT_HEADER_BYTES));
   };
   return {
     async prepare(payloads) {
@@ -98,7 +98,7 @@ function registeredAvro(registry: SchemaRegistry): MessageFormat {
  * small binary number would read as.
  */
 function idOf(payload: Buffer): number | undefined {
-  return (payload.length >= CONFLUENT_LEAD && payload[0] === 0 && payload.readUInt32BE(1)) || undefined;
+  return (payload.length >= CONFLUENT_HEADER_BYTES && payload[0] === 0 && payload.readUInt32BE(1)) || undefined;
 }
 
 function requiredIdOf(payload: Buffer): number {

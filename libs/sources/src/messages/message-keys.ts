@@ -5,7 +5,7 @@ import { isInputRow, parseJson } from '@laketender/table-format/record/json';
 import { columnText } from '@laketender/table-format/record/key-generator';
 import { textOf } from '@laketender/table-format/record/values';
 import type { MessageFormat } from './message-format.ts';
-import type { Pins } from './pins.ts';
+import type { TopicFacts } from './topic-facts.ts';
 
 /**
  * Interprets the keys of plain messages. A tombstone deletes the row with its key, provided that every
@@ -15,7 +15,7 @@ export class MessageKeys {
   constructor(
     private readonly fields: string[],
     private readonly form: MessageFormat,
-    private readonly pins: Pins,
+    private readonly pins: TopicFacts,
   ) {}
 
   /**

@@ -9,7 +9,7 @@ import { isZeroDate, typeOfMySql } from '../mysql/types.ts';
 import {
   logPositionOf,
   NO_CHANGE,
-  rememberingLast,
+  memoizeLast,
   rowIn,
   unknownOperation,
   type Envelope,
@@ -19,7 +19,7 @@ import {
 // changed.
 
 export const canalEvents: Envelope = (isWanted) => {
-  const columnsOf = rememberingLast((types: InputRow) =>
+  const columnsOf = memoizeLast((types: InputRow) =>
     Object.entries(types).map(([name, type]) => ({
       name,
       type: typeOfMySql(String(type)) ?? { kind: 'string' as const },

@@ -3,7 +3,7 @@ import { SourceError, withSourceInErrors } from '../source-error.ts';
 import type { Decoded, Decoder, Entry, Stream } from '../stream.ts';
 import { TruncationError } from './change-events.ts';
 import { messageDecoder } from './decoder.ts';
-import type { Pins } from './pins.ts';
+import type { TopicFacts } from './topic-facts.ts';
 
 /** A topic of Kafka or RocketMQ, whose partitions or queues are read by offset. */
 export interface Topic {
@@ -29,7 +29,7 @@ export interface Fetched {
 interface Position {
   id?: string;
   offsets: Record<string, string>;
-  pins?: Pins;
+  pins?: TopicFacts;
 }
 
 const DESCRIBE_EVERY_MS = 5000;
@@ -38,7 +38,7 @@ export class QueueStream implements Stream {
   readonly hasMoved = false;
   readonly isCopying = false;
   readonly decoder: Decoder;
-  private readonly pins: Pins;
+  private readonly pins: TopicFacts;
   private readonly offsets: Map<string, bigint>;
   private ends = new Map<string, bigint>();
   private id: string | undefined;

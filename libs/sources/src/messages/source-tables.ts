@@ -1,6 +1,6 @@
 import { minimatch } from 'minimatch';
 import { SourceError } from '../source-error.ts';
-import type { Pins } from './pins.ts';
+import type { TopicFacts } from './topic-facts.ts';
 
 /**
  * Says whether an event is of the table to follow, given its database, its schema if it has one, and its
@@ -13,7 +13,7 @@ export type TableFilter = (database: unknown, schema: unknown, table: unknown) =
  * every table that matches. Otherwise only the first table that matches is accepted, since rows of two tables
  * with the same key would overwrite each other.
  */
-export function tableFilter(wanted: string | undefined, pins: Pins): TableFilter {
+export function tableFilter(wanted: string | undefined, pins: TopicFacts): TableFilter {
   const verdicts = new Map<string, boolean>();
   const isPattern = wanted?.includes('*') ?? false;
   const matches = ([database, schema, table]: string[]): boolean =>

@@ -4,7 +4,7 @@ import ZongJi from '@vlasky/zongji';
 import { Decompress } from 'fzstd';
 import { LogQueue } from '../database/log-queue.ts';
 import { optionsOf } from './connection.ts';
-import { parserOf } from './zongji-internals.ts';
+import { divertPackets, parserOf } from './zongji-internals.ts';
 
 /** An event without its header and checksum. */
 export interface RawEvent {
@@ -13,20 +13,6 @@ export interface RawEvent {
   nextPosition: number;
   body: Buffer;
 }
-
-interface Packet {
-  buffer: Buffer;
-  offset: number;
-  end: number;
-  isEOF(): boolean;
-  isError(): boolean;
-  asError(): Error;
-}
-
-/**
- * A command of mysql2. `execute` is first called without a packet, and returns whether the command has ended.
- */
-type DumpCommand = new () => { execute(packet: Packet | undefined, connection: unknown): boolean };
 
 const HEADER_BYTES = 19;
 const CHECKSUM_BYTES = 4;
@@ -71,28 +57,18 @@ export class BinlogConnection {
 
   private takeOverPackets(): void {
     const { reader, queue } = this;
-    const hooked = reader as unknown as { BinlogClass: DumpCommand };
     const closed = (): void => queue.fail(new Error('The server closed the connection.'));
     reader.connection?.on('end', closed);
     reader.connection?.query(
       `SET net_write_timeout = ${WRITE_TIMEOUT_SECONDS}`,
       (error) => error && queue.fail(error),
     );
-    hooked.BinlogClass = class extends hooked.BinlogClass {
-      override execute(packet: Packet | undefined, connection: unknown): boolean {
-        if (!packet) return super.execute(packet, connection);
-        if (packet.isError()) queue.fail(packet.asError());
-        else if (packet.isEOF()) closed();
-        else {
-          const bytes = packet.buffer.subarray(
-            packet.offset + 1,
-            packet.end - (reader.useChecksum ? CHECKSUM_BYTES : 0),
-          );
-          queue.push(eventIn(Buffer.from(bytes)), bytes.length, true);
-        }
-        return false;
-      }
-    };
+    divertPackets(reader, (packet) => {
+      if (packet.isError()) return queue.fail(packet.asError());
+      if (packet.isEOF()) return closed();
+      const bytes = packet.buffer.subarray(packet.offset + 1, packet.end - (reader.useChecksum ? CHECKSUM_BYTES : 0));
+      queue.push(eventIn(Buffer.from(bytes)), bytes.length, true);
+    });
   }
 }
 

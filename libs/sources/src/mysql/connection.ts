@@ -22,10 +22,10 @@ export function optionsOf({
   tls,
 }: DatabaseConnection): ConnectionOptions {
   return {
-    ...{ host, port, user, password, database, connectTimeout: 10_000 },
+    host, port, user, password, database, connectTimeout: 10_000,
     stream: () => connect({ host, port, lookup: guardedLookup(), noDelay: true, keepAlive: true }),
     ...(tls && {
-      ssl: { ...tlsOptionsOf(tls), rejectUnauthorized: true, verifyIdentity: !isServersOwn(tls) },
+      ssl: { ...tlsOptionsOf(tls), rejectUnauthorized: true, verifyIdentity: !isServerGenerated(tls) },
     }),
     // Without TLS, MySQL's default authentication encrypts the password with a key that the server sends.
     allowPublicKeyRetrieval: true,
@@ -45,7 +45,7 @@ export function optionsOf({
  * Whether the CA is the one that MySQL generates at installation. That CA signs for one server only, in a
  * certificate without a host name.
  */
-function isServersOwn(tls: Tls): boolean {
+function isServerGenerated(tls: Tls): boolean {
   if (typeof tls === 'boolean' || tls.ca?.match(/-----BEGIN /g)?.length !== 1) return false;
   return /^CN=MySQL_Server_\S+_Auto_Generated_CA_Certificate$/.test(new X509Certificate(tls.ca).subject);
 }

@@ -126,30 +126,30 @@ export class MySqlLog implements ChangeLog {
   private handle(raw: RawEvent): void {
     const operation = operationOf(raw);
     if (operation) return this.change(raw, operation);
-    if (raw.type === INCIDENT) this.drift('The server says that its log lacks changes.');
-    if (raw.type === LOAD_DATA) this.drift('A LOAD DATA was logged as a statement.');
+    if (raw.type === INCIDENT) this.reportDrift('The server says that its log lacks changes.');
+    if (raw.type === LOAD_DATA) this.reportDrift('A LOAD DATA was logged as a statement.');
     const { type: eventType, nextPosition, body } = raw;
     const event = new (getEventClass(eventType))(
       parserOf(body),
       { eventType, nextPosition, size: body.length },
       this.context,
     );
-    if (is('tablemap', event)) this.learn(event);
+    if (is('tablemap', event)) this.recordTable(event);
     else if (is('query', event)) this.statement(event);
-    else if (is('xid', event)) this.reach(nextPosition);
+    else if (is('xid', event)) this.advanceTo(nextPosition);
     else if (is('gtid', event) || is('anonymousgtid', event)) this.transaction = { changes: 0, isXa: false };
     else if (is('mariadbgtid', event)) this.transaction = { changes: 0, isXa: event.preparedXa };
     else if (is('xaprepare', event)) {
-      if (event.onePhase && this.transaction?.changes) this.drift('An XA transaction has changed the table.');
-      this.reach(nextPosition);
+      if (event.onePhase && this.transaction?.changes) this.reportDrift('An XA transaction has changed the table.');
+      this.advanceTo(nextPosition);
     } else if (is('rotate', event)) {
       this.file = event.binlogName;
-      this.reach(event.position);
+      this.advanceTo(event.position);
     } else if (!this.transaction && nextPosition > 0 && eventType !== FORMAT_DESCRIPTION)
-      this.reach(nextPosition);
+      this.advanceTo(nextPosition);
   }
 
-  private learn(event: TableMapEvent): void {
+  private recordTable(event: TableMapEvent): void {
     const name: TableName = { database: event.schemaName, table: event.tableName };
     if (this.context._skipSchema(name.database, name.table)) return;
     const isOurs = isSameTable(name, this.source);
@@ -197,14 +197,14 @@ export class MySqlLog implements ChangeLog {
     if (!cascade && !table.typed) return;
     // Whether an XA transaction commits is not known until a later event.
     if (transaction.isXa) return void transaction.changes++;
-    if (cascade) this.drift(`A foreign key can have carried a change of ${cascade.table} over to the table.`);
+    if (cascade) this.reportDrift(`A foreign key can have carried a change of ${cascade.table} over to the table.`);
     for (const images of table.typed ? rows : []) {
       if (
         [images.before, images.after].some((image) =>
           table.typed!.some((column, i) => column && image && image[i] === undefined),
         )
       )
-        return this.drift('A change was logged without binlog_row_image=FULL.');
+        return this.reportDrift('A change was logged without binlog_row_image=FULL.');
       const rowOf = (image: unknown[] | undefined): InputRow | undefined =>
         image &&
         Object.fromEntries(
@@ -227,7 +227,7 @@ export class MySqlLog implements ChangeLog {
     if (step === 'START') this.transaction = { changes: 0, isXa: true };
     else if (step === 'END' && !this.transaction?.changes) this.harmlessXids.add(xid);
     else if (step && step !== 'END' && !this.harmlessXids.delete(xid) && step === 'COMMIT')
-      this.drift('An XA transaction can have changed the table.');
+      this.reportDrift('An XA transaction can have changed the table.');
     if (INNER_STATEMENT.test(query)) return void (this.transaction ??= { changes: 0, isXa: false });
 
     const effect = effectOf(query, schema, this.source, this.catalog().cascades);
@@ -240,16 +240,16 @@ export class MySqlLog implements ChangeLog {
       });
     }
     if (effect.kind === 'indirect')
-      this.drift('A write was logged as a statement, and a view or a trigger can lead it here.');
+      this.reportDrift('A write was logged as a statement, and a view or a trigger can lead it here.');
     if (effect.kind === 'columns') this.events.push({ kind: 'altered', dropped: effect.dropped });
-    if (!this.transaction?.changes || /^(COMMIT|ROLLBACK)\b/i.test(query)) this.reach(nextPosition);
+    if (!this.transaction?.changes || /^(COMMIT|ROLLBACK)\b/i.test(query)) this.advanceTo(nextPosition);
   }
 
-  private drift(reason: string): void {
+  private reportDrift(reason: string): void {
     this.events.push({ kind: 'drift', reason });
   }
 
-  private reach(offset: number): void {
+  private advanceTo(offset: number): void {
     this.transaction = undefined;
     // MariaDB gives no position to a statement in the middle of a transaction.
     if (offset === 0) return;

@@ -163,7 +163,7 @@ export class MySql implements Database {
       const status = await this.status(['binlog_snapshot_file', 'binlog_snapshot_position']);
       return status.binlog_snapshot_file
         ? this.ordinalOf(`${status.binlog_snapshot_file}:${status.binlog_snapshot_position}`) >= end
-        : this.outwaitWriters();
+        : this.waitForCurrentWriters();
     };
     await pollUntil(isVisible, { backoff: every(POLL_MS) });
   }
@@ -235,7 +235,7 @@ export class MySql implements Database {
    * same request releases the lock, so the lock never outlives this process. If the wait times out on a busy
    * table, the logged transactions have had seconds to commit, and only a wait for a replica takes that long.
    */
-  private async outwaitWriters(): Promise<boolean> {
+  private async waitForCurrentWriters(): Promise<boolean> {
     const connection = await createConnection({ ...optionsOf(this.source), multipleStatements: true });
     try {
       await connection.query(
@@ -262,15 +262,15 @@ export class MySql implements Database {
   }
 
   private variables(names: string[]): Promise<Record<string, string>> {
-    return this.shown('GLOBAL VARIABLES', names);
+    return this.show('GLOBAL VARIABLES', names);
   }
 
   private status(names: string[]): Promise<Record<string, string>> {
-    return this.shown('STATUS', names);
+    return this.show('STATUS', names);
   }
 
   /** Returns the variables among `names` that the server has, keyed by lower-case name. */
-  private async shown(what: string, names: string[]): Promise<Record<string, string>> {
+  private async show(what: string, names: string[]): Promise<Record<string, string>> {
     const rows = await this.query(`SHOW ${what} WHERE Variable_name IN ('${names.join("', '")}')`);
     return Object.fromEntries(rows.map(({ Variable_name, Value }) => [Variable_name!.toLowerCase(), Value!]));
   }

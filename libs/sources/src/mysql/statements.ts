@@ -4,7 +4,7 @@ export interface TableName {
 }
 
 /** What a statement of the log does to the rows of one table. */
-export type Effect =
+export type StatementEffect =
   | { kind: 'none' }
   /** The statement adds columns without values, or drops columns. `dropped` has their names in lower case. */
   | { kind: 'columns'; dropped: string[] }
@@ -45,10 +45,10 @@ const CHANGES_CASCADES = /\b(DROP (FOREIGN|CONSTRAINT)|ON (DELETE|UPDATE) (CASCA
  * its rows, unless it is known not to. `schema` is the statement's default database, and `parents` are the
  * tables whose changes cascade into the source table.
  */
-export function effectOf(sql: string, schema: string, ours: TableName, parents: TableName[] = []): Effect {
+export function effectOf(sql: string, schema: string, ours: TableName, parents: TableName[] = []): StatementEffect {
   const tokens = tokensOf(sql);
   const words = wordsOf(tokens);
-  const rows: Effect = { kind: 'rows', verb: tokens[0]?.word ?? '', freed: [] };
+  const rows: StatementEffect = { kind: 'rows', verb: tokens[0]?.word ?? '', freed: [] };
   const database = ours.database.toLowerCase();
   const namesDatabase = tokens.some(({ name }) => name === database);
   if (/^(DROP|CREATE OR REPLACE) (DATABASE|SCHEMA)\b/.test(words))
@@ -97,7 +97,7 @@ function isOfSystem(tokens: Token[], schema: string): boolean {
   return (qualifiers.length > 0 ? qualifiers : [schema]).every((name) => name === 'mysql');
 }
 
-function effectOfClauses(clauses: Token[][]): Effect | undefined {
+function effectOfClauses(clauses: Token[][]): StatementEffect | undefined {
   const dropped: string[] = [];
   let changesColumns = false;
   for (const clause of clauses) {

@@ -1,9 +1,10 @@
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
-import type { AnyBinlogEvent } from '@vlasky/zongji';
+import type { AnyBinlogEvent, default as ZongJi } from '@vlasky/zongji';
 
 // ZongJi's own event loop stops at compressed transactions and partial updates, and describes old rows by the
 // current catalog. So Laketender runs its own loop over ZongJi's connection and its unexported parsers.
+// ZongJi offers no supported way to get raw events or to parse one, so this file holds all use of its internals.
 
 export interface Parser {
   append(bytes: Buffer): void;
@@ -44,6 +45,21 @@ export interface ParserContext {
   emit(event: 'error', error: Error): void;
 }
 
+/** A packet of mysql2. */
+interface Packet {
+  buffer: Buffer;
+  offset: number;
+  end: number;
+  isEOF(): boolean;
+  isError(): boolean;
+  asError(): Error;
+}
+
+/**
+ * A command of mysql2. `execute` is first called without a packet, and returns whether the command has ended.
+ */
+type DumpCommand = new () => { execute(packet: Packet | undefined, connection: unknown): boolean };
+
 type EventHeader = { nextPosition: number; size: number; eventType: number };
 
 interface Internals {
@@ -75,4 +91,16 @@ export function parserOf(bytes: Buffer): Parser {
   const parser = new internals.Parser();
   parser.append(bytes);
   return parser;
+}
+
+/** Sends the packets of the reader's binary log to `receive`, and not to its own loop. Call it on `ready`. */
+export function divertPackets(reader: ZongJi, receive: (packet: Packet) => void): void {
+  const hooked = reader as unknown as { BinlogClass: DumpCommand };
+  hooked.BinlogClass = class extends hooked.BinlogClass {
+    override execute(packet: Packet | undefined, connection: unknown): boolean {
+      if (!packet) return super.execute(packet, connection);
+      receive(packet);
+      return false;
+    }
+  };
 }

@@ -5,6 +5,7 @@ import { PgoutputPlugin, type Pgoutput } from 'pg-logical-replication';
 import type { ChangeLog, LogEvent, RowEvent } from '../database/database.ts';
 import { LogQueue } from '../database/log-queue.ts';
 import { configOf, lsnOf, lsnText } from './connection.ts';
+import { copyChannelOf, type CopyChannel } from './copy-channel.ts';
 import { parserOf, typeOfPostgres } from './types.ts';
 
 /**
@@ -17,15 +18,13 @@ const DATA_AT = 25;
 const BOUNDARY_BYTES = 100;
 const POSTGRES_EPOCH_MS = Date.UTC(2000, 0, 1);
 
-type Wire = pg.Connection & { sendCopyFromChunk(bytes: Buffer): void };
-
 /**
  * Reads PostgreSQL's logical replication stream. The library is used only for parsing, because its own
  * acknowledgement is one past the position, and so can skip a transaction.
  */
 export class PostgresLog implements ChangeLog {
   private readonly events: LogQueue<LogEvent>;
-  private readonly wire: Wire;
+  private readonly channel: CopyChannel;
   private readonly plugin = new PgoutputPlugin({ protoVersion: 1, publicationNames: [] });
   private readonly columns = new WeakMap<Pgoutput.MessageRelation, TypedColumn[]>();
   private readonly reporting = setInterval(() => this.report(0n), STATUS_EVERY_MS);
@@ -36,11 +35,8 @@ export class PostgresLog implements ChangeLog {
     private received: bigint,
     private readonly key: string[],
   ) {
-    this.wire = client.connection as Wire;
-    this.events = new LogQueue({
-      pause: () => this.wire.stream.pause(),
-      resume: () => this.wire.stream.resume(),
-    });
+    this.channel = copyChannelOf(client);
+    this.events = new LogQueue(this.channel);
   }
 
   static async open(
@@ -54,7 +50,7 @@ export class PostgresLog implements ChangeLog {
     const log = new PostgresLog(client, lsnOf(position), key);
     const fail = (error: Error): void => log.events.fail(error);
     client.on('error', fail);
-    log.wire.on('copyData', ({ chunk }: { chunk: Buffer }) => {
+    log.channel.onData((chunk) => {
       try {
         log.receive(chunk);
       } catch (error) {
@@ -82,7 +78,7 @@ export class PostgresLog implements ChangeLog {
     clearInterval(this.reporting);
     this.events.fail(new Error('The log is closed.'));
     // A paused socket would never receive its close event.
-    this.wire.stream.resume();
+    this.channel.resume();
     return this.client.end();
   }
 
@@ -96,13 +92,13 @@ export class PostgresLog implements ChangeLog {
     status.writeBigUInt64BE(this.received, 1);
     status.writeBigUInt64BE(flushed, 9);
     status.writeBigInt64BE(BigInt(Date.now() - POSTGRES_EPOCH_MS) * 1000n, 25);
-    this.wire.sendCopyFromChunk(status);
+    this.channel.send(status);
   }
 
   private receive(chunk: Buffer): void {
     if (chunk[0] === DATA) return this.handle(this.plugin.parse(chunk.subarray(DATA_AT)), chunk.length);
     if (chunk[0] !== KEEPALIVE) return;
-    if (!this.transaction) this.reach(chunk.readBigUInt64BE(1));
+    if (!this.transaction) this.advanceTo(chunk.readBigUInt64BE(1));
     if (chunk[17]) this.report(0n);
   }
 
@@ -121,13 +117,13 @@ export class PostgresLog implements ChangeLog {
     };
     switch (message.tag) {
       case 'relation':
-        return this.learn(message);
+        return this.recordTable(message);
       case 'begin':
         this.transaction = { id: message.xid >>> 0, commitLsn: message.commitLsn!, changes: 0 };
         return;
       case 'commit':
         this.transaction = undefined;
-        return this.reach(lsnOf(message.commitEndLsn!), true);
+        return this.advanceTo(lsnOf(message.commitEndLsn!), true);
       case 'insert':
         return change(message.relation, { after: message.new });
       case 'update':
@@ -143,7 +139,7 @@ export class PostgresLog implements ChangeLog {
    * Records a relation's columns, and replaces the library's parsers, which would round times to
    * milliseconds.
    */
-  private learn(relation: Pgoutput.MessageRelation): void {
+  private recordTable(relation: Pgoutput.MessageRelation): void {
     const columns = relation.columns.map(({ name, typeOid, typeMod }) => ({
       name,
       type: typeOfPostgres(typeOid, typeMod),
@@ -157,7 +153,7 @@ export class PostgresLog implements ChangeLog {
     return replicaIdentity === 'full' || this.key.every((name) => keyColumns.includes(name));
   }
 
-  private reach(lsn: bigint, isCommit = false): void {
+  private advanceTo(lsn: bigint, isCommit = false): void {
     if (lsn <= this.received && !isCommit) return;
     this.received = lsn;
     this.events.push({ kind: 'boundary', position: lsnText(lsn) }, BOUNDARY_BYTES, false);

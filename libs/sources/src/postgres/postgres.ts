@@ -7,7 +7,7 @@ import { sourceNamesOf } from '../database/target.ts';
 import { SourceError } from '../source-error.ts';
 import { configOf, lsnOf, retryingLocks, tableNameOf, titleOf, type Query } from './connection.ts';
 import { PostgresLog } from './postgres-log.ts';
-import { obstacleOf, publish, withdraw, withdrawHarmed } from './publication.ts';
+import { whyNotPublishable, publish, withdraw, unpublishUnsafeLeaves } from './publication.ts';
 import { slotOf } from './slot.ts';
 import { descriptionOf, readSourceTable, type Leaf, type SourceTable } from './source-table.ts';
 import { parserOf } from './types.ts';
@@ -57,18 +57,18 @@ export class Postgres implements Database {
   async describe(): Promise<TableDescription> {
     const { query, slot, table } = this;
     do this.catalog = await readSourceTable(query, table, slot);
-    while (await withdrawHarmed(query, this.catalog, slot));
-    const { oid, key, heir } = this.catalog;
+    while (await unpublishUnsafeLeaves(query, this.catalog, slot));
+    const { oid, key, inheritingTable } = this.catalog;
     if (oid === null) this.refuse(`the database ${this.source.database} has no table ${table}`);
     if (key.length === 0) this.refuse(`the table ${table} has no primary key`);
-    if (heir)
+    if (inheritingTable)
       this.refuse(
-        `${heir} inherits from ${table}, whose primary key does not hold for those rows. Ingest each such table by itself`,
+        `${inheritingTable} inherits from ${table}, whose primary key does not hold for those rows. Ingest each such table by itself`,
       );
     const description = descriptionOf(this.catalog);
     if (!key.every((name) => description.columns.some((column) => column.name === name)))
       this.refuse(`the key of ${table} has a generated column`);
-    const obstacle = await obstacleOf(query, this.catalog, this.recordKey, slot);
+    const obstacle = await whyNotPublishable(query, this.catalog, this.recordKey, slot);
     return obstacle ? this.refuse(obstacle) : description;
   }
 
@@ -118,7 +118,7 @@ export class Postgres implements Database {
 
   /** A transaction keeps its locks until queries see it, which can be long if it waits for a standby. */
   async awaitVisible(): Promise<void> {
-    await this.outwaitWriters(this.catalog.leaves, Infinity);
+    await this.waitForCurrentWriters(this.catalog.leaves, Infinity);
   }
 
   async awaitVisibleEvents(events: RowEvent[]): Promise<void> {
@@ -174,7 +174,7 @@ export class Postgres implements Database {
   /**
    * Waits for the transactions that are now writing to these tables, and returns whether they ended in time.
    */
-  private async outwaitWriters(leaves: Leaf[], timeoutMs: number): Promise<boolean> {
+  private async waitForCurrentWriters(leaves: Leaf[], timeoutMs: number): Promise<boolean> {
     const writers = async (): Promise<(string | null | undefined)[]> => {
       const locks = await this.query(
         `SELECT virtualtransaction AS holder FROM pg_locks WHERE granted AND mode = 'RowExclusiveLock' AND relation = ANY ($1::oid[])
@@ -194,7 +194,7 @@ export class Postgres implements Database {
    * log.
    */
   private async awaitEarlierWriters(added: Leaf[]): Promise<void> {
-    if (await this.outwaitWriters(added, WAIT_TIMEOUT_MS)) return;
+    if (await this.waitForCurrentWriters(added, WAIT_TIMEOUT_MS)) return;
     await withdraw(this.query, added, this.slot);
     this.refuse(`a transaction that changes ${this.table} has not ended`);
   }

@@ -14,7 +14,7 @@ function needingFullIdentity({ leaves }: SourceTable, key: string[]): Leaf[] {
 }
 
 /** Returns the reason why the table cannot be published without harm to its own writes, or null if it can. */
-export async function obstacleOf(
+export async function whyNotPublishable(
   query: Query,
   table: SourceTable,
   key: string[],
@@ -43,7 +43,7 @@ export async function obstacleOf(
  * Removes from the ingestion's publication the tables that are no longer part of the source, and the tables
  * whose writes the publication now makes fail. Returns whether it removed any.
  */
-export async function withdrawHarmed(query: Query, table: SourceTable, slot: string): Promise<boolean> {
+export async function unpublishUnsafeLeaves(query: Query, table: SourceTable, slot: string): Promise<boolean> {
   const isSound = (leaf: Leaf): boolean =>
     leaf.replicaIdentity === 'f' ? !leaf.virtualColumn : leaf.identityColumns !== null;
   const sound = new Set(table.leaves.filter(isSound).map(({ oid }) => oid));

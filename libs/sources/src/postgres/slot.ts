@@ -1,6 +1,6 @@
 import type { PostgresSource } from '@laketender/contracts/ingestion-sources';
 import { retryingLocks, tableNameOf, withClient, type Query } from './connection.ts';
-import { withdrawHarmed } from './publication.ts';
+import { unpublishUnsafeLeaves } from './publication.ts';
 import { readSourceTable } from './source-table.ts';
 
 /** The name of an ingestion's replication slot, and of its publication. */
@@ -18,12 +18,12 @@ export function heldBytesOf(source: PostgresSource, id: string): Promise<number 
   });
 }
 
-/** Runs `withdrawHarmed` for an ingestion that is not running. A running ingestion does so every second. */
+/** Runs `unpublishUnsafeLeaves` for an ingestion that is not running. A running ingestion does so every second. */
 export function protectSource(source: PostgresSource, id: string): Promise<void> {
   return withClient(source, async (client) => {
     const query: Query = async (sql, ...values) =>
       (await client.query<Record<string, string | null>>(sql, values)).rows;
-    await withdrawHarmed(query, await readSourceTable(query, tableNameOf(source), slotOf(id)), slotOf(id));
+    await unpublishUnsafeLeaves(query, await readSourceTable(query, tableNameOf(source), slotOf(id)), slotOf(id));
   });
 }
 

@@ -37,7 +37,7 @@ export interface SourceTable {
   oid: string | null;
   isPartitioned: boolean;
   /** The name of a table that inherits from this one without being a partition, if there is one. */
-  heir: string | null;
+  inheritingTable: string | null;
   key: string[];
   hasDeferrableKey: boolean;
   columns: CatalogColumn[];
@@ -110,7 +110,7 @@ export async function readSourceTable(
   const [row] = await query(
     `SELECT to_json(found) AS json FROM (
        SELECT current_setting('server_version_num')::int AS version, c.oid::text, c.relkind = 'p' AS "isPartitioned", ${PRIMARY_KEY} AS key,
-         (SELECT min(inhrelid::regclass::text) FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r') AS heir,
+         (SELECT min(inhrelid::regclass::text) FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r') AS "inheritingTable",
          EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate) AS "hasDeferrableKey",
          ${listOf(COLUMNS)} AS columns, ${listOf(LEAVES)} AS leaves, to_json(p) AS publication, ${listOf(PUBLISHED)} AS published
        FROM (SELECT) one LEFT JOIN pg_class c ON c.oid = to_regclass($1) AND c.relkind IN ('r', 'p')

@@ -18,7 +18,7 @@ const TYPES = new Map<number, DataType>([
   [1184, TIMESTAMP],
 ]);
 
-const STAND_INS: Partial<Record<DataType['kind'], Map<string, string | null>>> = {
+const SPECIAL_VALUES: Partial<Record<DataType['kind'], Map<string, string | null>>> = {
   date: new Map([
     ['infinity', '9999-12-31'],
     ['-infinity', '0001-01-01'],
@@ -49,6 +49,6 @@ export function isSpeltOut(oid: number, modifier: number): boolean {
  */
 export function parserOf({ name, type }: TypedColumn, key: string[]): (text: string) => unknown {
   if (type.kind === 'bytes') return (text) => Buffer.from(text.slice(2), 'hex');
-  const standIns = key.includes(name) ? undefined : STAND_INS[type.kind];
-  return standIns ? (text) => (standIns.has(text) ? standIns.get(text) : text) : (text) => text;
+  const specialValues = key.includes(name) ? undefined : SPECIAL_VALUES[type.kind];
+  return specialValues ? (text) => (specialValues.has(text) ? specialValues.get(text) : text) : (text) => text;
 }

@@ -1,21 +1,9 @@
-import type { EventEmitter } from 'node:events';
-import type { Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { AddressNotAllowedError, guardedLookup } from '@laketender/common/address-guard';
+import { every, pollUntil } from '@laketender/common/retry';
 import type { Client } from 'node-zookeeper-client';
 import { LockError } from '../../lock.ts';
+import { ClientSocket } from './client-socket.ts';
 
 type Reply<T> = (error: object | null, value: T) => void;
-
-/**
- * The client's own `close` ends neither a reconnection nor a socket to a silent server, so we use its
- * internal connection manager.
- */
-interface ConnectionManager extends EventEmitter {
-  socket?: Socket;
-  connectTimeoutHandler: NodeJS.Timeout | null;
-  findNextServer(connect: (server: object) => void): void;
-}
 
 /** ZooKeeper refused a request. `code` is its name for the cause, such as `NO_NODE`. */
 class ZooKeeperError extends LockError {
@@ -29,33 +17,22 @@ class ZooKeeperError extends LockError {
 
 const EPHEMERAL_SEQUENTIAL = 3;
 const POLL_MS = 10;
+const MAX_ATTEMPTS = 3;
 
 /** A ZooKeeper session, whose ephemeral nodes end with it. A request is retried if the connection breaks. */
 export class ZooKeeperSession {
   private readonly servers: string;
   private readonly client: Client;
-  private readonly manager: ConnectionManager;
-  /** How long a request may take. By default as long as Hudi waits for a connection. */
-  private readonly patienceMs: number;
+  private readonly socket: ClientSocket;
+  /** How long one attempt may take. By default, all of them take as long as Hudi waits for a connection. */
+  private readonly attemptTimeoutMs: number;
   private state: 'connecting' | 'connected' | 'expired' = 'connecting';
-  private isClosed = false;
-  private refusal: AddressNotAllowedError | undefined;
 
   private constructor(servers: string, client: Client, sessionMs: number) {
     this.servers = servers;
     this.client = client;
-    this.patienceMs = sessionMs / 4;
-    const manager = (client as unknown as { connectionManager: ConnectionManager }).connectionManager;
-    const findNextServer = manager.findNextServer.bind(manager);
-    manager.findNextServer = (connect) =>
-      findNextServer((server) => {
-        if (this.isClosed) return;
-        connect({ ...server, lookup: guardedLookup() });
-        manager.socket?.unref().on('error', (error) => {
-          if (error instanceof AddressNotAllowedError) this.refusal = error;
-        });
-      });
-    this.manager = manager;
+    this.attemptTimeoutMs = sessionMs / 4 / MAX_ATTEMPTS;
+    this.socket = new ClientSocket(client);
     client.on('state', ({ name }) => {
       if (this.state === 'expired') return;
       this.state = name === 'EXPIRED' ? 'expired' : name === 'SYNC_CONNECTED' ? 'connected' : 'connecting';
@@ -101,33 +78,33 @@ export class ZooKeeperSession {
    * session ends when it times out.
    */
   async close(): Promise<void> {
-    this.isClosed = true;
+    this.socket.stopReconnecting();
     if (this.state === 'connected') {
       this.client.close();
-      const deadline = performance.now() + this.patienceMs / 3;
-      while (this.state === 'connected' && performance.now() < deadline) await sleep(POLL_MS);
+      await this.waitWhile('connected');
     }
-    clearTimeout(this.manager.connectTimeoutHandler ?? undefined);
-    this.manager.socket?.destroy();
+    this.socket.close();
   }
 
   private async request<T>(path: string, send: (reply: Reply<T>) => void): Promise<T> {
-    // The timeout is counted in tries, not elapsed time, so that a process that was frozen does not blame the
+    // The timeout is counted in attempts, not elapsed time, so that a process that was frozen does not blame the
     // server.
-    for (let tries = 0; tries < 3; tries++) {
-      const deadline = performance.now() + this.patienceMs / 3;
-      while (this.state === 'connecting' && performance.now() < deadline) await sleep(POLL_MS);
+    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+      await this.waitWhile('connecting');
       if (this.state === 'expired') throw new ZooKeeperError(this.servers, path, 'SESSION_EXPIRED');
-      const answer = this.state === 'connected' ? await within(this.patienceMs / 3, send) : null;
-      // The client would wait for ever on a silent server. Destroying the socket makes it try the next
-      // server.
-      if (!answer) this.manager.socket?.destroy();
+      const answer = this.state === 'connected' ? await within(this.attemptTimeoutMs, send) : null;
+      if (!answer) this.socket.drop();
       if (!answer || answer.code === 'CONNECTION_LOSS') continue;
       if (answer.code === undefined) return answer.value;
       throw new ZooKeeperError(this.servers, path, answer.code);
     }
-    const advice = this.refusal?.message ?? 'Check the address and the network.';
+    const advice = this.socket.refusal?.message ?? 'Check the address and the network.';
     throw new LockError(`ZooKeeper at ${this.servers} cannot be reached. ${advice}`);
+  }
+
+  /** Waits until the session has left a state, or an attempt's time is up. */
+  private async waitWhile(state: 'connecting' | 'connected'): Promise<void> {
+    await pollUntil(() => this.state !== state, { backoff: every(POLL_MS), timeoutMs: this.attemptTimeoutMs });
   }
 }
 

@@ -9,9 +9,9 @@ export type WriterService = (typeof WRITER_SERVICES)[number];
 
 /**
  * How a table's services are divided between its writers and Laketender. The generated writer settings and
- * the check of pasted settings both follow this division.
+ * the check of pasted settings both follow it.
  */
-export interface Division {
+export interface ServiceOwnership {
   /** For each service that stays with the writers, the reason why Laketender does not run it. */
   kept: Partial<Record<WriterService, string>>;
   /** Whether Laketender runs the service, so that the writers must not. */
@@ -22,15 +22,15 @@ export interface Division {
   compactsMetadata: boolean;
 }
 
-export function divisionOf(
+export function serviceOwnershipOf(
   situation: Situation,
   writer: WriterProfile,
   planner: Planner = compactionPlannerOf(situation, writer),
-): Division {
+): ServiceOwnership {
   const { facts, settings } = situation;
   const applies = (service: WriterService): boolean =>
     service !== 'compaction' || facts.type === 'MERGE_ON_READ';
-  const kept: Division['kept'] = {};
+  const kept: ServiceOwnership['kept'] = {};
   for (const service of WRITER_SERVICES.filter(applies)) {
     const reason = whyNotOurs(situation, writer, service);
     if (reason !== undefined) kept[service] = reason;

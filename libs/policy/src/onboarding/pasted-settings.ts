@@ -4,18 +4,18 @@ import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import type { Situation } from '../situation.ts';
 
 /** A writer's settings by name. A flag of Hudi Streamer is there under its own name, such as `--op`. */
-export type Pasted = ReadonlyMap<string, string>;
+export type PastedSettings = ReadonlyMap<string, string>;
 
-export type Subject = Situation & Pick<Table, 'path'> & { timelineZone: 'LOCAL' | 'UTC' };
+export type CheckedTable = Situation & Pick<Table, 'path'> & { timelineZone: 'LOCAL' | 'UTC' };
 
 /**
  * One rule of the settings check. `writer` is the table's writer profile for the engine of the pasted
  * settings.
  */
-export type SettingsRule = (pasted: Pasted, subject: Subject, writer: WriterProfile) => SettingProblem[];
+export type SettingsRule = (pasted: PastedSettings, subject: CheckedTable, writer: WriterProfile) => SettingProblem[];
 
 export function mismatch(
-  pasted: Pasted,
+  pasted: PastedSettings,
   setting: string,
   wanted: string,
   summary: string,
@@ -25,11 +25,11 @@ export function mismatch(
 }
 
 /** As in Java, anything but `true` is false. */
-export function isOn(pasted: Pasted, setting: string, byDefault: boolean): boolean {
+export function isOn(pasted: PastedSettings, setting: string, byDefault: boolean): boolean {
   return (pasted.get(setting)?.toLowerCase() ?? String(byDefault)) === 'true';
 }
 
 /** Of a setting's alternative names, returns the first that was pasted, or `first` if none was. */
-export function nameIn(pasted: Pasted, first: string, ...others: string[]): string {
+export function nameIn(pasted: PastedSettings, first: string, ...others: string[]): string {
   return [first, ...others].find((name) => pasted.has(name)) ?? first;
 }

@@ -1,8 +1,8 @@
 /**
  * Facts learned from a topic's messages, which later messages must agree with. They are committed with the
- * offsets.
+ * offsets, under the key `pins`.
  */
-export interface Pins {
+export interface TopicFacts {
   /** The schema id assumed for `avroSchema`, if the source sets no `schemaId`. */
   schemaId?: number;
   /** The database, the schema and the name of the table whose change events are taken. */
