@@ -107,7 +107,8 @@ function evaluate(situation: Situation, service: ScheduledService): Evaluation {
       validUntil: nextAt,
     };
   }
-  if (!work && heldBy) return evaluateHeldBack(situation, { ...blank, heldBy, next, nextAt: isoTimeOf(nextAt) }, nextAt);
+  if (!work && heldBy)
+    return evaluateHeldBack(situation, { ...blank, heldBy, next, nextAt: isoTimeOf(nextAt) }, nextAt);
   if (!work)
     return {
       decision: { ...blank, next, nextAt: isoTimeOf(nextAt) },

@@ -54,7 +54,11 @@ export function circumstancesOf(table: DoctorSettings): Circumstances {
   const { cleaning, archival, clustering } = settingsIn(table);
   const { keepCommits, keepHours } = cleaning;
   return {
-    declaredAt: managedSince, timezone: writer.timezone, writer, checkpoints, savedProperties,
+    declaredAt: managedSince,
+    timezone: writer.timezone,
+    writer,
+    checkpoints,
+    savedProperties,
     ...(cleaning.enabled && { keepCommits }),
     ...(cleaning.enabled && keepHours > 0 && { keepHours, longestQueryHours: keepHours }),
     ...(archival.enabled && { keepMax: Math.max(archival.keepMax, keepCommits + 2) }),

@@ -16,5 +16,7 @@ export function formatBytes(bytes: number): string {
 export function formatDuration(ms: number): string {
   if (ms >= 2 * DAY) return formatCount(Math.round(ms / DAY), 'day');
   if (ms >= 2 * HOUR) return formatCount(Math.round(ms / HOUR), 'hour');
-  return ms >= MINUTE ? formatCount(Math.round(ms / MINUTE), 'minute') : formatCount(Math.round(ms / 1000), 'second');
+  return ms >= MINUTE
+    ? formatCount(Math.round(ms / MINUTE), 'minute')
+    : formatCount(Math.round(ms / 1000), 'second');
 }

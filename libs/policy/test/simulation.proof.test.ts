@@ -1,4 +1,4 @@
-import * as timing from '@laketender/locks/timing';
+import * as pausing from '@laketender/common/pause';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { afterEach, expect, it, vi } from 'vitest';
 import { IS_LONG, report, SEED } from '../../../testing/proof/form.ts';
@@ -19,7 +19,7 @@ afterEach(() => {
 
 async function simulate(seed, hours) {
   const fleet = new Fleet(seed, hours);
-  vi.spyOn(timing, 'pause').mockImplementation((ms) => fleet.clock.sleep(ms));
+  vi.spyOn(pausing, 'pause').mockImplementation((ms) => fleet.clock.sleep(ms));
   vi.spyOn(LocalStorage.prototype, 'now').mockImplementation(() => fleet.clock.now);
   await fleet.run();
   return fleet;

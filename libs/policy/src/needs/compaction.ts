@@ -38,7 +38,8 @@ function backlogNeed(situation: Situation): Need {
   const met = [
     backlog.deltaCommits >= deltaCommits &&
       `${formatCount(backlog.deltaCommits, 'delta commit')} (limit ${deltaCommits})`,
-    now >= oldAt && `a log that is ${formatDuration(now - oldestAt)} old (limit ${formatDuration(logAgeMinutes * MINUTE)})`,
+    now >= oldAt &&
+      `a log that is ${formatDuration(now - oldestAt)} old (limit ${formatDuration(logAgeMinutes * MINUTE)})`,
     share >= logPercent && `logs at ${share}% of their base files (limit ${logPercent}%)`,
   ].filter((trigger) => trigger !== false);
   if (backlog.logFiles === 0 || met.length === 0) {

@@ -44,7 +44,10 @@ export function pendingPlan(
     reason: `The ${service} plan ${plan.time} is pending.`,
     work: {
       request: service === 'clustering' ? { ...request, service, ...order } : request,
-      files: 0, bytes: 0, benefit: 0, plan,
+      files: 0,
+      bytes: 0,
+      benefit: 0,
+      plan,
     },
   };
 }

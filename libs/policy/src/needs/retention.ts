@@ -17,7 +17,8 @@ export function cleaningNeed(situation: Situation): Need {
 function supersededNeed(situation: Situation): Need {
   const { facts, settings, jobs, now } = situation;
   const { keepCommits, keepHours, everyMinutes } = settings.cleaning;
-  const kept = formatCount(keepCommits, 'commit') + (keepHours > 0 ? ` and ${formatDuration(keepHours * HOUR)}` : '');
+  const kept =
+    formatCount(keepCommits, 'commit') + (keepHours > 0 ? ` and ${formatDuration(keepHours * HOUR)}` : '');
   const [oldest] = facts.superseded;
   if (!oldest)
     return {
@@ -69,7 +70,12 @@ function supersededNeed(situation: Situation): Need {
     jobs.find(({ service, state }) => service === 'cleaning' && state === 'succeeded')?.endedAt ?? -Infinity;
   const nextAt = lastAt + everyMinutes * MINUTE;
   if (nextAt > now)
-    return { reason, measures, next: `${formatDuration(everyMinutes * MINUTE)} after the last clean.`, nextAt };
+    return {
+      reason,
+      measures,
+      next: `${formatDuration(everyMinutes * MINUTE)} after the last clean.`,
+      nextAt,
+    };
   const request = {
     service: 'cleaning',
     engine: settings.scheduling.engine,

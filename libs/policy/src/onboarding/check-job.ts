@@ -146,7 +146,10 @@ export const payloadProblems: SettingsRule = (pasted, { facts }) => {
   });
 };
 
-export function zoneProblems(pasted: PastedSettings, { timelineZone, writer }: CheckedTable): SettingProblem[] {
+export function zoneProblems(
+  pasted: PastedSettings,
+  { timelineZone, writer }: CheckedTable,
+): SettingProblem[] {
   const setting = 'hoodie.table.timeline.timezone';
   if ((pasted.get(setting)?.toUpperCase() ?? timelineZone) !== timelineZone) {
     return [mismatch(pasted, setting, timelineZone, `The table's timeline is in ${timelineZone} time.`)];

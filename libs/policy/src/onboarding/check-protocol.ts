@@ -40,7 +40,11 @@ export const concurrencyProblems: SettingsRule = (pasted, { facts, writer: decla
 };
 
 /** A Flink job needs no conflict check beside Laketender's services, and Hudi's usual check fails the job. */
-function blockingFlinkProblems(pasted: PastedSettings, mode: string, { job }: WriterProfile): SettingProblem[] {
+function blockingFlinkProblems(
+  pasted: PastedSettings,
+  mode: string,
+  { job }: WriterProfile,
+): SettingProblem[] {
   if (mode === names.SINGLE_WRITER) {
     const setting = 'hoodie.auto.adjust.lock.configs';
     const summary = "Hudi may then replace a single writer's lock with one that only its own process sees.";

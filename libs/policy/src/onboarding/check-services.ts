@@ -32,7 +32,11 @@ function runsServices(pasted: PastedSettings): boolean {
   return isOn(pasted, SERVICES_ENABLED, true);
 }
 
-function runByBoth(pasted: PastedSettings, engine: WriterEngine, { isOurs }: ServiceOwnership): SettingProblem[] {
+function runByBoth(
+  pasted: PastedSettings,
+  engine: WriterEngine,
+  { isOurs }: ServiceOwnership,
+): SettingProblem[] {
   // Flink's operators and a stream's compactor run pending plans even if `SERVICES_ENABLED` is false.
   const isLive = (setting: string): boolean =>
     runsServices(pasted) || setting === STREAM_COMPACTS || !setting.startsWith('hoodie.');
@@ -49,7 +53,11 @@ function runByBoth(pasted: PastedSettings, engine: WriterEngine, { isOurs }: Ser
     );
 }
 
-function streamerFlagProblems(pasted: PastedSettings, engine: WriterEngine, { isOurs }: ServiceOwnership): SettingProblem[] {
+function streamerFlagProblems(
+  pasted: PastedSettings,
+  engine: WriterEngine,
+  { isOurs }: ServiceOwnership,
+): SettingProblem[] {
   if (engine !== 'streamer' || !isOurs('compaction') || pasted.has(DISABLE_COMPACTION)) return [];
   return [
     {
@@ -83,7 +91,11 @@ function plannedByNobody(
   });
 }
 
-function compactedByNobody(pasted: PastedSettings, engine: WriterEngine, { kept }: ServiceOwnership): SettingProblem[] {
+function compactedByNobody(
+  pasted: PastedSettings,
+  engine: WriterEngine,
+  { kept }: ServiceOwnership,
+): SettingProblem[] {
   if (kept.compaction === undefined) return [];
   const switches = SERVICE_SWITCHES[engine].filter(({ service }) => service === 'compaction');
   const compacts =
@@ -109,7 +121,8 @@ function compactedByNobody(pasted: PastedSettings, engine: WriterEngine, { kept 
 
 export const metadataTriggerProblems: SettingsRule = (pasted, subject, writer) => {
   const trigger = Number(pasted.get(FLINK_METADATA_TRIGGER) ?? METADATA_TRIGGER);
-  if (!serviceOwnershipOf(subject, writer).compactsMetadata || trigger >= FALLBACK_METADATA_TRIGGER) return [];
+  if (!serviceOwnershipOf(subject, writer).compactsMetadata || trigger >= FALLBACK_METADATA_TRIGGER)
+    return [];
   const summary =
     'On Hudi 1.2.0, the job fails if it starts while its compaction of the metadata table is due.';
   return [mismatch(pasted, FLINK_METADATA_TRIGGER, String(FALLBACK_METADATA_TRIGGER), summary, 'warning')];

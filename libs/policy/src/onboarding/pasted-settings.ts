@@ -12,7 +12,11 @@ export type CheckedTable = Situation & Pick<Table, 'path'> & { timelineZone: 'LO
  * One rule of the settings check. `writer` is the table's writer profile for the engine of the pasted
  * settings.
  */
-export type SettingsRule = (pasted: PastedSettings, subject: CheckedTable, writer: WriterProfile) => SettingProblem[];
+export type SettingsRule = (
+  pasted: PastedSettings,
+  subject: CheckedTable,
+  writer: WriterProfile,
+) => SettingProblem[];
 
 export function mismatch(
   pasted: PastedSettings,

@@ -30,7 +30,10 @@ export function dueComparison(
 }
 
 /** What changes in the position when a comparison begins. */
-export function changesAtComparisonStart(at: Position, { kind, reason, request }: DueComparison): Partial<Position> {
+export function changesAtComparisonStart(
+  at: Position,
+  { kind, reason, request }: DueComparison,
+): Partial<Position> {
   const comparing = {
     kind,
     reason,

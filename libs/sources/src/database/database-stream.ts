@@ -4,7 +4,12 @@ import type { ColumnRename } from '@laketender/contracts/ingestion-work';
 import type { InputRow, RowChange, TypedColumn } from '@laketender/table-format/record/change';
 import { SourceError, withSourceInErrors } from '../source-error.ts';
 import type { ComparisonState, Entry, Stream } from '../stream.ts';
-import { changesAtComparisonStart, changesAtComparisonEnd, comparisonStateOf, dueComparison } from './comparison-schedule.ts';
+import {
+  changesAtComparisonStart,
+  changesAtComparisonEnd,
+  comparisonStateOf,
+  dueComparison,
+} from './comparison-schedule.ts';
 import type { ChangeLog, Database, LogEvent, RowEvent, TableDescription } from './database.ts';
 import { copiedEntry, entryOf } from './entries.ts';
 import { inBackground } from './in-background.ts';
@@ -177,7 +182,9 @@ export class DatabaseStream implements Stream {
   private async adopt(table: TableDescription): Promise<void> {
     const incompatibility = incompatibilityOf(table, this.target);
     if (incompatibility)
-      throw new SourceError(`${this.database.title}: ${incompatibility}. Undo that, or ingest into a new table.`);
+      throw new SourceError(
+        `${this.database.title}: ${incompatibility}. Undo that, or ingest into a new table.`,
+      );
     await this.closeComparison();
     this.copy = new TableCopy(this.database, table);
     this.loggedRows = new LoggedRows(this.database, this.copy);

@@ -15,7 +15,14 @@ const [EARLIEST, LATEST] = [-2n, -1n];
 /** From this version on, a fetch names a topic by its id. */
 const FETCH_BY_ID = 13;
 /** The versions of the Fetch request that the client can encode, newest first. */
-const FETCH_APIS = [kafka.fetchV17, kafka.fetchV16, kafka.fetchV15, kafka.fetchV14, kafka.fetchV13, kafka.fetchV12].map(({ api }) => api);
+const FETCH_APIS = [
+  kafka.fetchV17,
+  kafka.fetchV16,
+  kafka.fetchV15,
+  kafka.fetchV14,
+  kafka.fetchV13,
+  kafka.fetchV12,
+].map(({ api }) => api);
 
 completeCodecs();
 
@@ -142,7 +149,9 @@ export class KafkaTopic implements Topic {
 
   private async negotiateFetchApi(): Promise<typeof kafka.fetchV17.api> {
     const offered = (await this.client.listApis()).find(({ name }) => name === 'Fetch');
-    const api = FETCH_APIS.find(({ version }) => offered && version >= offered.minVersion && version <= offered.maxVersion);
+    const api = FETCH_APIS.find(
+      ({ version }) => offered && version >= offered.minVersion && version <= offered.maxVersion,
+    );
     if (!api) throw new SourceError(`${this.title}: its brokers offer no version of Fetch from 12 to 17.`);
     return api;
   }

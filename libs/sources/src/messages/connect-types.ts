@@ -84,8 +84,15 @@ export const CONNECT_TYPES = new Map<string, Conversion>([
 ]);
 
 const PLAIN: Record<string, DataType['kind'] | undefined> = {
-  int8: 'int', int16: 'int', int32: 'int', int64: 'long', float: 'float', double: 'double',
-  boolean: 'boolean', string: 'string', bytes: 'bytes',
+  int8: 'int',
+  int16: 'int',
+  int32: 'int',
+  int64: 'long',
+  float: 'float',
+  double: 'double',
+  boolean: 'boolean',
+  string: 'string',
+  bytes: 'bytes',
 };
 
 export function conversionOf(schema: ConnectSchema): Conversion {

@@ -98,7 +98,9 @@ function registeredAvro(registry: SchemaRegistry): MessageFormat {
  * small binary number would read as.
  */
 function idOf(payload: Buffer): number | undefined {
-  return (payload.length >= CONFLUENT_HEADER_BYTES && payload[0] === 0 && payload.readUInt32BE(1)) || undefined;
+  return (
+    (payload.length >= CONFLUENT_HEADER_BYTES && payload[0] === 0 && payload.readUInt32BE(1)) || undefined
+  );
 }
 
 function requiredIdOf(payload: Buffer): number {

@@ -66,7 +66,10 @@ export class BinlogConnection {
     divertPackets(reader, (packet) => {
       if (packet.isError()) return queue.fail(packet.asError());
       if (packet.isEOF()) return closed();
-      const bytes = packet.buffer.subarray(packet.offset + 1, packet.end - (reader.useChecksum ? CHECKSUM_BYTES : 0));
+      const bytes = packet.buffer.subarray(
+        packet.offset + 1,
+        packet.end - (reader.useChecksum ? CHECKSUM_BYTES : 0),
+      );
       queue.push(eventIn(Buffer.from(bytes)), bytes.length, true);
     });
   }

@@ -22,7 +22,12 @@ export function optionsOf({
   tls,
 }: DatabaseConnection): ConnectionOptions {
   return {
-    host, port, user, password, database, connectTimeout: 10_000,
+    host,
+    port,
+    user,
+    password,
+    database,
+    connectTimeout: 10_000,
     stream: () => connect({ host, port, lookup: guardedLookup(), noDelay: true, keepAlive: true }),
     ...(tls && {
       ssl: { ...tlsOptionsOf(tls), rejectUnauthorized: true, verifyIdentity: !isServerGenerated(tls) },

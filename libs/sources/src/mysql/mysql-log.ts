@@ -140,7 +140,8 @@ export class MySqlLog implements ChangeLog {
     else if (is('gtid', event) || is('anonymousgtid', event)) this.transaction = { changes: 0, isXa: false };
     else if (is('mariadbgtid', event)) this.transaction = { changes: 0, isXa: event.preparedXa };
     else if (is('xaprepare', event)) {
-      if (event.onePhase && this.transaction?.changes) this.reportDrift('An XA transaction has changed the table.');
+      if (event.onePhase && this.transaction?.changes)
+        this.reportDrift('An XA transaction has changed the table.');
       this.advanceTo(nextPosition);
     } else if (is('rotate', event)) {
       this.file = event.binlogName;
@@ -197,7 +198,8 @@ export class MySqlLog implements ChangeLog {
     if (!cascade && !table.typed) return;
     // Whether an XA transaction commits is not known until a later event.
     if (transaction.isXa) return void transaction.changes++;
-    if (cascade) this.reportDrift(`A foreign key can have carried a change of ${cascade.table} over to the table.`);
+    if (cascade)
+      this.reportDrift(`A foreign key can have carried a change of ${cascade.table} over to the table.`);
     for (const images of table.typed ? rows : []) {
       if (
         [images.before, images.after].some((image) =>

@@ -45,7 +45,12 @@ const CHANGES_CASCADES = /\b(DROP (FOREIGN|CONSTRAINT)|ON (DELETE|UPDATE) (CASCA
  * its rows, unless it is known not to. `schema` is the statement's default database, and `parents` are the
  * tables whose changes cascade into the source table.
  */
-export function effectOf(sql: string, schema: string, ours: TableName, parents: TableName[] = []): StatementEffect {
+export function effectOf(
+  sql: string,
+  schema: string,
+  ours: TableName,
+  parents: TableName[] = [],
+): StatementEffect {
   const tokens = tokensOf(sql);
   const words = wordsOf(tokens);
   const rows: StatementEffect = { kind: 'rows', verb: tokens[0]?.word ?? '', freed: [] };

@@ -45,7 +45,12 @@ export function configOf({
   tls,
 }: DatabaseConnection): pg.ClientConfig {
   return {
-    host, port, user, database, password: () => password, ssl: tlsOptionsOf(tls) ?? false,
+    host,
+    port,
+    user,
+    database,
+    password: () => password,
+    ssl: tlsOptionsOf(tls) ?? false,
     options: SESSION.map((setting) => `-c ${setting}`).join(' '),
     application_name: 'laketender',
     connectionTimeoutMillis: 10_000,

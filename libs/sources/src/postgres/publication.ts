@@ -43,7 +43,11 @@ export async function whyNotPublishable(
  * Removes from the ingestion's publication the tables that are no longer part of the source, and the tables
  * whose writes the publication now makes fail. Returns whether it removed any.
  */
-export async function unpublishUnsafeLeaves(query: Query, table: SourceTable, slot: string): Promise<boolean> {
+export async function unpublishUnsafeLeaves(
+  query: Query,
+  table: SourceTable,
+  slot: string,
+): Promise<boolean> {
   const isSound = (leaf: Leaf): boolean =>
     leaf.replicaIdentity === 'f' ? !leaf.virtualColumn : leaf.identityColumns !== null;
   const sound = new Set(table.leaves.filter(isSound).map(({ oid }) => oid));

@@ -23,7 +23,11 @@ export function protectSource(source: PostgresSource, id: string): Promise<void>
   return withClient(source, async (client) => {
     const query: Query = async (sql, ...values) =>
       (await client.query<Record<string, string | null>>(sql, values)).rows;
-    await unpublishUnsafeLeaves(query, await readSourceTable(query, tableNameOf(source), slotOf(id)), slotOf(id));
+    await unpublishUnsafeLeaves(
+      query,
+      await readSourceTable(query, tableNameOf(source), slotOf(id)),
+      slotOf(id),
+    );
   });
 }
 

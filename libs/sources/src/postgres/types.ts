@@ -50,5 +50,7 @@ export function isSpeltOut(oid: number, modifier: number): boolean {
 export function parserOf({ name, type }: TypedColumn, key: string[]): (text: string) => unknown {
   if (type.kind === 'bytes') return (text) => Buffer.from(text.slice(2), 'hex');
   const specialValues = key.includes(name) ? undefined : SPECIAL_VALUES[type.kind];
-  return specialValues ? (text) => (specialValues.has(text) ? specialValues.get(text) : text) : (text) => text;
+  return specialValues
+    ? (text) => (specialValues.has(text) ? specialValues.get(text) : text)
+    : (text) => text;
 }

@@ -104,7 +104,10 @@ export class ZooKeeperSession {
 
   /** Waits until the session has left a state, or an attempt's time is up. */
   private async waitWhile(state: 'connecting' | 'connected'): Promise<void> {
-    await pollUntil(() => this.state !== state, { backoff: every(POLL_MS), timeoutMs: this.attemptTimeoutMs });
+    await pollUntil(() => this.state !== state, {
+      backoff: every(POLL_MS),
+      timeoutMs: this.attemptTimeoutMs,
+    });
   }
 }
 
