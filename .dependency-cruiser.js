@@ -56,6 +56,12 @@ const rules = [
   { name: 'folder-cycle', scope: 'folder', from: { path: '^(libs|apps)/' }, to: { circular: true } },
   ...layerRules,
   {
+    // The API imports the observation and the doctor's quick checks, and must read no rows through them.
+    name: 'duckdb-reachable-from-the-api',
+    from: { path: '^apps/api/src/' },
+    to: { path: ['^libs/engine/src/duckdb/', '^node_modules/@duckdb/'], reachable: true },
+  },
+  {
     name: 'node-in-the-browser',
     from: { path: BROWSER_SAFE },
     to: { dependencyTypes: ['core'] },

@@ -1,15 +1,12 @@
 import { copyFileSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { moveToArchive } from '@laketender/services/archiver/move-to-archive';
-import { cleanTable } from '@laketender/services/cleaning/clean-table';
-import { clusterTable } from '@laketender/services/clustering/cluster-table';
-import { compactTable } from '@laketender/services/compaction/compact-table';
-import { maintainMetadata } from '@laketender/services/metadata-upkeep/maintain-metadata';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { eraseDeltaCommit } from '@laketender/table-format/metadata-table/delta-commit';
 import { encodeCommitMetadata } from '@laketender/table-format/timeline/commit-metadata';
 import { put, SHARED, timelineOf, uncomplete } from '../../libs/services/test/undone-tables.ts';
 import { planClean } from '../cleaning.ts';
+import { cleanTable, clusterTable, compactTable, maintainMetadata } from '../services.ts';
 import { metadataOf, sessionAt } from '../stand-in-service.ts';
 import {
   age,

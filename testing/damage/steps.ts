@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { clusterTable } from '@laketender/services/clustering/cluster-table';
 import { Planner } from '@laketender/services/clustering/plan';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
@@ -10,6 +9,7 @@ import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind
 import { expect } from 'vitest';
 import { put, SHARED, timelineOf } from '../../libs/services/test/undone-tables.ts';
 import { dyingStorage } from '../dying-storage.ts';
+import { clusterTable } from '../services.ts';
 import { planBacklog, sessionAt } from '../stand-in-service.ts';
 
 // The means by which a table is made sick. Each case's `make` takes a merge-on-read table of Hudi's with a metadata

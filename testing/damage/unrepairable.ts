@@ -10,11 +10,10 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { cleanTable } from '@laketender/services/cleaning/clean-table';
-import { createSavepoint } from '@laketender/services/savepoint/create-savepoint';
 import { fileNameOf } from '@laketender/storage/storage';
 import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { put, SHARED, timelineOf, uncomplete } from '../../libs/services/test/undone-tables.ts';
+import { cleanTable, createSavepoint } from '../services.ts';
 import { cluster, editProperties, emptyPlan, hoursAgo, logged, nextTime, planCompaction } from './steps.ts';
 
 /** These need a person. `says` is in the finding. */

@@ -1,13 +1,10 @@
 import { DuckDBInstance } from '@duckdb/node-api';
 import { TableWriter } from '@laketender/engine/write/table-writer';
 import { jsonValueOf } from '@laketender/query/sql/json-values';
-import { clusterTable } from '@laketender/services/clustering/cluster-table';
-import { compactTable } from '@laketender/services/compaction/compact-table';
-import { restoreTable } from '@laketender/services/restore/restore-table';
-import { createSavepoint } from '@laketender/services/savepoint/create-savepoint';
 import { parseColumnType } from '@laketender/table-format/record/column-types';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import type { Random } from '../proof/random.ts';
+import { clusterTable, compactTable, createSavepoint, restoreTable } from '../services.ts';
 
 export const LOCKING = { lock: { provider: 'filesystem' }, timezone: 'UTC' } as const;
 

@@ -5,12 +5,12 @@ import type { Decision } from '@laketender/contracts/decisions';
 import type { Job } from '@laketender/contracts/jobs';
 import type { WriterSettings } from '@laketender/contracts/onboarding';
 import type { NewTableBody, Table } from '@laketender/contracts/tables';
-import { diagnoseTable } from '@laketender/services/doctor/diagnose';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { expect } from 'vitest';
 import type { Deployment } from '../service/deployment.ts';
 import { eventually } from '../service/program.ts';
+import { diagnoseTable } from '../services.ts';
 import type { ChangeFeed } from './change-feed.ts';
 
 const STEP_TIMEOUT_MS = 600_000;

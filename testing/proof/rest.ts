@@ -1,9 +1,9 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { diagnoseTable } from '@laketender/services/doctor/diagnose';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect } from 'vitest';
 import { eventually } from '../service/program.ts';
+import { diagnoseTable } from '../services.ts';
 
 /** Waits until the service has no more to do on a table, which must then be sound. Counts its jobs by service. */
 export async function expectAtRest(api, table) {

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TableWriter } from '@laketender/engine/write/table-writer';
-import { expirePartitions } from '@laketender/services/expiry/expire-partitions';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { IS_LONG, report, SEED } from '../proof/form.ts';
 import { Random } from '../proof/random.ts';
 import { readValues } from '../rows.ts';
 import type { Deployment } from '../service/deployment.ts';
+import { expirePartitions } from '../services.ts';
 import { SourceHistory, type Design } from './database-history.ts';
 import { DatabaseIngesting } from './database-ingesting.ts';
 import type { SourceDatabase } from './databases.ts';

@@ -3,9 +3,6 @@ import { join } from 'node:path';
 import { factsSchema } from '@laketender/contracts/facts';
 import { observationSchema } from '@laketender/contracts/timeline';
 import { TableRoots } from '@laketender/security/table-roots';
-import { cleanTable } from '@laketender/services/cleaning/clean-table';
-import { clusterTable } from '@laketender/services/clustering/cluster-table';
-import { compactTable } from '@laketender/services/compaction/compact-table';
 import { FORMAT_CHECKS } from '@laketender/services/doctor/format-checks';
 import { runChecks } from '@laketender/services/doctor/run-checks';
 import { TableWatch } from '@laketender/services/observation/table-watch';
@@ -16,6 +13,7 @@ import { loadTable, openTable } from '@laketender/table-format/table/hudi-table'
 import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import { describe, expect, it } from 'vitest';
+import { cleanTable, clusterTable, compactTable } from '../../../testing/services.ts';
 import { caseOf, copyOfTable, scratchFolder } from '../../../testing/tables.ts';
 import { carryForward, DAY, HOUR, MINUTE, rangeOf } from '../src/history/steps.ts';
 import { pauseAfter } from '../src/observer/observations.ts';

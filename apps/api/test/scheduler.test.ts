@@ -1,4 +1,3 @@
-import { expirePartitions } from '@laketender/services/expiry/expire-partitions';
 import { inspectTable } from '@laketender/table-format/file-system-view/inspect';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
@@ -8,6 +7,7 @@ import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { BY_COUNT, liveTable } from '../../../testing/service/due-table.ts';
 import { eventually } from '../../../testing/service/program.ts';
+import { expirePartitions } from '../../../testing/services.ts';
 
 const service = Deployment.forThisFile();
 

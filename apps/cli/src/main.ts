@@ -1,3 +1,4 @@
+import type { Service } from '@laketender/contracts/services/declarations';
 import { withCleanRefusals } from '@laketender/storage/clean-refusals';
 import { Command, CommanderError } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
@@ -21,6 +22,22 @@ import { registerWrite } from './commands/write.ts';
 
 const WRONG_CALL = 2;
 
+/** The command that runs each table service. */
+const SERVICE_COMMANDS: Record<Service, (program: Command) => void> = {
+  compaction: registerCompact,
+  clustering: registerCluster,
+  cleaning: registerClean,
+  archival: registerArchive,
+  rollback: registerRollback,
+  restore: registerRestore,
+  savepoint: registerSavepoint,
+  'savepoint-deletion': registerSavepoint,
+  expiry: registerExpire,
+  metadata: registerMetadata,
+  trial: registerTrial,
+  repair: registerDoctor,
+};
+
 const program = new Command('laketender')
   .description('Table services for Apache Hudi, away from the writers.')
   .version(manifest.version)
@@ -32,25 +49,15 @@ const program = new Command('laketender')
   .configureOutput({ writeOut: (text) => console.log(text.replace(/\n$/, '')) })
   .showHelpAfterError('Add --help to see the usage.')
   .exitOverride();
-for (const register of [
+for (const register of new Set([
   registerUp,
   registerInspect,
   registerRead,
   registerWrite,
-  registerCompact,
-  registerCluster,
-  registerClean,
-  registerArchive,
-  registerRollback,
-  registerRestore,
-  registerSavepoint,
-  registerExpire,
-  registerMetadata,
-  registerTrial,
-  registerDoctor,
+  ...Object.values(SERVICE_COMMANDS),
   registerApi,
   registerWorker,
-]) {
+])) {
   register(program);
 }
 

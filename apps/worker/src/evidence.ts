@@ -1,4 +1,4 @@
-import type { Service } from '@laketender/contracts/job-requests';
+import type { Service } from '@laketender/contracts/services/declarations';
 import type { Baseline, WorkOrder } from '@laketender/contracts/work';
 import { readCleanPlan } from '@laketender/table-format/instants/clean-plan';
 import { DELETE_PARTITION, readReplaceRequest } from '@laketender/table-format/instants/replace-request';

@@ -3,12 +3,11 @@ import type { NewJobBody } from '@laketender/contracts/job-requests';
 import { jobSchema, type Job } from '@laketender/contracts/jobs';
 import type { Table } from '@laketender/contracts/tables';
 import type { FileSlice, Instant, Savepoint } from '@laketender/contracts/timeline';
-import { cleanTable } from '@laketender/services/cleaning/clean-table';
-import { clusterTable } from '@laketender/services/clustering/cluster-table';
 import { expect, it } from 'vitest';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
+import { cleanTable, clusterTable } from '../../../testing/services.ts';
 import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
 
 const service = Deployment.forThisFile();

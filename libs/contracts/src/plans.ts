@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { serviceSchema, type Service } from './job-requests.ts';
+import { serviceSchema } from './job-requests.ts';
+import type { Service } from './services/declarations.ts';
 
 export const fileTotalsSchema = z.object({ files: z.int(), bytes: z.number() });
 export type FileTotals = z.infer<typeof fileTotalsSchema>;

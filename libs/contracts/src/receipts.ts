@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { serviceSchema, type Service } from './job-requests.ts';
+import { serviceSchema } from './job-requests.ts';
 import {
   cleaningFields,
   expiredPartitionSchema,
@@ -7,6 +7,7 @@ import {
   namedInstantSchema,
   upkeepFields,
 } from './plans.ts';
+import type { Service } from './services/declarations.ts';
 
 const change = { before: fileTotalsSchema, after: fileTotalsSchema };
 const rows = { rows: z.number(), checksum: z.string() };

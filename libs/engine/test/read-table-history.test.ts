@@ -1,13 +1,11 @@
 import { readdirSync, rmSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
-import { archiveTable } from '@laketender/services/archival/archive-table';
-import { cleanTable } from '@laketender/services/cleaning/clean-table';
-import { compactTable } from '@laketender/services/compaction/compact-table';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { UnreadableTimeError } from '@laketender/table-format/time-travel/user-times';
 import { describe, expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows, readText, readValues } from '../../../testing/rows.ts';
+import { archiveTable, cleanTable, compactTable } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
 

@@ -1,17 +1,19 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { promisify } from 'node:util';
-import { archiveTable } from '@laketender/services/archival/archive-table';
-import { cleanTable } from '@laketender/services/cleaning/clean-table';
-import { clusterTable } from '@laketender/services/clustering/cluster-table';
-import { compactTable } from '@laketender/services/compaction/compact-table';
-import { maintainMetadata } from '@laketender/services/metadata-upkeep/maintain-metadata';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, onTestFinished } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { Random } from '../../../testing/proof/random.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
+import {
+  archiveTable,
+  cleanTable,
+  clusterTable,
+  compactTable,
+  maintainMetadata,
+} from '../../../testing/services.ts';
 import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
 import { begun, commit, fileOf, newPath, NO_LOCK, write } from '../../../testing/writing.ts';
 import { TableWriter } from '../src/write/table-writer.ts';

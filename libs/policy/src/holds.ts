@@ -1,5 +1,5 @@
 import type { ScheduledService } from '@laketender/contracts/facts';
-import type { Service } from '@laketender/contracts/job-requests';
+import type { Service } from '@laketender/contracts/services/declarations';
 import { featuresOf } from '@laketender/contracts/table-features';
 import type { Table } from '@laketender/contracts/tables';
 import { blockingFindingOf } from './doctor.ts';

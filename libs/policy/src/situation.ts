@@ -1,7 +1,7 @@
 import type { Decision, Finding } from '@laketender/contracts/decisions';
 import type { Facts, PendingInstant } from '@laketender/contracts/facts';
-import type { Service } from '@laketender/contracts/job-requests';
 import type { JobState } from '@laketender/contracts/jobs';
+import type { Service } from '@laketender/contracts/services/declarations';
 import type { Settings } from '@laketender/contracts/settings';
 import { resolveWriterProfile, type WriterProfile } from '@laketender/contracts/writer-profile';
 import type { Writer, WriterEvidence } from '@laketender/contracts/writers';

@@ -1,10 +1,6 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { RefusedError } from '@laketender/common/errors';
-import { cleanTable } from '@laketender/services/cleaning/clean-table';
-import { clusterTable } from '@laketender/services/clustering/cluster-table';
-import { compactTable } from '@laketender/services/compaction/compact-table';
-import { createSavepoint } from '@laketender/services/savepoint/create-savepoint';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
@@ -12,6 +8,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { readValues } from '../../../testing/rows.ts';
+import { cleanTable, clusterTable, compactTable, createSavepoint } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
 import { planSnapshot } from '../src/snapshot-view/plan-snapshot.ts';

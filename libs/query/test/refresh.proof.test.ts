@@ -1,14 +1,16 @@
-import { cleanTable } from '@laketender/services/cleaning/clean-table';
-import { clusterTable } from '@laketender/services/clustering/cluster-table';
-import { compactTable } from '@laketender/services/compaction/compact-table';
-import { restoreTable } from '@laketender/services/restore/restore-table';
-import { createSavepoint } from '@laketender/services/savepoint/create-savepoint';
-import { deleteSavepoint } from '@laketender/services/savepoint/delete-savepoint';
 import { parseColumnType } from '@laketender/table-format/record/column-types';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
+import {
+  cleanTable,
+  clusterTable,
+  compactTable,
+  createSavepoint,
+  deleteSavepoint,
+  restoreTable,
+} from '../../../testing/services.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
 import { newPath, NO_LOCK, write } from '../../../testing/writing.ts';
 import { derive } from './deriving.ts';

@@ -1,12 +1,11 @@
 import { createHmac } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { clusterTable } from '@laketender/services/clustering/cluster-table';
-import { compactTable } from '@laketender/services/compaction/compact-table';
 import { describe, expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
 import { readRows } from '../../../testing/rows.ts';
+import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, scratchFolder } from '../../../testing/tables.ts';
 

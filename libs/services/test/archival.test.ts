@@ -10,12 +10,9 @@ import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { describe, expect, it } from 'vitest';
 import { dyingStorage } from '../../../testing/dying-storage.ts';
 import { readRows } from '../../../testing/rows.ts';
+import { archiveTable, cleanTable, compactTable, maintainMetadata } from '../../../testing/services.ts';
 import { intercepted } from '../../../testing/stand-in-service.ts';
 import { copyOfTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
-import { archiveTable } from '../src/archival/archive-table.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
-import { maintainMetadata } from '../src/metadata-upkeep/maintain-metadata.ts';
 
 const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0, readerStartMs: 0 } };
 const TWO = { ...ALONE, keepMin: 2, keepMax: 2 };

@@ -7,9 +7,9 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
+import { compactTable } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
 

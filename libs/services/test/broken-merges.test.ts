@@ -10,10 +10,9 @@ import { parseSchema } from '@laketender/table-format/avro/table-schema';
 import * as schemas from '@laketender/table-format/file-system-view/resolve-schema';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
+import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 const ALONE = { lock: { provider: 'none' }, timezone: 'UTC' };
 const NOTE = { name: 'note', type: ['null', 'string'], default: null };

@@ -9,10 +9,9 @@ import { ByteWriter } from '@laketender/table-format/record/byte-writer';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, vi } from 'vitest';
 import { readText, readValues } from '../../../testing/rows.ts';
+import { cleanTable, compactTable } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 const MODE = 'hoodie.table.cdc.supplemental.logging.mode';
 const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0 } };

@@ -9,12 +9,9 @@ import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/ins
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf, expectIndexesMatchStorage, LOCKED, planClean } from '../../../testing/cleaning.ts';
 import { readRows } from '../../../testing/rows.ts';
+import { cleanTable, compactTable, createSavepoint, deleteSavepoint } from '../../../testing/services.ts';
 import { intercepted } from '../../../testing/stand-in-service.ts';
 import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
-import { createSavepoint } from '../src/savepoint/create-savepoint.ts';
-import { deleteSavepoint } from '../src/savepoint/delete-savepoint.ts';
 
 const clean = (path, settings) => cleanTable(path, { ...LOCKED, ...settings });
 const pathsOf = ({ plans }) => plans.flatMap(({ paths }) => paths).sort();

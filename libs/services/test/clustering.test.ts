@@ -10,10 +10,10 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows, readText } from '../../../testing/rows.ts';
+import { clusterTable } from '../../../testing/services.ts';
 import { all, intercepted, metadataOf } from '../../../testing/stand-in-service.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { caseOf, copyOfTable, expectedLinesOf, filesOf, TABLES } from '../../../testing/tables.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
 const slicesOf = async (path) => latestSlices(await openTable(path));

@@ -3,10 +3,9 @@ import { DuckDBInstance } from '@duckdb/node-api';
 import { META_FIELDS } from '@laketender/table-format/avro/table-schema';
 import { describe, expect, it } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
+import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
 

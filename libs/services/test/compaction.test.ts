@@ -3,8 +3,8 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { compactTable } from '../../../testing/services.ts';
 import { caseOf, copyOfTable, expectedLinesOf, TABLES } from '../../../testing/tables.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
 const REFUSED = ['v6_mor_failed_write'];

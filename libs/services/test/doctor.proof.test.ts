@@ -15,16 +15,18 @@ import { age, cluster, editProperties, hoursAgo, logged } from '../../../testing
 import { UNREPAIRABLE } from '../../../testing/damage/unrepairable.ts';
 import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
+import {
+  archiveTable,
+  cleanTable,
+  clusterTable,
+  compactTable,
+  diagnoseTable,
+  repairTable,
+} from '../../../testing/services.ts';
 import { intercepted } from '../../../testing/stand-in-service.ts';
 import { copyOfTable, filesOf, scratchFolder, TABLES } from '../../../testing/tables.ts';
-import { archiveTable } from '../src/archival/archive-table.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
-import { diagnoseTable } from '../src/doctor/diagnose.ts';
 import { FORMAT_CHECKS } from '../src/doctor/format-checks.ts';
 import { runChecks } from '../src/doctor/run-checks.ts';
-import { repairTable } from '../src/repair/run-repair.ts';
 import { put, SHARED, timelineOf, uncomplete } from './undone-tables.ts';
 
 const BASES = ['v6_mor_backlog', 'v8_mor_backlog', 'v9_mor_backlog'];

@@ -6,10 +6,9 @@ import { latestSlices } from '@laketender/table-format/file-system-view/file-gro
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
+import { diagnoseTable, repairTable } from '../../../testing/services.ts';
 import { copyOfDamagedTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
-import { diagnoseTable } from '../src/doctor/diagnose.ts';
 import { copyKeyColumn } from '../src/doctor/duplicate-keys/key-column.ts';
-import { repairTable } from '../src/repair/run-repair.ts';
 import { LONG_AGO, put, SHARED, timelineOf } from './undone-tables.ts';
 
 const REPAIR = { ...SHARED, rule: 'duplicate-keys' };

@@ -1,11 +1,13 @@
 import { expect, it } from 'vitest';
+import {
+  archiveTable,
+  cleanTable,
+  clusterTable,
+  compactTable,
+  expirePartitions,
+} from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
-import { archiveTable } from '../src/archival/archive-table.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
-import { expirePartitions } from '../src/expiry/expire-partitions.ts';
 import { endOfPartitionDate } from '../src/expiry/partition-date.ts';
 import { ALONE, timelineOf } from './undone-tables.ts';
 

@@ -6,10 +6,10 @@ import { readRecordIndex } from '@laketender/table-format/metadata-table/read-in
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
+import { expirePartitions } from '../../../testing/services.ts';
 import { all, intercepted, metadataOf } from '../../../testing/stand-in-service.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { expirePartitions } from '../src/expiry/expire-partitions.ts';
 
 const NO_LOCK = { lock: { provider: 'none' }, timezone: 'UTC' };
 const ANY_AGE = { ...NO_LOCK, olderThanDays: 1e-9 };

@@ -6,7 +6,7 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import { expect, it } from 'vitest';
 import { copyOfFlinkTable, flinkRowsOf, readAsFlink } from '../../../testing/flink-tables.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
+import { clusterTable } from '../../../testing/services.ts';
 import { Planner } from '../src/clustering/plan.ts';
 
 const SHARED = {

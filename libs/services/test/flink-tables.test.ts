@@ -18,14 +18,16 @@ import {
 import { sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
+import {
+  archiveTable,
+  cleanTable,
+  clusterTable,
+  compactTable,
+  diagnoseTable,
+  maintainMetadata,
+  rollBackTable,
+} from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
-import { archiveTable } from '../src/archival/archive-table.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
-import { diagnoseTable } from '../src/doctor/diagnose.ts';
-import { maintainMetadata } from '../src/metadata-upkeep/maintain-metadata.ts';
-import { rollBackTable } from '../src/rollback/roll-back-table.ts';
 
 const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0 } };
 const WITH_CHANGES = FLINK_TABLES.filter((name) => /changelog|cdc/.test(name));

@@ -4,10 +4,8 @@ import { TableBusyError } from '@laketender/common/errors';
 import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
 import { describe, expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
+import { diagnoseTable, repairTable, rollBackTable } from '../../../testing/services.ts';
 import { copyOfTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
-import { diagnoseTable } from '../src/doctor/diagnose.ts';
-import { repairTable } from '../src/repair/run-repair.ts';
-import { rollBackTable } from '../src/rollback/roll-back-table.ts';
 import { expectNoTraceOf, LONG_AGO, put, SHARED, timelineOf, uncomplete } from './undone-tables.ts';
 
 const minute = (n) => new Date(LONG_AGO.getTime() + n * 60_000);

@@ -4,9 +4,8 @@ import { readReplaceRequest } from '@laketender/table-format/instants/replace-re
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
+import { clusterTable, expirePartitions } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { expirePartitions } from '../src/expiry/expire-partitions.ts';
 
 const TIMING = { clockSkewMs: 0, readerStartMs: 0, quietMs: 0, pollMs: 10 };
 const SHARED = { lock: { provider: 'filesystem' }, timing: TIMING };

@@ -7,10 +7,9 @@ import { latestSlices } from '@laketender/table-format/file-system-view/file-gro
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, onTestFinished } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
+import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { scratchFolder } from '../../../testing/tables.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
 const MEMORY = { memoryBytes: 2 ** 30 };

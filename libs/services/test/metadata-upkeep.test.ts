@@ -12,11 +12,10 @@ import { encodeCompactionPlan } from '@laketender/table-format/timeline/compacti
 import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { expect, it, vi, onTestFinished } from 'vitest';
 import { dyingStorage } from '../../../testing/dying-storage.ts';
+import { compactTable, maintainMetadata } from '../../../testing/services.ts';
 import { all, metadataOf } from '../../../testing/stand-in-service.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
 import { deltaCommitsSinceCompaction } from '../src/archiver/limits.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
-import { maintainMetadata } from '../src/metadata-upkeep/maintain-metadata.ts';
 import { metadataSlicesToFold } from '../src/metadata-upkeep/metadata-compaction.ts';
 
 const ALONE = {

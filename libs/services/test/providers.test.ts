@@ -7,10 +7,10 @@ import { inspectTable } from '@laketender/table-format/file-system-view/inspect'
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, vi } from 'vitest';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { compactTable } from '../../../testing/services.ts';
 import { filesOf } from '../../../testing/stand-in-service.ts';
 import { lockedKeys } from '../../../testing/storage/example-lock.ts';
 import { copyOfTable, expectedLinesOf } from '../../../testing/tables.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 // Each of these mocks stands for the one line that adds a provider to its registry.
 vi.mock('@laketender/storage/registry', async (original) => {

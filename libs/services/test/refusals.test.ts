@@ -8,17 +8,19 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
 import { IS_LONG } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
+import {
+  archiveTable,
+  cleanTable,
+  clusterTable,
+  compactTable,
+  createSavepoint,
+  diagnoseTable,
+  expirePartitions,
+  maintainMetadata,
+  rollBackTable,
+} from '../../../testing/services.ts';
 import { intercepted } from '../../../testing/stand-in-service.ts';
 import { copyOfDamagedTable, copyOfTable, filesOf, scratchFolder, TABLES } from '../../../testing/tables.ts';
-import { archiveTable } from '../src/archival/archive-table.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
-import { diagnoseTable } from '../src/doctor/diagnose.ts';
-import { expirePartitions } from '../src/expiry/expire-partitions.ts';
-import { maintainMetadata } from '../src/metadata-upkeep/maintain-metadata.ts';
-import { rollBackTable } from '../src/rollback/roll-back-table.ts';
-import { createSavepoint } from '../src/savepoint/create-savepoint.ts';
 import { ALONE, put, SHARED } from './undone-tables.ts';
 
 const SERVICES = {

@@ -11,16 +11,18 @@ import { dataFilesOf } from '../../../testing/cleaning.ts';
 import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
 import { age, logged, nextTime } from '../../../testing/damage/steps.ts';
 import { readRows } from '../../../testing/rows.ts';
+import {
+  archiveTable,
+  cleanTable,
+  clusterTable,
+  compactTable,
+  diagnoseTable,
+  expirePartitions,
+  maintainMetadata,
+  repairTable,
+} from '../../../testing/services.ts';
 import { intercepted } from '../../../testing/stand-in-service.ts';
 import { copyOfDamagedTable, copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { archiveTable } from '../src/archival/archive-table.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
-import { diagnoseTable } from '../src/doctor/diagnose.ts';
-import { expirePartitions } from '../src/expiry/expire-partitions.ts';
-import { maintainMetadata } from '../src/metadata-upkeep/maintain-metadata.ts';
-import { repairTable } from '../src/repair/run-repair.ts';
 import { put, SHARED, timelineOf } from './undone-tables.ts';
 
 const findingsOf = async (path) => (await diagnoseTable(path, { timezone: 'UTC' })).findings;

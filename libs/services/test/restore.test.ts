@@ -6,11 +6,8 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf, expectIndexesMatchStorage } from '../../../testing/cleaning.ts';
 import { readRows } from '../../../testing/rows.ts';
+import { cleanTable, createSavepoint, restoreTable, rollBackTable } from '../../../testing/services.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { restoreTable } from '../src/restore/restore-table.ts';
-import { rollBackTable } from '../src/rollback/roll-back-table.ts';
-import { createSavepoint } from '../src/savepoint/create-savepoint.ts';
 import {
   AFTER_A_CRASH,
   ALONE,

@@ -8,12 +8,11 @@ import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { WritersBusyError } from '@laketender/table-format/transaction/writes-in-flight';
 import { describe, expect, it } from 'vitest';
 import { readText, readValues } from '../../../testing/rows.ts';
+import { compactTable, diagnoseTable } from '../../../testing/services.ts';
 import { intercepted, QUICK } from '../../../testing/stand-in-service.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 import { planFor } from '../src/compaction/plan.ts';
-import { diagnoseTable } from '../src/doctor/diagnose.ts';
 
 const SHARED = { lock: { provider: 'filesystem' }, timing: { ...QUICK, quietMs: 0, logWaitMs: 0 } };
 const IMPATIENT = { ...SHARED, timing: { ...SHARED.timing, writeWaitMs: 300 } };

@@ -7,9 +7,9 @@ import { TakenOverError } from '@laketender/table-format/transaction/fence';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf } from '../../../testing/cleaning.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { rollBackTable } from '../../../testing/services.ts';
 import { compact, intercepted, publishFiles, QUICK, sessionAt } from '../../../testing/stand-in-service.ts';
 import { copyOfTable, expectedLinesOf, filesOf } from '../../../testing/tables.ts';
-import { rollBackTable } from '../src/rollback/roll-back-table.ts';
 import {
   AFTER_A_CRASH,
   ALONE,

@@ -5,13 +5,11 @@ import { readSavepoints } from '@laketender/table-format/instants/savepoint-meta
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
 import { dataFilesOf, LOCKED, planClean } from '../../../testing/cleaning.ts';
+import { cleanTable, compactTable, createSavepoint, deleteSavepoint } from '../../../testing/services.ts';
 import { intercepted } from '../../../testing/stand-in-service.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
-import { createSavepoint } from '../src/savepoint/create-savepoint.ts';
-import { deleteSavepoint } from '../src/savepoint/delete-savepoint.ts';
 import { listSavepoints } from '../src/savepoint/list-savepoints.ts';
+import { openReadHandle } from '../src/service/table-handle.ts';
 
 const create = (path, settings) => createSavepoint(path, { ...LOCKED, ...settings });
 const remove = (path, instant, settings) => deleteSavepoint(path, { ...LOCKED, instant, ...settings });
@@ -24,13 +22,16 @@ async function savedFiles(path) {
 
 it.each([6, 8, 9])("names the files that Hudi's savepoint names, on version %i", async (version) => {
   const path = copyOfTable(`v${version}_cow_small_files`);
-  const [[{ instant }], hudis] = [await listSavepoints(path), await savedFiles(path)];
+  const [[{ instant }], hudis] = [
+    await listSavepoints(openReadHandle({ location: path })),
+    await savedFiles(path),
+  ];
   await remove(path, instant);
-  expect(await listSavepoints(path)).toEqual([]);
+  expect(await listSavepoints(openReadHandle({ location: path }))).toEqual([]);
 
   await create(path, { instant, comment: 'before "März"' });
   expect(await savedFiles(path)).toEqual(hudis);
-  expect(await listSavepoints(path)).toMatchObject([
+  expect(await listSavepoints(openReadHandle({ location: path }))).toMatchObject([
     { instant, createdBy: 'laketender', comment: 'before "März"', files: hudis.length, missingFiles: 0 },
   ]);
   expect((await create(path, { instant })).status).toBe('nothing-to-do');
@@ -38,7 +39,7 @@ it.each([6, 8, 9])("names the files that Hudi's savepoint names, on version %i",
 
 it('writes nothing in a dry run', async () => {
   const path = copyOfTable('v9_cow_small_files');
-  const [untouched, [savepoint]] = [filesOf(path), await listSavepoints(path)];
+  const [untouched, [savepoint]] = [filesOf(path), await listSavepoints(openReadHandle({ location: path }))];
   const latest = (await timelineOf(path)).completedWrites.at(-1).time;
   expect((await create(path, { dryRun: true })).plans).toMatchObject([{ instant: latest }]);
   expect((await remove(path, savepoint.instant, { dryRun: true })).plans).toEqual([savepoint]);
@@ -99,7 +100,7 @@ it('counts the files that are missing, and deletes a savepoint that Hudi left un
   const [{ time }] = (await timelineOf(path)).completedWrites;
   writeFileSync(join(path, `.hoodie/${time}.savepoint.inflight`), '');
   rmSync(join(path, (await savedFiles(path))[0]));
-  expect(await listSavepoints(path)).toMatchObject([{ missingFiles: 1 }]);
+  expect(await listSavepoints(openReadHandle({ location: path }))).toMatchObject([{ missingFiles: 1 }]);
   await remove(path, time);
   expect((await timelineOf(path)).instantAt(time, 'savepoint')).toBeUndefined();
 });

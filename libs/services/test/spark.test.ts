@@ -29,17 +29,19 @@ import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind
 import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
+import {
+  cleanTable,
+  clusterTable,
+  compactTable,
+  rollBackTable,
+  trialTable,
+} from '../../../testing/services.ts';
 import { copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
-import { cleanTable } from '../src/cleaning/clean-table.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
 import { Planner } from '../src/clustering/plan.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 import { backlogOf, planFor } from '../src/compaction/plan.ts';
-import { rollBackTable } from '../src/rollback/roll-back-table.ts';
 import { guardsFor } from '../src/spark/guards.ts';
 import { verifyRewrite } from '../src/spark/verification/verify-rewrite.ts';
 import { jvmZoneFor, refuseSlowClock } from '../src/spark/writers-zone.ts';
-import { trialTable } from '../src/trial/trial-table.ts';
 
 const STAND_IN = fileURLToPath(new URL('stand-in-driver.js', import.meta.url));
 const NATIVE = {
@@ -455,7 +457,7 @@ describe('a trial', () => {
     const [path, scratch] = [copyOfTable(name), scratchFolder()];
     const before = filesOf(path);
     installSpark();
-    const report = await trialTable(path, { service, scratch });
+    const report = await trialTable(path, { of: service, scratch });
     expect(report).toMatchObject({
       status: 'same',
       differingKeys: 0,

@@ -2,8 +2,8 @@ import { inspectTable } from '@laketender/table-format/file-system-view/inspect'
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { compactTable } from '../../../testing/services.ts';
 import { copyOfTable, expectedLinesOf } from '../../../testing/tables.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 import { chooseSlices } from '../src/compaction/strategy.ts';
 
 const slice = (partition, fileId, logBytes) => ({

@@ -13,9 +13,9 @@ import { inspectTable } from '@laketender/table-format/file-system-view/inspect'
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
 import { comparableRows, readRows, readValues } from '../../../testing/rows.ts';
+import { compactTable } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, expectedLinesOf } from '../../../testing/tables.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
 

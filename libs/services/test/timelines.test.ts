@@ -16,9 +16,9 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { encodeCompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
 import { describe, expect, it } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
+import { compactTable } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
 const row = (id, ts = 1) => ({ id, ts: BigInt(ts) });

@@ -6,9 +6,8 @@ import fc from 'fast-check';
 import { parquetMetadata, parquetReadObjects } from 'hyparquet';
 import { describe, expect, it } from 'vitest';
 import { readText, readValues } from '../../../testing/rows.ts';
+import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 const NO_LOCK = { lock: { provider: 'none' } };
 const logical = (type, logicalType, more = {}) => ({ type, logicalType, ...more });

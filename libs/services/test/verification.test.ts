@@ -2,8 +2,8 @@ import * as values from '@laketender/engine/base-file/plain-values';
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
 import * as levels from '@laketender/engine/parquet/levels';
 import { afterEach, expect, it, vi } from 'vitest';
+import { compactTable } from '../../../testing/services.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
 
 afterEach(() => void vi.restoreAllMocks());
 

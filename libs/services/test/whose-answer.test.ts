@@ -14,17 +14,19 @@ import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/ins
 import { mergeReleaseOf } from '@laketender/table-format/writers/writer-release';
 import { describe, expect, it } from 'vitest';
 import { readText, readValues } from '../../../testing/rows.ts';
+import {
+  archiveTable,
+  clusterTable,
+  compactTable,
+  createSavepoint,
+  deleteSavepoint,
+  diagnoseTable,
+  maintainMetadata,
+  restoreTable,
+} from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfDamagedTable, copyOfTable, expectedLinesOf } from '../../../testing/tables.ts';
 import { newPath, write } from '../../../testing/writing.ts';
-import { archiveTable } from '../src/archival/archive-table.ts';
-import { clusterTable } from '../src/clustering/cluster-table.ts';
-import { compactTable } from '../src/compaction/compact-table.ts';
-import { diagnoseTable } from '../src/doctor/diagnose.ts';
-import { maintainMetadata } from '../src/metadata-upkeep/maintain-metadata.ts';
-import { restoreTable } from '../src/restore/restore-table.ts';
-import { createSavepoint } from '../src/savepoint/create-savepoint.ts';
-import { deleteSavepoint } from '../src/savepoint/delete-savepoint.ts';
 import { ALONE, timelineOf } from './undone-tables.ts';
 
 const connect = async () => (await DuckDBInstance.create()).connect();

@@ -1,8 +1,8 @@
 import { decisionSchema } from '@laketender/contracts/decisions';
 import { factsSchema, SCHEDULED_SERVICES } from '@laketender/contracts/facts';
-import type { Service } from '@laketender/contracts/job-requests';
 import type { JobState } from '@laketender/contracts/jobs';
 import type { TablePolicy } from '@laketender/contracts/profiles';
+import type { Service } from '@laketender/contracts/services/declarations';
 import { writerEvidenceSchema } from '@laketender/contracts/writers';
 import { servicesInNeed } from '@laketender/policy/decide';
 import {

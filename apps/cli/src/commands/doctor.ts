@@ -1,28 +1,24 @@
 import { readFile } from 'node:fs/promises';
 import { RefusedError } from '@laketender/common/errors';
-import { DOCTOR_RULES, type DoctorRule } from '@laketender/contracts/doctor-rules';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import type { DiagnosisOptions } from '@laketender/services/doctor/diagnose';
 import type { RepairPlan, RepairReceipt } from '@laketender/services/repair/run-repair';
+import { openReadHandle, openTableHandle } from '@laketender/services/service/table-handle';
 import { StorageError } from '@laketender/storage/storage-error';
-import { Option, type Command } from 'commander';
+import type { Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
-import { lockSpecOf, parseInstant, TABLE_PATH, withChangeOptions } from '../table/flags.ts';
-import {
-  atLeast,
-  printOutcome,
-  runOptionsOf,
-  type ServiceFlags,
-  type Wording,
-} from '../table/run-service.ts';
+import { lockSpecOf, TABLE_PATH, withChangeOptions } from '../table/flags.ts';
+import { printOutcome, type Wording } from '../table/print-outcome.ts';
+import { runOptionsOf, type ServiceFlags } from '../table/service-command.ts';
+import { addSettingFlags } from '../table/setting-flags.ts';
 import { interruption, printJson } from '../table/terminal.ts';
+import { atLeast, parseInstant } from '../table/value-parsers.ts';
 import { describeCost, describeTotals } from '../table/words.ts';
 import { writerOf } from '../table/writer-flags.ts';
 
 interface DoctorFlags extends Omit<ServiceFlags, 'lock'> {
   lock?: string;
-  fix?: DoctorRule;
-  force?: boolean;
-  quietMinutes?: number;
+  fix?: string;
   keepCommits?: number;
   keepHours?: number;
   keepMax?: number;
@@ -38,17 +34,11 @@ export function registerDoctor(program: Command): void {
   const command = program
     .command('doctor')
     .description("print what is wrong with a table as JSON, or repair one rule's findings")
-    .argument('<path>', TABLE_PATH)
-    .addOption(
-      new Option('--fix <rule>', 'repair the findings of this rule; it needs --lock').choices(DOCTOR_RULES),
-    );
+    .argument('<path>', TABLE_PATH);
+  const readRepairSettings = addSettingFlags(command, 'repair');
+  // Without --fix, the doctor only diagnoses.
+  for (const option of command.options) option.makeOptionMandatory(false);
   withChangeOptions(command, { needsLock: false })
-    .option('--force', 'with --fix: also on a table that Flink writes')
-    .option(
-      '--quiet-minutes <minutes>',
-      'with --fix bad-layout: spare partitions written more recently (default: 60)',
-      atLeast(0),
-    )
     .option('--keep-commits <count>', "the cleaner's policy (default: that of the last clean)", atLeast(1))
     .option('--keep-hours <hours>', 'the same, by hours', atLeast(0))
     .option('--keep-max <count>', 'the most writes that archival leaves (default: 30)', atLeast(3))
@@ -66,38 +56,39 @@ export function registerDoctor(program: Command): void {
     .action(async (path: string, flags: DoctorFlags) => {
       await (flags.fix === undefined
         ? diagnose(path, flags, command)
-        : repair(path, flags.fix, flags, command));
+        : repair(path, readRepairSettings(), flags, command));
     });
 }
 
 async function diagnose(path: string, flags: DoctorFlags, command: Command): Promise<void> {
-  const { diagnoseTable } = await import('@laketender/services/doctor/diagnose');
+  const { runDiagnosis } = await import('@laketender/services/doctor/diagnose');
+  const table = openReadHandle({ location: path, writer: writerOf(flags) });
   const given = {
-    ...(await circumstancesOf(flags)),
+    ...(await diagnosticInputOf(flags)),
     lock: declaredLock(flags, command),
     signal: interruption(),
   };
-  const { findings, unchecked } = await diagnoseTable(path, given);
+  const { findings, unchecked } = await runDiagnosis(table, given);
   // Imported here because it loads all the contracts, which would slow the start of every other command.
   const { scoreOf } = await import('@laketender/policy/score');
   await printJson({ score: scoreOf(findings), findings, unchecked });
 }
 
-async function repair(path: string, rule: DoctorRule, flags: DoctorFlags, command: Command): Promise<void> {
-  const {
-    lock = command.error("error: --fix needs the writers' lock, as --lock <provider>"),
-    force,
-    quietMinutes,
-  } = flags;
-  const options = {
-    ...(await circumstancesOf(flags)),
-    ...runOptionsOf({ ...flags, lock }, command),
-    rule,
-    force,
-    quietMinutes,
-  };
-  const { repairTable } = await import('@laketender/services/repair/run-repair');
-  await printOutcome(await repairTable(path, options), { ...flags, lock }, WORDING);
+async function repair(
+  path: string,
+  settings: SettingsOf<'repair'>,
+  flags: DoctorFlags,
+  command: Command,
+): Promise<void> {
+  const { lock = command.error("error: --fix needs the writers' lock, as --lock <provider>") } = flags;
+  const options = { ...(await diagnosticInputOf(flags)), ...runOptionsOf(flags), ...settings };
+  const table = openTableHandle({
+    location: path,
+    lock: lockSpecOf({ ...flags, lock }, command),
+    writer: writerOf(flags),
+  });
+  const { runService } = await import('@laketender/services/registry');
+  await printOutcome(await runService('repair', table, options), flags, WORDING);
 }
 
 /**
@@ -114,23 +105,17 @@ function declaredLock(flags: DoctorFlags, command: Command): DiagnosisOptions['l
   }
 }
 
-async function circumstancesOf(flags: DoctorFlags): Promise<Omit<DiagnosisOptions, 'lock'>> {
-  const { timezone, keepCommits, keepHours, keepMax, keepFrom, properties } = flags;
+async function diagnosticInputOf(flags: DoctorFlags): Promise<Omit<DiagnosisOptions, 'lock'>> {
+  const { keepCommits, keepHours, keepMax, keepFrom, properties } = flags;
   return {
-    ...{
-      timezone,
-      keepCommits,
-      keepHours,
-      keepMax,
-      memoryBytes: flags.memory,
-      maxMergeBytes: flags.maxMerge,
-    },
-    ...{
-      longestQueryHours: flags.longestQuery,
-      freshnessHours: flags.freshness,
-      targetFileBytes: flags.targetFileSize,
-    },
-    writer: writerOf(flags),
+    keepCommits,
+    keepHours,
+    keepMax,
+    memoryBytes: flags.memory,
+    maxMergeBytes: flags.maxMerge,
+    longestQueryHours: flags.longestQuery,
+    freshnessHours: flags.freshness,
+    targetFileBytes: flags.targetFileSize,
     checkpoints: keepFrom === undefined ? [] : [{ name: 'of --keep-from', instant: keepFrom }],
     savedProperties:
       properties &&

@@ -4,8 +4,9 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { Option, type Command } from 'commander';
 import { parseSize, wholeNumber } from '../service/flags.ts';
 import { RemoteCheckpoint } from '../table/checkpoint.ts';
-import { parseZone, TABLE_PATH } from '../table/flags.ts';
+import { TABLE_PATH } from '../table/flags.ts';
 import { interruption, print, waitUnlessAborted } from '../table/terminal.ts';
+import { parseZone } from '../table/value-parsers.ts';
 import { parseRelease } from '../table/writer-flags.ts';
 
 interface ReadFlags {

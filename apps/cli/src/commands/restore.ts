@@ -1,35 +1,16 @@
-import type { RestoreReceipt, RestoreSummary, UndoneInstant } from '@laketender/services/rollback/receipt';
+import type { RestoreReceipt, RestoreSummary } from '@laketender/services/restore/receipt';
+import type { UndoneInstant } from '@laketender/services/rollback/receipt';
 import type { Command } from 'commander';
-import { parseInstant } from '../table/flags.ts';
-import {
-  printOutcome,
-  runOptionsOf,
-  serviceCommand,
-  type ServiceFlags,
-  type Wording,
-} from '../table/run-service.ts';
+import type { Wording } from '../table/print-outcome.ts';
+import { addServiceCommand } from '../table/service-command.ts';
 import { counted, describeCost, describeTotals } from '../table/words.ts';
 
 export function registerRestore(program: Command): void {
-  serviceCommand(program, 'restore', 'undo every write after a savepoint, for good; stop the writers first')
-    .argument('<savepoint>', 'the time of the savepointed commit', parseInstant)
-    .option('--force', 'take a write without a heartbeat for failed, and act on a table that Flink writes')
-    .action(
-      async (
-        path: string,
-        savepoint: string,
-        flags: ServiceFlags & { force?: boolean },
-        command: Command,
-      ) => {
-        const options = runOptionsOf(flags, command);
-        const { restoreTable } = await import('@laketender/services/restore/restore-table');
-        await printOutcome(
-          await restoreTable(path, { ...options, savepoint, force: flags.force }),
-          flags,
-          WORDING,
-        );
-      },
-    );
+  addServiceCommand(program, 'restore', {
+    name: 'restore',
+    description: 'undo every write after a savepoint, for good; stop the writers first',
+    wording: WORDING,
+  });
 }
 
 const WORDING: Wording<RestoreSummary, RestoreReceipt> = {

@@ -1,33 +1,15 @@
 import type { RollbackReceipt, RollbackSummary } from '@laketender/services/rollback/receipt';
 import type { Command } from 'commander';
-import { parseInstant } from '../table/flags.ts';
-import {
-  printOutcome,
-  runOptionsOf,
-  serviceCommand,
-  type ServiceFlags,
-  type Wording,
-} from '../table/run-service.ts';
+import type { Wording } from '../table/print-outcome.ts';
+import { addServiceCommand } from '../table/service-command.ts';
 import { counted, describeCost, describeTotals } from '../table/words.ts';
 
-interface RollbackFlags extends ServiceFlags {
-  force?: boolean;
-}
-
 export function registerRollback(program: Command): void {
-  serviceCommand(program, 'rollback', 'roll back a failed write or service; by default, every failed write')
-    .argument('[instant]', 'the time of the pending write, compaction or clustering', parseInstant)
-    .option('--force', 'take a write without a heartbeat for failed, and one that Flink may still commit')
-    .option('--pending-only', 'finish the pending rollbacks, and plan none')
-    .action(async (path: string, instant: string | undefined, flags: RollbackFlags, command: Command) => {
-      const options = runOptionsOf(flags, command);
-      const { rollBackTable } = await import('@laketender/services/rollback/roll-back-table');
-      await printOutcome(
-        await rollBackTable(path, { ...options, instant, force: flags.force }),
-        flags,
-        WORDING,
-      );
-    });
+  addServiceCommand(program, 'rollback', {
+    name: 'rollback',
+    description: 'roll back a failed write or service; by default, every failed write',
+    wording: WORDING,
+  });
 }
 
 const WORDING: Wording<RollbackSummary, RollbackReceipt> = {

@@ -1,27 +1,20 @@
 import type { SavepointReceipt, SavepointSummary } from '@laketender/services/savepoint/receipt';
+import { openReadHandle } from '@laketender/services/service/table-handle';
 import type { Command } from 'commander';
 import { TABLE_PATH } from '../table/flags.ts';
-import {
-  printOutcome,
-  runOptionsOf,
-  tableCommand,
-  type ServiceFlags,
-  type Wording,
-} from '../table/run-service.ts';
+import type { Wording } from '../table/print-outcome.ts';
+import { addServiceCommand } from '../table/service-command.ts';
 import { print, printJson } from '../table/terminal.ts';
 import { counted, describeTotals } from '../table/words.ts';
 
 export function registerSavepoint(program: Command): void {
   const savepoint = program.command('savepoint').description("create, list or delete a table's savepoints");
 
-  tableCommand(savepoint, 'create', "keep a write's files from the cleaner, so that it can be restored to")
-    .argument('[instant]', 'a completed write (default: the latest)')
-    .option('--comment <text>', 'what the savepoint is for')
-    .action(async (path: string, instant: string | undefined, flags: CreateFlags, command: Command) => {
-      const options = { ...runOptionsOf(flags, command), instant, comment: flags.comment };
-      const { createSavepoint } = await import('@laketender/services/savepoint/create-savepoint');
-      await printOutcome(await createSavepoint(path, options), flags, CREATING);
-    });
+  addServiceCommand(savepoint, 'savepoint', {
+    name: 'create',
+    description: "keep a write's files from the cleaner, so that it can be restored to",
+    wording: CREATING,
+  });
 
   savepoint
     .command('list')
@@ -30,22 +23,16 @@ export function registerSavepoint(program: Command): void {
     .option('--json', 'print one JSON document')
     .action(async (path: string, { json }: { json?: boolean }) => {
       const { listSavepoints } = await import('@laketender/services/savepoint/list-savepoints');
-      const savepoints = await listSavepoints(path);
+      const savepoints = await listSavepoints(openReadHandle({ location: path }));
       const lines = savepoints.length > 0 ? savepoints.map(describeSavepoint) : ['No savepoints.'];
       await (json ? printJson({ savepoints }) : print(lines.map((line) => `${line}\n`)));
     });
 
-  tableCommand(savepoint, 'delete', 'delete a savepoint, so that the next clean can delete its files')
-    .argument('<instant>', "the savepoint's instant")
-    .action(async (path: string, instant: string, flags: ServiceFlags, command: Command) => {
-      const options = { ...runOptionsOf(flags, command), instant };
-      const { deleteSavepoint } = await import('@laketender/services/savepoint/delete-savepoint');
-      await printOutcome(await deleteSavepoint(path, options), flags, DELETING);
-    });
-}
-
-interface CreateFlags extends ServiceFlags {
-  comment?: string;
+  addServiceCommand(savepoint, 'savepoint-deletion', {
+    name: 'delete',
+    description: 'delete a savepoint, so that the next clean can delete its files',
+    wording: DELETING,
+  });
 }
 
 const CREATING: Wording<SavepointSummary, SavepointReceipt> = {

@@ -1,16 +1,16 @@
-import type { TrialOptions, TrialReport, TrialResult } from '@laketender/services/trial/report';
-import { Option, type Command } from 'commander';
+import { openTableHandle } from '@laketender/services/service/table-handle';
+import type { TrialReport, TrialResult } from '@laketender/services/trial/report';
+import type { Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
-import { engineOptionsOf, withSparkFlags, type SparkFlags } from '../table/engine-flags.ts';
-import { withSortFlags } from '../table/flags.ts';
-import { repeated } from '../table/run-service.ts';
-import { interruption, print, printJson } from '../table/terminal.ts';
+import { withSparkFlags, type SparkFlags } from '../table/engine-flags.ts';
+import { runOptionsOf } from '../table/service-command.ts';
+import { addSettingFlags } from '../table/setting-flags.ts';
+import { print, printJson } from '../table/terminal.ts';
 import { counted, describeTotals } from '../table/words.ts';
+import { writerOf } from '../table/writer-flags.ts';
 
-interface TrialFlags
-  extends SparkFlags, Pick<TrialOptions, 'service' | 'sortBy' | 'layout' | 'scratch' | 'index'> {
-  maxSize?: number;
-  partition?: string[];
+interface TrialFlags extends SparkFlags {
+  index?: string;
   memory?: number;
   json?: boolean;
 }
@@ -27,33 +27,18 @@ export function registerTrial(program: Command): void {
     .description(
       "run both engines on a copy of one plan's inputs, and compare their rows; exits with 1 if they differ",
     )
-    .argument('<path>', 'the table, which is only read')
-    .addOption(
-      new Option('--service <service>', 'what to try')
-        .choices(['compaction', 'clustering'])
-        .default('compaction'),
-    );
-  withSparkFlags(withSortFlags(command))
-    .option('--max-size <size>', 'how much to copy, for each engine (default: 1GB)', parseSize)
-    .option('--partition <path>', 'only this partition; can be repeated', repeated)
-    .option(
-      '--scratch <folder>',
-      "where the copies go, under a path that Spark's executors see too (default: TMPDIR)",
-    )
+    .argument('<path>', 'the table, which is only read');
+  const readSettings = addSettingFlags(command, 'trial');
+  withSparkFlags(command)
     .option('--index <type>', "the writers' hoodie.index.type")
     .option('--memory <size>', 'memory for the native engine (default: 1GB)', parseSize)
     .option('--json', 'print one JSON document')
     .action(async (path: string, flags: TrialFlags) => {
-      const { service, sortBy, layout, scratch, index } = flags;
-      if (service !== 'clustering' && (sortBy ?? layout))
-        command.error('error: --sort-by and --layout go with --service clustering');
-      const { trialTable } = await import('@laketender/services/trial/trial-table');
-      const report = await trialTable(path, {
-        ...{ service, sortBy, layout, scratch, index, spark: engineOptionsOf(flags).spark },
-        ...{ maxBytes: flags.maxSize, partitions: flags.partition, memoryBytes: flags.memory },
-        signal: interruption(),
-        onProgress: (message) => console.error(message),
-      });
+      const options = { ...readSettings(), ...runOptionsOf(flags) };
+      // A trial only reads the table, so it takes no lock.
+      const table = openTableHandle({ location: path, lock: { provider: 'none' }, writer: writerOf(flags) });
+      const { runService } = await import('@laketender/services/registry');
+      const report = await runService('trial', table, options);
       await (flags.json ? printJson(report) : print(describe(report).map((line) => `${line}\n`)));
       if (report.status === 'different') process.exitCode = 1;
     });

@@ -12,9 +12,9 @@ import { parseColumnType } from '@laketender/table-format/record/column-types';
 import { isTable } from '@laketender/table-format/write/create-table';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseSize } from '../service/flags.ts';
-import { lockSpecOf, parseColumns, TABLE_PATH, withChangeOptions, type ChangeFlags } from '../table/flags.ts';
-import { atLeast } from '../table/run-service.ts';
+import { lockSpecOf, TABLE_PATH, withChangeOptions, type ChangeFlags } from '../table/flags.ts';
 import { interruption, print, printJson } from '../table/terminal.ts';
+import { atLeast, parseColumns } from '../table/value-parsers.ts';
 import { counted, describeCost, describeTotals } from '../table/words.ts';
 import { writerOf } from '../table/writer-flags.ts';
 

@@ -7,16 +7,14 @@ import {
   type LockSpec,
 } from '@laketender/locks/lock-spec';
 import { LOCATION_FORMS } from '@laketender/storage/location';
-import { isInstantTime } from '@laketender/table-format/timeline/instant-time';
-import { isTimeZone } from '@laketender/table-format/timeline/time-zones';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
+import { parseZone } from './value-parsers.ts';
 import { withWriterFlags, type WriterFlags } from './writer-flags.ts';
 
 export interface ChangeFlags extends WriterFlags {
   lock: string;
   lockPath?: string;
   dryRun?: boolean;
-  timezone?: string;
   json?: boolean;
 }
 
@@ -51,14 +49,6 @@ export function withChangeOptions(
   return withWriterFlags(command).option('--json', 'print one JSON document');
 }
 
-export function withSortFlags(command: Command): Command {
-  return command
-    .option('--sort-by <columns>', 'columns to sort by, with commas between them', parseColumns)
-    .addOption(
-      new Option('--layout <layout>', 'how to sort by several columns').choices(['linear', 'zorder']),
-    );
-}
-
 export function lockSpecOf({ lock, lockPath }: ChangeFlags, command: Command): LockSpec {
   if (lockPath === undefined) return parseLockSpec(lock);
   if (!findLockProvider(lock)?.file?.folderField)
@@ -74,22 +64,4 @@ function parseLock(text: string): string {
   } catch (error) {
     throw new InvalidArgumentError(isKnownUrl ? messageOf(error) : `Give ${LOCKS}.`);
   }
-}
-
-export function parseInstant(text: string): string {
-  if (isInstantTime(text)) return text;
-  throw new InvalidArgumentError('Give an instant time, such as 20240131120000000.');
-}
-
-export function parseZone(text: string): string {
-  if (isTimeZone(text)) return text;
-  throw new InvalidArgumentError('Give a name such as UTC or Europe/Berlin, or an offset such as +05:30.');
-}
-
-export function parseColumns(text: string): string[] {
-  const names = text.split(',').map((name) => name.trim());
-  if (names.includes('') || new Set(names).size < names.length) {
-    throw new InvalidArgumentError('Give each column once, such as city,ts.');
-  }
-  return names;
 }

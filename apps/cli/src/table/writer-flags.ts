@@ -14,6 +14,7 @@ export interface WriterFlags {
   writerJob?: WriterJob;
   writerNonBlocking?: boolean;
   index?: string;
+  timezone?: string;
 }
 
 /** The flags that declare what storage does not show of the table's writers. */
@@ -41,6 +42,7 @@ export function writerOf(flags: WriterFlags): WriterDeclaration {
     job: flags.writerJob,
     nonBlocking: flags.writerNonBlocking,
     index: flags.index,
+    timezone: flags.timezone,
   };
 }
 

@@ -7,7 +7,7 @@ import { Confirm } from '../components/dialog.tsx';
 import { Badge, Failure, Loaded, Notice, Spinner } from '../components/feedback.tsx';
 import { Figure } from '../components/figures.tsx';
 import { PageHeading } from '../components/shell.tsx';
-import { describeSettings } from '../run/settings.ts';
+import { describeSettings } from './describe-settings.ts';
 import { JobLog } from './job-log.tsx';
 import { JobStateBadge, summaryOf, TONES } from './labels.tsx';
 import { PreviewPlans } from './preview.tsx';

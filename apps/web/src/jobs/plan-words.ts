@@ -1,6 +1,6 @@
-import type { Service } from '@laketender/contracts/job-requests';
 import type { FileTotals, NativePlan, Plan } from '@laketender/contracts/plans';
-import { formatCount, formatTotals, formatInstant } from '../format.ts';
+import type { Service } from '@laketender/contracts/services/declarations';
+import { formatCount, formatInstant, formatTotals } from '../format.ts';
 import { SERVICES, UPKEEP_STEPS } from './services.ts';
 
 /** What a plan would do, in a line. */

@@ -1,5 +1,5 @@
-import type { Service } from '@laketender/contracts/job-requests';
 import type { JobReceipt, PlanReceipt } from '@laketender/contracts/receipts';
+import type { Service } from '@laketender/contracts/services/declarations';
 import type { ReactNode } from 'react';
 import { Comparison } from '../components/comparison.tsx';
 import { Badge } from '../components/feedback.tsx';

@@ -1,4 +1,4 @@
-import type { Service } from '@laketender/contracts/job-requests';
+import type { Service } from '@laketender/contracts/services/declarations';
 
 interface ServiceWords {
   name: string;

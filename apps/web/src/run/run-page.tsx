@@ -1,4 +1,5 @@
-import type { NewJobBody, Service } from '@laketender/contracts/job-requests';
+import type { NewJobBody } from '@laketender/contracts/job-requests';
+import type { Service } from '@laketender/contracts/services/declarations';
 import type { Table } from '@laketender/contracts/tables';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { Link, useNavigate, useParams, useSearchParams } from 'react-router';
@@ -10,8 +11,8 @@ import { textOf } from '../components/field.tsx';
 import { PageHeading } from '../components/shell.tsx';
 import { SERVICES } from '../jobs/services.ts';
 import { DryRun } from './dry-run.tsx';
+import { requestOf, settingsToOffer } from './form-settings.ts';
 import { SettingField } from './setting-field.tsx';
-import { requestOf, settingsToOffer } from './settings.ts';
 
 /** Repair is not offered here, because a repair is started from its finding on the Doctor tab. */
 const ALL_SERVICES = (Object.keys(SERVICES) as Service[]).filter((each) => each !== 'repair');

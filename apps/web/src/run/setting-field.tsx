@@ -1,17 +1,18 @@
 import type { ReactNode } from 'react';
 import { Field } from '../components/field.tsx';
 import { formatInstant } from '../format.ts';
-import type { Setting } from './settings.ts';
+import type { FormSetting } from './form-settings.ts';
 
 interface Props {
-  setting: Setting;
+  setting: FormSetting;
   initial: string | undefined;
   /** The instant times of the table's savepoints, oldest first. */
   savepoints: string[];
 }
 
 export function SettingField(props: Props): ReactNode {
-  const { name, label, kind, hint } = props.setting;
+  const { name, kind, field } = props.setting;
+  const { label, hint } = field;
   if (kind === 'switch') {
     return (
       <label className="switch">
@@ -30,13 +31,10 @@ export function SettingField(props: Props): ReactNode {
   );
 }
 
-function Control({
-  setting: { name, kind, placeholder, required, options = {} },
-  initial,
-  savepoints,
-}: Props) {
-  const shared = { name, required, defaultValue: initial };
-  switch (kind) {
+function Control({ setting, initial, savepoints }: Props) {
+  const shared = { name: setting.name, required: setting.required, defaultValue: initial };
+  const { placeholder } = setting.field;
+  switch (setting.kind) {
     case 'choice':
     case 'savepoint': {
       const times = savepoints
@@ -44,7 +42,7 @@ function Control({
         .map((time) => [time, [formatInstant(time), time.slice(14)].filter(Boolean).join('.')]);
       return (
         <select {...shared}>
-          {(kind === 'choice' ? Object.entries(options) : times).map(([value, text]) => (
+          {(setting.kind === 'choice' ? Object.entries(setting.options) : times).map(([value, text]) => (
             <option key={value} value={value}>
               {text}
             </option>
@@ -52,9 +50,10 @@ function Control({
         </select>
       );
     }
-    case 'lines':
+    case 'partitions':
       return <textarea {...shared} rows={1} placeholder={placeholder} />;
     case 'text':
+    case 'instant':
     case 'columns':
       return <input {...shared} placeholder={placeholder} />;
     default:
@@ -63,8 +62,8 @@ function Control({
           {...shared}
           type="number"
           placeholder={placeholder}
-          min={kind === 'count' ? 1 : 0}
-          step={kind === 'count' ? 1 : 'any'}
+          min={setting.kind === 'count' ? 1 : 0}
+          step={setting.kind === 'count' ? 1 : 'any'}
         />
       );
   }

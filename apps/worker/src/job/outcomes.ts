@@ -1,24 +1,16 @@
-import type { NewJob, Service } from '@laketender/contracts/job-requests';
+import type { NewJob } from '@laketender/contracts/job-requests';
 import { planSchema, type Plan } from '@laketender/contracts/plans';
 import type { JobReceipt, PlanReceipt } from '@laketender/contracts/receipts';
+import { declarationOf, type Service } from '@laketender/contracts/services/declarations';
 import type { AttemptOutcome } from '@laketender/contracts/work';
 import { totalOf } from '@laketender/engine/run/file-totals';
 import type { Outcome, ServicePlan } from '@laketender/services/service/outcome';
 import type { TrialReport } from '@laketender/services/trial/report';
 
-export type ServiceOutcome = Outcome<ServicePlan & { paths?: string[] }, PlanReceipt>;
+type ServiceOutcome = Outcome<ServicePlan & { paths?: string[] }, PlanReceipt>;
 
 const MAX_LISTED_PATHS = 1000;
 const MAX_NAMED_INSTANTS = 3;
-
-/** Why there was nothing to do, for a service that reports no reason of its own. */
-const WHY_IDLE: Partial<Record<Service, string>> = {
-  compaction: 'No file slice has logs to compact.',
-  clustering: 'No partition has files to merge or sort.',
-  cleaning: 'The policy keeps every file.',
-  rollback: 'No write has failed.',
-  expiry: 'No partition is that old.',
-};
 
 export function outcomeOfService(
   request: NewJob,
@@ -43,7 +35,7 @@ export function outcomeOfService(
   const idle =
     'pendingOnly' in request && request.pendingOnly
       ? `No ${request.service} plan is pending.`
-      : WHY_IDLE[request.service];
+      : declarationOf(request.service).whyIdle;
   return { kind: 'skipped', reason: note ?? idle ?? 'There is nothing to do.', result: { engineReason } };
 }
 

@@ -1,6 +1,7 @@
 import { setPriority } from 'node:os';
 import type { AttemptOutcome, CheckupOrder } from '@laketender/contracts/work';
-import { diagnoseTable } from '@laketender/services/doctor/diagnose';
+import { runDiagnosis } from '@laketender/services/doctor/diagnose';
+import { openReadHandle } from '@laketender/services/service/table-handle';
 import { outcomeOfError } from '../error-outcome.ts';
 
 /** A data file can be this much older than its commit, and is only checked once it has been committed. */
@@ -13,7 +14,11 @@ export async function runCheckup(order: CheckupOrder, signal: AbortSignal): Prom
   const startedAt = Date.now();
   try {
     const options = { ...circumstances, ...settled, memoryBytes, signal, skipsQuickChecks: true };
-    const { findings, unchecked, counted, unique } = await diagnoseTable(path, options);
+    const table = openReadHandle({
+      location: path,
+      writer: { ...circumstances.writer, timezone: circumstances.timezone },
+    });
+    const { findings, unchecked, counted, unique } = await runDiagnosis(table, options);
     const isWhole = [...findings, ...unchecked].every(({ rule }) => rule !== 'damaged-file');
     const wholeBeforeMs = isWhole ? startedAt - MAX_WRITE_DURATION_MS : settled.wholeBeforeMs;
     const diagnosis = { findings, unchecked, settled: { counted, unique, wholeBeforeMs } };

@@ -8,8 +8,6 @@ import {
   type DeclaredWriters,
 } from '@laketender/table-format/writers/writer-signs';
 
-export { hasBuckets };
-
 /** The writers' index is not in the table's properties, so a declaration is checked against the file ids. */
 export async function checkDeclaredIndex(
   table: HudiTable,

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { RefusedError } from '@laketender/common/errors';
 import {
   isPrimitive,
@@ -63,9 +63,9 @@ export function sortOrderOf(shape: TableShape, names: string[], layout: SortOrde
  * Returns a file id in UUID form, which the record index needs. It ends in a hash of the sort order and the
  * instant, so later runs can tell how the group's first file was sorted without reading it.
  */
-export function newFileId(order: SortOrder, instant: string): string {
+export function newFileId(order: SortOrder, instant: string, uuid: string): string {
   // The leading letter keeps the id from looking like a bucket's file id.
-  return `c${randomUUID().slice(1, 28)}${signatureOf(order, instant)}-0`;
+  return `c${uuid.slice(1, 28)}${signatureOf(order, instant)}-0`;
 }
 
 /**

@@ -13,14 +13,15 @@ import {
   type ServiceSession,
 } from '@laketender/table-format/session/service-session';
 import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { ServiceOptions } from '@laketender/table-format/transaction/context';
 import { checkpointKeyOf, checkpointOf } from '@laketender/table-format/write/checkpoints';
 import { createTable, isTable, planTable, type NewTable } from '@laketender/table-format/write/create-table';
 import type { IndexDeclaration } from '@laketender/table-format/write/index-declaration';
 import { assumedReleaseOf } from '@laketender/table-format/writers/writer-release';
+import type { DeclaredWriters } from '@laketender/table-format/writers/writer-signs';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '../duckdb/memory.ts';
 import { DuckDbSession } from '../duckdb/session.ts';
 import { startMeter } from '../run/cost.ts';
-import type { RunOptions } from '../run/options.ts';
 import { ConflictError } from '../run/other-writes.ts';
 import { Batch } from './batch.ts';
 import { ChangeOrder } from './change-order.ts';
@@ -34,8 +35,10 @@ import type { WriteOperation, WriteReceipt } from './receipt.ts';
 import { StoredRows } from './stored-rows.ts';
 import { TextOrder } from './text-order.ts';
 
-export interface WriterOptions
-  extends Omit<RunOptions, 'engine' | 'spark' | 'pendingOnly'>, IndexDeclaration {
+export interface WriterOptions extends ServiceOptions, DeclaredWriters, IndexDeclaration {
+  dryRun?: boolean | undefined;
+  /** The memory budget of the whole process. */
+  memoryBytes?: number | undefined;
   /** What to create at the first commit, if there is no table. */
   create?: NewTable | undefined;
   /** The types that the user has given for columns that the table does not have yet, or has narrower. */

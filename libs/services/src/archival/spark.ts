@@ -1,57 +1,63 @@
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
-import type { ArchivalSettings, RunOptions } from '@laketender/engine/run/options';
 import { archiveFolderOf, openArchive } from '@laketender/table-format/archive/open-archive';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
-import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isWrite, type Instant } from '@laketender/table-format/timeline/instant';
 import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
-import { reasonOf, retentionOf, totalsOfInstants } from '../archiver/archive-timeline.ts';
-import { chooseInstants, type ArchivalChoice } from '../archiver/choose-instants.ts';
+import { reasonOf, totalsOfInstants } from '../archiver/archive-timeline.ts';
+import { chooseInstants, type ArchivalChoice, type ArchivalRetention } from '../archiver/choose-instants.ts';
+import { RunRecord, type SparkPlan } from '../service/run-record.ts';
 import { spelt, type HudiOptions } from '../spark/guards.ts';
 import type { SparkJob } from '../spark/job.ts';
-import { dryRunOf, outcomeOf, type SparkOutcome } from '../spark/outcome.ts';
-import { removedFrom, underLockOnSpark } from '../spark/under-lock.ts';
+import { duringHold, removedFrom } from '../spark/under-lock.ts';
 import { watchFiles } from '../spark/watch-files.ts';
+import type { ArchivalOptions, ArchivalOutcome, ArchivalSteps } from './steps.ts';
 
-export async function archiveOnSpark(
+export function sparkArchival(job: SparkJob, options: ArchivalOptions): ArchivalSteps {
+  return { archive: (retention) => archive(job, retention, options) };
+}
+
+async function archive(
   job: SparkJob,
-  options: RunOptions & ArchivalSettings,
-): Promise<SparkOutcome> {
-  if (options.pendingOnly) return outcomeOf([], ['Archival has no pending plans.']);
-  const { table, session, onProgress } = job.execution;
-  const retention = retentionOf(options);
+  retention: ArchivalRetention,
+  { dryRun }: ArchivalOptions,
+): Promise<ArchivalOutcome> {
+  const { table, session, onProgress } = await job.execution();
+  const record = new RunRecord<SparkPlan, never>(job, (receipt) => receipt);
   const choose = async (from: HudiTable): Promise<ArchivalChoice> => {
     const now = instantTimeOf(Date.now() + session.clock.offsetMs(Date.now()));
     return chooseInstants(from, await openMetadataTable(from), retention, now);
   };
   const choice = await choose(table);
-  const notes = [reasonOf(table, choice, retention) ?? []].flat();
-  const plans =
+  record.notes.push(...[reasonOf(table, choice, retention) ?? []].flat());
+  const plans: SparkPlan[] =
     choice.instants.length > 0
-      ? [{ instant: null, ...(await totalsOfInstants(table, choice.instants)) }]
+      ? [{ instant: null, engine: job.engine, ...(await totalsOfInstants(table, choice.instants)) }]
       : [];
-  if (options.dryRun) return dryRunOf(plans, notes);
-  if (plans.length === 0) return outcomeOf([], notes);
+  if (dryRun) return record.dryRun(plans);
+  if (plans.length === 0) return record.outcome();
 
-  const receipt = await underLockOnSpark(job, async (hold) => {
-    const { instants } = await choose(hold.table);
-    const change = await watchFiles(hold.storage, [
-      hold.table.timeline.layout.folder,
-      archiveFolderOf(hold.table),
-    ]);
-    onProgress('Hudi is archiving');
-    await job.open(boundsFor(hold.table.timeline.completedWrites.length - instants.filter(isWrite).length));
-    await hold.verify();
-    await job.runToEnd('archive');
-    const after = await job.table();
-    const removed = removedFrom(hold.table, after).filter(({ state }) => state === 'completed');
-    if (removed.length === 0) return null;
-    await assertArchived(after, removed);
-    return { instant: null, plannedBy: 'laketender', rolledBackAttempt: false, ...(await change()) };
-  });
-  return receipt
-    ? outcomeOf([receipt], notes)
-    : outcomeOf([], [...notes, "Hudi's own limits let it archive nothing."]);
+  await job.startForLockedWork();
+  const receipt = await session.exclusively('the archival', (hold) =>
+    duringHold(job, hold, async () => {
+      const { instants } = await choose(hold.table);
+      const change = await watchFiles(hold.storage, [
+        hold.table.timeline.layout.folder,
+        archiveFolderOf(hold.table),
+      ]);
+      onProgress('Hudi is archiving');
+      await job.open(boundsFor(hold.table.timeline.completedWrites.length - instants.filter(isWrite).length));
+      await hold.verify();
+      await job.runToEnd('archive');
+      const after = await reloadTable(table);
+      const removed = removedFrom(hold.table, after).filter(({ state }) => state === 'completed');
+      if (removed.length === 0) return null;
+      await assertArchived(after, removed);
+      return { instant: null, plannedBy: 'laketender', rolledBackAttempt: false, ...(await change()) };
+    }),
+  );
+  record.add(receipt);
+  return receipt ? record.outcome() : record.outcome("Hudi's own limits let it archive nothing.");
 }
 
 /**

@@ -1,12 +1,12 @@
 import { RefusedError } from '@laketender/common/errors';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
+import { SERVICE_DEFAULTS } from '@laketender/contracts/services/defaults';
 import type { FileTotals } from '@laketender/engine/run/file-totals';
-import type { ArchivalSettings } from '@laketender/engine/run/options';
 import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadata-table';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
-import type { StagedUpkeep, UpkeepSteps } from '../metadata-upkeep/receipt.ts';
-import { withInstants, type View } from '../service/locked-steps.ts';
+import { withInstants, type LockedSteps, type Staged, type View } from '../service/locked-steps.ts';
 import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 import {
   chooseInstants,
@@ -16,9 +16,6 @@ import {
   type ArchivalRetention,
 } from './choose-instants.ts';
 import { moveToArchive, tidyArchive } from './move-to-archive.ts';
-
-const DEFAULT_KEEP_MIN = 20;
-const DEFAULT_SLACK = 10;
 
 interface Span {
   step: 'archival' | 'metadata-archival';
@@ -37,10 +34,17 @@ export interface ArchivalReceipt extends ServiceReceipt, Span {
   archiveFile: string | null;
 }
 
+type ArchiverSteps = Pick<LockedSteps<ArchivalSummary, ArchivalReceipt>, 'execution' | 'now' | 'take'>;
+
 /** Fills in the defaults, and refuses bounds that contradict each other. */
-export function retentionOf({ keepMin, keepMax, keepHours, keepFrom }: ArchivalSettings): ArchivalRetention {
-  const least = keepMin ?? Math.min(DEFAULT_KEEP_MIN, keepMax ?? Infinity);
-  const most = keepMax ?? least + DEFAULT_SLACK;
+export function retentionOf({
+  keepMin,
+  keepMax,
+  keepHours,
+  keepFrom,
+}: SettingsOf<'archival'>): ArchivalRetention {
+  const least = keepMin ?? Math.min(SERVICE_DEFAULTS.keepMin, keepMax ?? Infinity);
+  const most = keepMax ?? least + SERVICE_DEFAULTS.keepSlack;
   // With one write left, its rollback would empty the timeline, and nothing would count as committed.
   if (!Number.isInteger(least) || least < 2)
     throw new RefusedError(`Archival keeps at least 2 writes, and cannot keep ${least}.`);
@@ -51,14 +55,14 @@ export function retentionOf({ keepMin, keepMax, keepHours, keepFrom }: ArchivalS
 
 /** Archives the data table's timeline or the metadata table's, taking the lock once for each batch. */
 export async function archiveTimeline(
-  steps: UpkeepSteps,
+  steps: ArchiverSteps,
   step: Span['step'],
   retention: ArchivalRetention,
 ): Promise<void> {
   const progress = { hasMore: true };
   for (let bounds = retention; progress.hasMore; bounds = { ...bounds, keepMax: bounds.keepMin }) {
     progress.hasMore = false;
-    await steps.take('the archival', async (view): Promise<StagedUpkeep> => {
+    await steps.take('the archival', async (view): Promise<Staged<ArchivalSummary, ArchivalReceipt>> => {
       const target = step === 'archival' ? view.table : view.metadata;
       if (!target) return {};
       const choice =
@@ -85,7 +89,7 @@ export async function archiveTimeline(
 }
 
 async function archiveBatch(
-  { execution }: UpkeepSteps,
+  { execution }: ArchiverSteps,
   hold: LockedTable,
   step: Span['step'],
   table: HudiTable,
@@ -98,8 +102,14 @@ async function archiveBatch(
   const written = archiveFile === null ? null : await storage.stat(archiveFile);
   await tidyArchive(held);
   return {
-    ...{ service: 'archival', engine: 'native', instant: null, plannedBy: 'laketender' },
-    ...{ rolledBackAttempt: false, verified: true, archiveFile, ...spanOf(step, instants) },
+    service: 'archival',
+    engine: 'native',
+    instant: null,
+    plannedBy: 'laketender',
+    rolledBackAttempt: false,
+    verified: true,
+    archiveFile,
+    ...spanOf(step, instants),
     before: { files, bytes },
     after: { files: written ? 1 : 0, bytes: written?.size ?? 0 },
   };

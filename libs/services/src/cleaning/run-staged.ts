@@ -1,21 +1,24 @@
-import type { CleaningSettings, RunOptions } from '@laketender/engine/run/options';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
+import { SERVICE_DEFAULTS } from '@laketender/contracts/services/defaults';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import type { Execution } from '../service/execution.ts';
+import type { ReadHandle } from '../service/table-handle.ts';
 import { refuseUnverified } from '../service/unverified.ts';
 import { withLateWrites } from './late-writes.ts';
 import type { CleaningSummary } from './receipt.ts';
-import { DEFAULT_BATCH_FILES, retentionOf } from './settings.ts';
+import { retentionOf } from './settings.ts';
 import { stageWork, type StagedWork } from './stage-work.ts';
 
 /** Returns a function that reloads the table and stages the run on it. */
 export function stagerOf(
   execution: Execution,
-  options: RunOptions & CleaningSettings,
+  { writer: { index } }: ReadHandle,
+  options: SettingsOf<'cleaning'>,
 ): () => Promise<StagedWork> {
   const retention = options.pendingOnly ? null : retentionOf(options, execution.session.clock);
-  const { batchFiles = DEFAULT_BATCH_FILES, index } = options;
+  const { batchFiles = SERVICE_DEFAULTS.batchFiles } = options;
   return async () => {
     const table = await reloadTable(execution.table);
     return stageWork(table, {

@@ -1,22 +1,20 @@
 import { RefusedError } from '@laketender/common/errors';
 import { totalsOfFiles } from '@laketender/engine/run/file-totals';
-import type { CleaningSettings, RunOptions } from '@laketender/engine/run/options';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { metadataOfClean } from '@laketender/table-format/instants/clean-metadata';
 import { cleansOf, readCleanPlan, type CleanPlan } from '@laketender/table-format/instants/clean-plan';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
+import type { ClaimedPlan } from '../service/execution.ts';
 import { plannerOf } from '../service/planning.ts';
 import { refuseUnverified } from '../service/unverified.ts';
-import { attemptOnSpark, type Findings } from '../spark/hand-over.ts';
+import { handOver, type HudiResult } from '../spark/hand-over.ts';
 import type { SparkJob } from '../spark/job.ts';
-import { collecting, dryRunOf, outcomeOf, type SparkOutcome } from '../spark/outcome.ts';
 import { refuseOutsidePaths } from '../spark/plan-paths.ts';
-import type { SparkReceipt } from '../spark/receipt.ts';
 import { checkedFilesOf, type FileToDelete } from './check-plan.ts';
-import { assertGone, assertUnlisted } from './execute-plan.ts';
-import { runStaged, stagerOf } from './run-staged.ts';
+import type { StagedWork } from './stage-work.ts';
+import type { CleaningResult, CleaningSteps } from './steps.ts';
+import { assertGone, assertUnlisted } from './verify-clean.ts';
 
 interface CheckedClean {
   instant: Instant;
@@ -24,52 +22,43 @@ interface CheckedClean {
   files: FileToDelete[];
 }
 
-export async function cleanOnSpark(
-  job: SparkJob,
-  options: RunOptions & CleaningSettings,
-): Promise<SparkOutcome> {
-  const stageAll = stagerOf(job.execution, options);
-  const stage: typeof stageAll = async () => {
-    const staged = await stageAll();
-    // Hudi does not delete an emptied partition's folder, so a batch of only such folders would recur for
-    // ever.
-    return {
-      ...staged,
-      cleans: staged.cleans.filter(({ summary }) => summary.instant !== null || summary.files > 0),
-    };
+export function sparkCleaning(job: SparkJob): CleaningSteps {
+  return {
+    narrow,
+    async checkPendingPlans() {
+      await checkedCleansOf(job.table);
+    },
+    execute: (claimed) => execute(job, claimed),
   };
-  let work = await stage();
-  await checkedCleansOf(job.execution.table);
-  const notes = work.reason === undefined ? [] : [work.reason];
-  const plans = work.cleans.map(({ summary }) => ({ ...summary, droppedPartitions: [] }));
-  if (options.dryRun) return dryRunOf(plans, notes);
-  if (plans.length === 0) return outcomeOf([], notes);
+}
 
-  await job.start();
-  return collecting(notes, async (receipts) => {
-    const run = async (time: string): Promise<void> => void receipts.push(...(await runCleans(job, time)));
-    while (!(await runStaged(work, job.execution, run))) work = await stage();
-  });
+/** Hudi does not delete an emptied partition's folder, so a batch of only such folders would recur for ever. */
+function narrow(work: StagedWork): StagedWork {
+  const cleans = work.cleans
+    .filter(({ summary }) => summary.instant !== null || summary.files > 0)
+    .map((clean) => ({ ...clean, summary: { ...clean.summary, droppedPartitions: [] } }));
+  return { ...work, cleans };
 }
 
 /**
  * Hudi runs every pending clean, and cannot be told to run just one. So all of them are checked, and each
  * gets a receipt.
  */
-async function runCleans(job: SparkJob, time: string): Promise<SparkReceipt[]> {
-  const others: (Findings & { instant: string })[] = [];
-  const first = await attemptOnSpark(job, CLEAN, time, async ({ table, instant, commit }) => {
+async function execute(job: SparkJob, claimed: ClaimedPlan): Promise<CleaningResult> {
+  const { table, instant, onProgress } = claimed;
+  const others: (HudiResult & { instant: string })[] = [];
+  const receipt = await handOver(job, claimed, async (commit) => {
     await refuseUnverified(table.storage);
     const own = await checked(table, instant);
-    const rest = (await checkedCleansOf(table)).filter((clean) => clean.instant.time !== time);
-    job.execution.onProgress(`Hudi is cleaning as ${time}`);
+    const rest = (await checkedCleansOf(table)).filter((clean) => clean.instant.time !== instant.time);
+    onProgress(`Hudi is cleaning as ${instant.time}`);
     await job.open();
-    await job.run('clean', { instant: time });
+    await job.run('clean', { instant: instant.time });
     await commit();
     for (const clean of rest) others.push({ ...(await verified(table, clean)), instant: clean.instant.time });
     return verified(table, own);
   });
-  return first ? [first, ...others.map((other) => ({ ...first, ...other, wallMs: 0, cpuMs: 0 }))] : [];
+  return { receipt, others: others.map((other) => ({ ...receipt, ...other })) };
 }
 
 async function checkedCleansOf(table: HudiTable): Promise<CheckedClean[]> {
@@ -98,7 +87,7 @@ async function checked(table: HudiTable, instant: Instant): Promise<CheckedClean
   return { instant, plan, files };
 }
 
-async function verified(table: HudiTable, { instant, plan, files }: CheckedClean): Promise<Findings> {
+async function verified(table: HudiTable, { instant, plan, files }: CheckedClean): Promise<HudiResult> {
   await assertGone(table, plan);
   await assertUnlisted(table, metadataOfClean(instant.time, plan, 0));
   return {

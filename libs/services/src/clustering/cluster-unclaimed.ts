@@ -11,8 +11,7 @@ import {
 } from '@laketender/table-format/transaction/clustering-placeholder';
 import type { Execution } from '../service/execution.ts';
 import { attemptReplacement, besideWriters, type Replaced } from '../service/replacement.ts';
-import { orderOfPlan } from './execute-plan.ts';
-import { reachesAny } from './pending-plan.ts';
+import { orderOfPlan, reachesAny } from './pending-plan.ts';
 import type { Planner } from './plan.ts';
 import type { ClusteringReceipt } from './receipt.ts';
 import { rewriteGroups } from './rewrite-groups.ts';
@@ -31,7 +30,8 @@ export async function clusterUnclaimed(
     CLUSTERING,
     placeholderFor(planner.planFor([]), partitions),
   );
-  return attemptReplacement(execution, CLUSTERING, time, async (attempt, table) => {
+  return attemptReplacement(execution, CLUSTERING, time, async (claimed) => {
+    const { attempt, table } = claimed;
     // Choose again, now that the placeholder keeps later writes from being archived before they are checked.
     const { groups } = await planner.choose(table, await listFileGroups(table, partitions));
     if (groups.length === 0) {
@@ -44,8 +44,7 @@ export async function clusterUnclaimed(
       await assertSameSchemaOnRead(now, table, time);
     };
 
-    const rewrite = { groups, ...orderOfPlan(plan, {}) };
-    const { result, receipt } = await rewriteGroups(attempt, table, rewrite, execution).catch(
+    const { result, receipt } = await rewriteGroups(claimed, groups, orderOfPlan(plan, {})).catch(
       async (error: unknown) => {
         // An input that a write has superseded can be cleaned while we read it.
         if (errorCodeOf(error) === 'ENOENT') await assertUntouched(await reloadTable(table));

@@ -1,5 +1,7 @@
 import { DamagedFileError, RefusedError, UnsupportedError } from '@laketender/common/errors';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import { byPartition } from '@laketender/engine/base-file/published-file';
+import type { ClusteringUnit } from '@laketender/engine/rewrite/cluster-group';
 import { firstConflict, type Overlaps } from '@laketender/engine/run/other-writes';
 import { fileGroupKey, latestSliceOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
@@ -11,8 +13,8 @@ import {
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { isPlaceholder } from '@laketender/table-format/transaction/clustering-placeholder';
-import { refuseLaterSchema } from '../service/planning.ts';
-import { SORT_AND_SIZE, type SliceGroup } from './plan.ts';
+import { plannerOf, refuseLaterSchema } from '../service/planning.ts';
+import { LAYOUT_KEY, SORT_AND_SIZE, type SliceGroup } from './plan.ts';
 
 export interface PendingClustering {
   instant: Instant;
@@ -89,4 +91,19 @@ export async function groupsOfPlan(
 
 export function reachesAny(slices: { partition: string; fileId: string }[]): Overlaps {
   return (affected) => slices.some(({ partition, fileId }) => affected.touchesGroup(partition, fileId));
+}
+
+/**
+ * Returns a plan's sort order. `settings` supply what a writer's plan leaves to the writer's own settings:
+ * always the layout, and before Hudi 1.2 the sort columns of a Flink job.
+ */
+export function orderOfPlan(
+  { sortBy, extraMetadata }: ClusteringPlan,
+  settings: SettingsOf<'clustering'>,
+): Pick<ClusteringUnit, 'sortBy' | 'layout'> {
+  const isOpen = sortBy.length === 0 && plannerOf(extraMetadata) === 'writer';
+  return {
+    sortBy: isOpen ? (settings.sortBy ?? []) : sortBy,
+    layout: (extraMetadata[LAYOUT_KEY] ?? settings.layout) === 'zorder' ? 'zorder' : 'linear',
+  };
 }

@@ -1,6 +1,7 @@
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
+import { MIB, SERVICE_DEFAULTS } from '@laketender/contracts/services/defaults';
 import { byPartition } from '@laketender/engine/base-file/published-file';
 import { totalsOfSlice } from '@laketender/engine/run/file-totals';
-import type { ClusteringSettings } from '@laketender/engine/run/options';
 import { affectedByPending } from '@laketender/engine/run/other-writes';
 import { isSorted, type SortOrder } from '@laketender/engine/sort/sort-order';
 import { joinPath, withFile } from '@laketender/storage/storage';
@@ -38,9 +39,6 @@ export const BUCKETS =
 export const LAYOUT_KEY = 'laketender.layout';
 export const SORT_AND_SIZE =
   'org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy';
-const MIB = 1024 * 1024;
-const TARGET_FILE_BYTES = 120 * MIB;
-const PLAN_BYTES = 8192 * MIB;
 /** Each clustering group is sorted as a whole, and takes several times its size on the scratch disk. */
 const GROUP_BYTES = 2048 * MIB;
 const GROUP_SLICES = 5000;
@@ -49,19 +47,22 @@ const LOG_TO_PARQUET = 0.35;
 
 /** Chooses what to cluster. A run calls it more than once, so it caches the footer sizes that it has read. */
 export class Planner {
-  private readonly settings: ClusteringSettings;
+  private readonly settings: SettingsOf<'clustering'>;
   private readonly order: SortOrder;
   private readonly clock: TimelineClock;
   private readonly footerBytes = new Map<string, number>();
 
-  constructor(settings: ClusteringSettings, order: SortOrder, clock: TimelineClock) {
+  constructor(settings: SettingsOf<'clustering'>, order: SortOrder, clock: TimelineClock) {
     this.settings = settings;
     this.order = order;
     this.clock = clock;
   }
 
   async choose(table: HudiTable, fileGroups: FileGroup[]): Promise<Choice> {
-    const { maxBytes = PLAN_BYTES, targetFileBytes = TARGET_FILE_BYTES } = this.settings;
+    const {
+      maxBytes = SERVICE_DEFAULTS.clusteringBytes,
+      targetFileBytes = SERVICE_DEFAULTS.targetFileBytes,
+    } = this.settings;
     const { candidates, notes } = await this.candidatesOf(table, fileGroups);
     const lists = Object.entries(
       byPartition(
@@ -109,7 +110,11 @@ export class Planner {
     table: HudiTable,
     groups: FileGroup[],
   ): Promise<{ candidates: FileSlice[]; notes: string[] }> {
-    const { partitions, quietMinutes = 0, targetFileBytes = TARGET_FILE_BYTES } = this.settings;
+    const {
+      partitions,
+      quietMinutes = 0,
+      targetFileBytes = SERVICE_DEFAULTS.targetFileBytes,
+    } = this.settings;
     // When a group has several outputs, each is over half the target size, so none counts as small again.
     const { smallFileBytes = targetFileBytes / 2 } = this.settings;
     const wanted = groups

@@ -1,7 +1,7 @@
 import type { RowSummary } from '@laketender/engine/base-file/checksum';
-import type { FileTotals } from '@laketender/engine/run/file-totals';
+import type { GroupReceipt } from '@laketender/engine/rewrite/cluster-group';
+import type { Skipping } from '@laketender/engine/rewrite/skipping';
 import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
-import type { Skipping } from './skipping.ts';
 
 export interface ClusteringSummary extends ServicePlan {
   partitions: string[];
@@ -20,13 +20,4 @@ export interface ClusteringReceipt extends ServiceReceipt, RowSummary {
   /** One entry for each sort column. */
   skipping: Skipping[];
   groups: GroupReceipt[];
-}
-
-export interface GroupReceipt extends RowSummary {
-  partition: string;
-  replacedFileIds: string[];
-  baseFiles: string[];
-  before: FileTotals;
-  after: FileTotals;
-  skipping: Skipping[];
 }

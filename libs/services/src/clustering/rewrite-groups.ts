@@ -1,56 +1,78 @@
 import { sumOfRows } from '@laketender/engine/base-file/checksum';
 import { byPartition } from '@laketender/engine/base-file/published-file';
-import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
-import { shapeOfPlan } from '@laketender/engine/merge/table-shape';
+import { shapeOfPlan, type TableShape } from '@laketender/engine/merge/table-shape';
+import type { ClusteringUnit } from '@laketender/engine/rewrite/cluster-group';
+import {
+  clusteringUnitsOf,
+  joinClusteringResults,
+  runClusteringUnits,
+  type ClusteringResult,
+} from '@laketender/engine/rewrite/clustering-units';
+import { overallSkipping } from '@laketender/engine/rewrite/skipping';
 import { totalOf } from '@laketender/engine/run/file-totals';
-import { sortOrderOf, type SortOrder } from '@laketender/engine/sort/sort-order';
-import { RecordIndexChanges } from '@laketender/table-format/metadata-table/record-index';
-import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import type { Attempt } from '@laketender/table-format/transaction/attempt';
+import { sortOrderOf } from '@laketender/engine/sort/sort-order';
 import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import type { ServiceResult } from '@laketender/table-format/transaction/rewrite';
-import type { Attempted, Execution } from '../service/execution.ts';
-import { clusterGroup } from './cluster-group.ts';
+import type { AttemptResult, ClaimedPlan } from '../service/execution.ts';
+import { assertEachRewrittenOnce, ownSiteOf } from '../service/units.ts';
 import type { SliceGroup } from './plan.ts';
 import type { ClusteringReceipt } from './receipt.ts';
-import { overallSkipping } from './skipping.ts';
 
-export interface Rewrite {
-  groups: SliceGroup[];
-  sortBy: string[];
-  layout: SortOrder['layout'];
+type Order = Pick<ClusteringUnit, 'sortBy' | 'layout'>;
+
+/** A claimed plan, split into units. */
+export interface ClusteringWork extends Order {
+  shape: TableShape;
+  units: ClusteringUnit[];
 }
 
 export interface Rewritten {
   result: ServiceResult;
-  receipt: Omit<ClusteringReceipt, keyof Attempted<unknown> | 'plannedBy'>;
+  receipt: Omit<AttemptResult<ClusteringReceipt>, 'plannedBy'>;
 }
 
-/** Writes, verifies and publishes the new file groups. It commits nothing. */
+/** Writes, verifies and publishes the new file groups, in this process. It commits nothing. */
 export async function rewriteGroups(
-  attempt: Attempt,
-  table: HudiTable,
-  { groups, sortBy, layout }: Rewrite,
-  execution: Execution,
+  claimed: ClaimedPlan,
+  groups: SliceGroup[],
+  order: Order,
 ): Promise<Rewritten> {
-  const time = attempt.instantTime;
-  const slices = groups.flatMap((group) => group.slices);
-  const shape = await shapeOfPlan(table, slices);
-  const order = sortOrderOf(shape, sortBy, layout);
-  const recordIndex = await RecordIndexChanges.open(table, time, execution.session.clock);
-
-  execution.onProgress(
-    `Clustering ${slices.length} file ${slices.length === 1 ? 'group' : 'groups'} as ${time}`,
-  );
+  const { instant, onProgress } = claimed;
+  const work = await splitClustering(claimed, groups, order);
+  const count = groups.reduce((sum, { slices }) => sum + slices.length, 0);
+  onProgress(`Clustering ${count} file ${count === 1 ? 'group' : 'groups'} as ${instant.time}`);
   let done = 0;
-  const clustered = await onDuckDbPool(groups, execution, async (db, group) => {
-    const result = await clusterGroup(db, group, { shape, order, attempt, recordIndex });
-    execution.onProgress(
-      `Verified ${++done} of ${groups.length}: ${group.partition || '.'}, ${result.receipt.rows} rows`,
-    );
-    return result;
-  });
+  const result = await runClusteringUnits(ownSiteOf(claimed, work.shape), work.units, ({ partition, rows }) =>
+    onProgress(`Verified ${++done} of ${groups.length}: ${partition || '.'}, ${rows} rows`),
+  );
+  return describeRewritten(claimed, work, [result]);
+}
 
+export async function splitClustering(
+  { table }: ClaimedPlan,
+  groups: SliceGroup[],
+  { sortBy, layout }: Order,
+): Promise<ClusteringWork> {
+  const shape = await shapeOfPlan(
+    table,
+    groups.flatMap(({ slices }) => slices),
+  );
+  const order = { sortBy, layout: sortOrderOf(shape, sortBy, layout).layout };
+  return { ...order, shape, units: clusteringUnitsOf(groups, order) };
+}
+
+/** Turns the results of all the plan's units into one commit and its receipt. */
+export function describeRewritten(
+  claimed: ClaimedPlan,
+  { shape, units, sortBy, layout }: ClusteringWork,
+  results: ClusteringResult[],
+): Rewritten {
+  const { groups: clustered, movedKeys } = joinClusteringResults(results);
+  const slices = units.flatMap((unit) => unit.slices);
+  const replaced = clustered.flatMap(({ receipt: { partition, replacedFileIds } }) =>
+    replacedFileIds.map((fileId) => ({ partition, fileId })),
+  );
+  assertEachRewrittenOnce(claimed, slices, replaced);
   const files = clustered.flatMap((group) => group.files);
   const receipts = clustered.map(({ receipt }) => receipt);
   return {
@@ -71,16 +93,17 @@ export async function rewriteGroups(
         operationType: CLUSTERING.operationType,
         extraMetadata: shape.recorded,
       },
-      movedKeys: recordIndex?.finish() ?? null,
+      movedKeys,
     },
     receipt: {
       service: 'clustering',
+      engine: 'native',
       verified: true,
       ...sumOfRows(receipts),
       before: totalOf(receipts.map(({ before }) => before)),
       after: totalOf(receipts.map(({ after }) => after)),
       sortBy,
-      layout: order.layout,
+      layout,
       skipping: overallSkipping(receipts),
       groups: receipts,
     },

@@ -1,14 +1,14 @@
 import { DamagedFileError, RefusedError } from '@laketender/common/errors';
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
-import type { RunOptions, SparkSettings } from '@laketender/engine/run/options';
-import { openStorage } from '@laketender/storage/open-storage';
 import { joinPath } from '@laketender/storage/storage';
 import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { fileGroupsIn } from '@laketender/table-format/file-system-view/file-groups';
 import { readReplaceRequest } from '@laketender/table-format/instants/replace-request';
-import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { executionOn, type Execution } from '../service/execution.ts';
+import type { RunOptions, SparkSettings } from '../service/run-options.ts';
+import { openTableOf, type TableHandle } from '../service/table-handle.ts';
 import { UNVERIFIED_FOLDER } from '../service/unverified.ts';
 import { verifyRewrite, type Verified } from '../spark/verification/verify-rewrite.ts';
 
@@ -53,12 +53,10 @@ export async function verifyClustering(
 }
 
 /** Finishes the verifications that a crash or a cancellation cut short. It needs no Spark. */
-export async function verifyMarked(location: string, options: RunOptions): Promise<void> {
-  const marks = (await openStorage(location).listNames(UNVERIFIED_FOLDER)).filter((name) =>
-    /^\d+$/.test(name),
-  );
+export async function verifyMarked(handle: TableHandle, options: RunOptions): Promise<void> {
+  const marks = (await handle.storage.listNames(UNVERIFIED_FOLDER)).filter((name) => /^\d+$/.test(name));
   if (marks.length === 0) return;
-  const execution = await executionOn(await openTable(location, { ...options, forHudi: true }), options);
+  const execution = await executionOn(await openTableOf(handle, { forHudi: true }), handle, options);
   for (const time of marks.sort()) {
     // A mark and its commit are written in one hold of the lock, so a mark without a commit is stale.
     const isCommitted = await execution.session.exclusively(

@@ -4,9 +4,8 @@ import { joinPath } from '@laketender/storage/storage';
 import type { Attempt } from '@laketender/table-format/transaction/attempt';
 import type { ServiceResult } from '@laketender/table-format/transaction/rewrite';
 import type { Execution } from '../service/execution.ts';
-import type { CompactedSlice } from './compact-slices.ts';
 import { guardingReturningKeys } from './returning-keys/guard.ts';
-import { RowKeeper } from './returning-keys/keep-rows.ts';
+import { RowKeeper, type AmendedSlice } from './returning-keys/keep-rows.ts';
 import { recordOfKeptRows } from './returning-keys/kept-rows-record.ts';
 
 /**
@@ -17,7 +16,7 @@ export function commitCompaction(
   execution: Execution,
   attempt: Attempt,
   shape: TableShape,
-  compacted: CompactedSlice[],
+  compacted: AmendedSlice[],
 ): Promise<void> {
   const guarded = compacted.filter(({ receipt }) => receipt.deletes > 0);
   const keeper = new RowKeeper(shape, attempt, guarded);
@@ -36,7 +35,7 @@ export function commitCompaction(
 
 function resultOf(
   shape: TableShape,
-  compacted: CompactedSlice[],
+  compacted: AmendedSlice[],
   deleteLogs: Pick<PublishedFile, 'file' | 'stat'>[],
 ): ServiceResult {
   const outputs = [...compacted, ...deleteLogs];

@@ -1,5 +1,5 @@
 import { DamagedFileError, RefusedError, TableBusyError } from '@laketender/common/errors';
-import type { CompactionSettings } from '@laketender/engine/run/options';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import { joinPath } from '@laketender/storage/storage';
 import { replacedFileGroups } from '@laketender/table-format/file-group/build-file-groups';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
@@ -81,8 +81,8 @@ export async function backlogOf(
  */
 export async function planBacklog(
   execution: Execution,
-  settings: CompactionSettings,
-  isFit: (slice: FileSlice) => boolean = () => true,
+  settings: SettingsOf<'compaction'>,
+  isFit: (slice: FileSlice) => boolean,
 ): Promise<void> {
   await scheduleFromListing(execution, COMPACTION, async (table, groups) => {
     const chosen = chooseSlices((await backlogOf(table, groups, false)).filter(isFit), settings);

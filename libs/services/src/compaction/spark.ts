@@ -1,79 +1,71 @@
-import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
-import type { CompactionSettings, RunOptions } from '@laketender/engine/run/options';
+import { RefusedError } from '@laketender/common/errors';
+import type { FileGroup } from '@laketender/table-format/file-group/file-slice';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
-import { attemptOnSpark } from '../spark/hand-over.ts';
-import { checkedGroupsOf, checkInputs, refuseOverlookedLogs } from '../spark/input-checks.ts';
+import type { AttemptResult, ClaimedPlan, Execution } from '../service/execution.ts';
+import type { SparkReceipt } from '../service/spark-receipt.ts';
+import { handOver } from '../spark/hand-over.ts';
+import { assertNoGroupLost, checkInputs, refuseOverlookedLogs } from '../spark/input-checks.ts';
 import type { SparkJob } from '../spark/job.ts';
-import { collecting, dryRunOf, outcomeOf, type SparkOutcome } from '../spark/outcome.ts';
 import { refuseOutsidePaths } from '../spark/plan-paths.ts';
-import type { SparkReceipt } from '../spark/receipt.ts';
 import { verifyRewrite } from '../spark/verification/verify-rewrite.ts';
-import { refuseFlinkChangelog } from './flink-tables.ts';
-import { planBacklog, slicesOfPlan, type PendingPlan } from './plan.ts';
+import { needsChangeData } from './change-data.ts';
+import { slicesOfPlan, type PendingPlan } from './plan.ts';
 import { slicesFitForHudi, unlessKeysReturned } from './returning-keys/spark-guard.ts';
-import { chooseWork } from './stage-work.ts';
+import type { CompactionAdmission, CompactionOptions, CompactionSteps } from './steps.ts';
 
-export async function compactOnSpark(
+export function sparkCompaction(job: SparkJob, options: CompactionOptions): CompactionSteps {
+  return {
+    admit: (groups) => admit(job, groups, options),
+    plansLateLogs: false,
+    execute: (claimed) => execute(job, claimed),
+  };
+}
+
+async function admit(
   job: SparkJob,
-  options: RunOptions & CompactionSettings,
-): Promise<SparkOutcome> {
-  const { execution } = job;
-  const { table } = execution;
-  const groups = await checkedGroupsOf(table, options);
-  if (table.config.type !== 'MERGE_ON_READ') return outcomeOf([], ['A copy-on-write table has no logs.']);
+  groups: FileGroup[],
+  { pendingOnly }: CompactionOptions,
+): Promise<CompactionAdmission | null> {
+  const { table } = job;
+  const execution = await job.execution();
+  await assertNoGroupLost(table, groups);
+  if (table.config.type !== 'MERGE_ON_READ') return null;
   await refuseFlinkChangelog(execution);
   for (const instant of table.timeline.pendingCompactions) await checkedPlanOf(table, instant);
-  const { isFit, notes } = await slicesFitForHudi(
-    execution,
-    options.pendingOnly ? [] : groups.flatMap(({ slices }) => slices.slice(-1)),
-  );
-  const { pending, backlog, deferred } = await chooseWork(table, groups, options, isFit);
-  const work = [...pending, { instant: null, slices: backlog }].filter(
-    ({ instant, slices }) => instant ?? slices[0],
-  );
-  for (const { instant, slices } of work) await checkInputs(execution, slices, instant ?? undefined);
-  if (deferred !== undefined) notes.push(deferred);
-  const plans = work.map(({ instant, slices }) => ({
-    instant,
-    fileGroups: slices.length,
-    ...totalOf(slices.map(totalsOfSlice)),
-  }));
-  if (options.dryRun) return dryRunOf(plans, notes);
-  if (plans.length === 0) return outcomeOf([], notes);
-
-  await job.start();
-  return collecting(notes, async (receipts) => {
-    const runPending = async (): Promise<void> => {
-      for (const { time } of (await job.table()).timeline.pendingCompactions) {
-        const receipt = await runCompaction(job, time);
-        if (receipt) receipts.push(receipt);
-      }
-    };
-    await runPending();
-    if (backlog.length === 0) return;
-    await planBacklog(execution, options, isFit);
-    await runPending();
-  });
+  const newest = pendingOnly ? [] : groups.flatMap(({ slices }) => slices.slice(-1));
+  return {
+    ...(await slicesFitForHudi(execution, newest)),
+    async checkInputs(plans) {
+      for (const { instant, slices } of plans) await checkInputs(execution, slices, instant ?? undefined);
+    },
+  };
 }
 
 /** Hudi writes the files, we verify them, and only then does Hudi commit. */
-export function runCompaction(job: SparkJob, time: string): Promise<SparkReceipt | null> {
-  return attemptOnSpark(job, COMPACTION, time, async ({ table, instant, commit }) => {
+function execute(job: SparkJob, claimed: ClaimedPlan): Promise<AttemptResult<SparkReceipt>> {
+  const { table, instant, onProgress } = claimed;
+  const { time } = instant;
+  return handOver(job, claimed, async (commit) => {
     const { plannedBy, slices: inputs } = await checkedPlanOf(table, instant);
-    job.execution.onProgress(`Hudi is compacting ${time}`);
+    onProgress(`Hudi is compacting ${time}`);
     await job.open();
     const stats = await job.run<WriteStat[]>('compact', { instant: time });
-    job.execution.onProgress(`Verifying ${time}`);
+    onProgress(`Verifying ${time}`);
     const rewrite = { service: 'compaction', time, inputs, stats } as const;
-    const { method, limitedBy, ...found } = await verifyRewrite(table, rewrite, job.settings, job.execution);
-    await unlessKeysReturned({ ...job.execution, table }, rewrite, (concurrentWrites) =>
-      commit(undefined, concurrentWrites),
-    );
+    const { method, limitedBy, ...found } = await verifyRewrite(table, rewrite, job.settings, claimed);
+    await unlessKeysReturned(claimed, rewrite, (concurrentWrites) => commit(undefined, concurrentWrites));
     return { plannedBy, ...found, verification: { method, when: 'before-commit', limitedBy } };
   });
+}
+
+async function refuseFlinkChangelog({ table, writerProfile }: Execution): Promise<void> {
+  if (!(await needsChangeData(table, writerProfile))) return;
+  throw new RefusedError(
+    `${table.storage.location}: Flink writes this table with change data capture (hoodie.table.cdc.enabled), and ` +
+      'reads the changes from files that each compaction must write. Only the native engine writes and verifies those.',
+  );
 }
 
 async function checkedPlanOf(table: HudiTable, instant: Instant): Promise<PendingPlan> {

@@ -1,11 +1,11 @@
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import { totalsOfSlice } from '@laketender/engine/run/file-totals';
-import type { CompactionSettings } from '@laketender/engine/run/options';
 import { logBytesOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { compareText } from '@laketender/table-format/timeline/instant';
 import { byPartitionAge, withinBytes } from '../service/selection.ts';
 
 /** The part of the backlog that one run compacts, most urgent first. */
-export function chooseSlices(backlog: FileSlice[], settings: CompactionSettings): FileSlice[] {
+export function chooseSlices(backlog: FileSlice[], settings: SettingsOf<'compaction'>): FileSlice[] {
   const { strategy = 'log-size', minLogBytes = 0, maxPartitions, maxBytes, partitions } = settings;
   const direction = { 'log-size': 0, 'log-ratio': 0, 'oldest-partitions': 1, 'newest-partitions': -1 }[
     strategy

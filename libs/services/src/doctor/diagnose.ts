@@ -1,5 +1,5 @@
 import { DEFAULT_MEMORY_BYTES } from '@laketender/engine/duckdb/memory';
-import { openStorage } from '@laketender/storage/open-storage';
+import type { ReadHandle } from '../service/table-handle.ts';
 import type { DiagnosticInput } from './diagnostic-context.ts';
 import { FORMAT_CHECKS } from './format-checks.ts';
 import type { RowBudget } from './row-budget.ts';
@@ -7,10 +7,10 @@ import { duplicateKeys } from './rules/duplicate-keys.ts';
 import { mixedKeys } from './rules/mixed-keys.ts';
 import { rowsChanged } from './rules/rows-changed.ts';
 import { unsafeMerge } from './rules/unsafe-merge.ts';
-import { runChecks, findingsOf, type CheckResults, type Finding } from './run-checks.ts';
+import { findingsOf, runChecks, type CheckResults, type Finding } from './run-checks.ts';
 import type { Check } from './violation.ts';
 
-export interface DiagnosisOptions extends DiagnosticInput {
+export interface DiagnosisOptions extends Omit<DiagnosticInput, 'writer' | 'timezone'> {
   memoryBytes?: number | undefined;
   signal?: AbortSignal | undefined;
   /** How many bytes of file slices a rule may merge to count rows or compare keys. */
@@ -35,10 +35,14 @@ export interface Diagnosis {
 const DEFAULT_MERGE_BYTES = 2 ** 30;
 
 /** Runs every rule of the doctor. It only reads. */
-export async function diagnoseTable(location: string, options: DiagnosisOptions = {}): Promise<Diagnosis> {
+export async function runDiagnosis(
+  { storage, writer }: ReadHandle,
+  options: DiagnosisOptions = {},
+): Promise<Diagnosis> {
   const budget = rowBudgetOf(options);
   const checks = checksOf(budget).filter(({ isQuick }) => !(isQuick && options.skipsQuickChecks));
-  const { violations, unchecked } = await runChecks(openStorage(location), checks, options, options.signal);
+  const input = { ...options, writer, timezone: writer.timezone };
+  const { violations, unchecked } = await runChecks(storage, checks, input, options.signal);
   if (budget.partitionsLeft > 0 && violations.every(({ check }) => check.rule !== 'duplicate-keys')) {
     const reason = `The keys of ${budget.partitionsLeft} more partitions did not fit into this run's budget. A later full check goes on with them, and --max-merge raises the budget.`;
     unchecked.push({ rule: 'duplicate-keys', reason });

@@ -1,4 +1,5 @@
 import { HeldError } from '@laketender/common/errors';
+import type { Service } from '@laketender/contracts/services/declarations';
 import { cleansOf } from '@laketender/table-format/instants/clean-plan';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { readingOf } from './reading.ts';
@@ -22,7 +23,11 @@ const CHECKS_BEFORE = {
   expiry: [versionTrouble, metadataDrift],
 } satisfies Record<string, Check[]>;
 
-export type HeldService = keyof typeof CHECKS_BEFORE;
+type HeldService = keyof typeof CHECKS_BEFORE;
+
+export function isHeldService(service: Service): service is HeldService {
+  return service in CHECKS_BEFORE;
+}
 
 /** The checks whose findings can be the cause of another rule's findings, or can block their repair. */
 export const ROOT_CAUSE_CHECKS: Check[] = [

@@ -1,6 +1,6 @@
 import { RefusedError } from '@laketender/common/errors';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import { byPartition } from '@laketender/engine/base-file/published-file';
-import type { ExpirySettings } from '@laketender/engine/run/options';
 import { affectedByPending } from '@laketender/engine/run/other-writes';
 import { joinPath, withFile } from '@laketender/storage/storage';
 import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
@@ -34,7 +34,7 @@ const DAY_MS = 86_400_000;
 export async function oldPartitions(
   table: HudiTable,
   groups: FileGroup[],
-  { olderThanDays, by, partitions }: ExpirySettings,
+  { olderThanDays, by, partitions }: SettingsOf<'expiry'>,
   session: ServiceSession,
 ): Promise<OldPartition[]> {
   const cutoff = Date.now() + session.clock.offsetMs(Date.now()) - olderThanDays * DAY_MS;

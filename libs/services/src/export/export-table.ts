@@ -8,9 +8,9 @@ import type { DuckDbSession } from '@laketender/engine/duckdb/session';
 import type { Part, Relation, Selection } from '@laketender/engine/read/relation';
 import { relationOf } from '@laketender/engine/read/relation-of';
 import { openWritableStorage } from '@laketender/storage/open-storage';
-import type { WritableStorage } from '@laketender/storage/storage';
 import { isMetaField } from '@laketender/table-format/avro/table-schema';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { Destination, Exported } from './destination.ts';
 import { HudiExport } from './hudi-export.ts';
 
 export interface ExportRequest {
@@ -21,18 +21,6 @@ export interface ExportRequest {
   name: string;
   memoryBytes?: number | undefined;
   signal?: AbortSignal | undefined;
-}
-
-export interface Exported {
-  files: number;
-  rows: number;
-  bytes: number;
-}
-
-/** Where an export's files are staged, and the storage that they are then moved to. */
-export interface Destination {
-  storage: WritableStorage;
-  stagingFolder: string;
 }
 
 const FENCE = '_laketender_export';

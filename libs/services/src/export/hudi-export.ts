@@ -7,14 +7,14 @@ import { columnName, text } from '@laketender/engine/duckdb/sql';
 import { Change } from '@laketender/engine/merge/change';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import type { Part } from '@laketender/engine/read/relation';
+import { cut } from '@laketender/engine/rewrite/cluster-group';
 import { joinPath } from '@laketender/storage/storage';
 import { withMetaFields, type Field } from '@laketender/table-format/avro/table-schema';
 import { baseFileName } from '@laketender/table-format/file-group/file-name';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { createCopyOnWriteTable } from '@laketender/table-format/write/copy-on-write-table';
-import { cut } from '../clustering/cluster-group.ts';
-import type { Destination, Exported } from './export-table.ts';
+import type { Destination, Exported } from './destination.ts';
 
 const FILE_BYTES = 120 * 1024 * 1024;
 

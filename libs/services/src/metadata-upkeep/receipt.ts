@@ -1,5 +1,5 @@
 import type { ArchivalReceipt, ArchivalSummary } from '../archiver/archive-timeline.ts';
-import type { Staged, Steps } from '../service/locked-steps.ts';
+import type { LockedSteps, Staged } from '../service/locked-steps.ts';
 import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 import type { MetadataBaseFile } from './metadata-compaction.ts';
 
@@ -21,5 +21,5 @@ export interface MetadataReceipt extends ServiceReceipt {
  */
 export type UpkeepPlan = ArchivalSummary | MetadataSummary;
 export type UpkeepReceipt = ArchivalReceipt | MetadataReceipt;
-export type UpkeepSteps = Steps<UpkeepPlan, UpkeepReceipt>;
+export type UpkeepSteps = LockedSteps<UpkeepPlan, UpkeepReceipt>;
 export type StagedUpkeep = Staged<UpkeepPlan, UpkeepReceipt>;

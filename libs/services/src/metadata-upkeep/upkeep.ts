@@ -1,23 +1,21 @@
-import type { RunOptions } from '@laketender/engine/run/options';
+import { SERVICE_DEFAULTS } from '@laketender/contracts/services/defaults';
 import { cleansOf } from '@laketender/table-format/instants/clean-plan';
 import {
   openMetadataTable,
   type MetadataTable,
 } from '@laketender/table-format/metadata-table/metadata-table';
-import { openTable } from '@laketender/table-format/table/hudi-table';
 import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { archiveTimeline } from '../archiver/archive-timeline.ts';
 import type { ArchivalRetention } from '../archiver/choose-instants.ts';
 import { deltaCommitsSinceCompaction } from '../archiver/limits.ts';
-import { executionOn } from '../service/execution.ts';
-import { Steps } from '../service/locked-steps.ts';
+import type { Executor } from '../service/executor.ts';
+import { LockedSteps } from '../service/locked-steps.ts';
 import { plannerOf } from '../service/planning.ts';
+import type { RunOptions } from '../service/run-options.ts';
 import type { UpkeepSteps } from './receipt.ts';
 import { stageCleaning } from './stage-cleaning.ts';
 import { stageCompaction } from './stage-compaction.ts';
 
-/** Hudi's default for `hoodie.metadata.compact.max.delta.commits`. */
-const DEFAULT_COMPACT_AFTER = 10;
 /**
  * A compaction counts as neglected by the writers once the delta commits reach `OVERDUE_FACTOR` times the
  * threshold, or once it has been due for `OVERDUE_HOURS`.
@@ -31,8 +29,8 @@ interface Upkeep {
   compactAfter?: number | undefined;
 }
 
-export async function openSteps(location: string, options: RunOptions): Promise<UpkeepSteps> {
-  return new Steps(await executionOn(await openTable(location, options), options), options);
+export async function upkeepStepsOn(executor: Executor, options: RunOptions): Promise<UpkeepSteps> {
+  return new LockedSteps(await executor.execution(), options);
 }
 
 /**
@@ -43,7 +41,7 @@ export async function openSteps(location: string, options: RunOptions): Promise<
  */
 export async function upkeepAround(
   steps: UpkeepSteps,
-  { retention, force = false, compactAfter = DEFAULT_COMPACT_AFTER }: Upkeep,
+  { retention, force = false, compactAfter = SERVICE_DEFAULTS.compactAfter }: Upkeep,
   between: () => Promise<void>,
 ): Promise<string | null> {
   const { table, session } = steps.execution;

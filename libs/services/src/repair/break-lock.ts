@@ -1,11 +1,10 @@
-import type { RunOptions } from '@laketender/engine/run/options';
 import { lockFolderOf } from '@laketender/locks/lock-spec';
 import { readOwnedFile } from '@laketender/locks/owned-file';
 import { LOCK_FILE_NAME } from '@laketender/locks/providers/filesystem/spec';
 import { openLockFolder } from '@laketender/storage/open-storage';
-import type { WritableStorage } from '@laketender/storage/storage';
 import { fenceOut } from '@laketender/table-format/transaction/fence';
 import type { DiagnosticContext } from '../doctor/diagnostic-context.ts';
+import type { TableHandle } from '../service/table-handle.ts';
 
 /**
  * Breaks a stale lock, which is the one repair that cannot hold the lock. It deletes the lock file only if
@@ -14,8 +13,7 @@ import type { DiagnosticContext } from '../doctor/diagnostic-context.ts';
  */
 export async function breakLock(
   path: string,
-  table: WritableStorage,
-  { lock }: RunOptions,
+  { storage: table, lock }: TableHandle,
   { now }: DiagnosticContext,
 ): Promise<Buffer | null> {
   const folder = path === LOCK_FILE_NAME ? lockFolderOf(lock) : undefined;

@@ -1,15 +1,17 @@
 import { TableBusyError } from '@laketender/common/errors';
-import type { RunOptions } from '@laketender/engine/run/options';
 import { boundaryOfLastClean } from '@laketender/table-format/file-system-view/cleaned-slices';
 import { BOUNDARY_KEY } from '@laketender/table-format/instants/clean-metadata';
 import type { CleanPlan } from '@laketender/table-format/instants/clean-plan';
-import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';
 import { checkedFilesOf, REVIVED_KEY, type FileToDelete } from '../cleaning/check-plan.ts';
-import { executePlan } from '../cleaning/execute-plan.ts';
-import { executionOn } from '../service/execution.ts';
+import { runCleanPlan } from '../cleaning/driver.ts';
+import { NATIVE_CLEANING } from '../cleaning/native.ts';
+import { openNativeExecutor } from '../service/native-executor.ts';
 import type { Outcome } from '../service/outcome.ts';
+import type { RunOptions } from '../service/run-options.ts';
+import type { TableHandle } from '../service/table-handle.ts';
 import { refuseUnverified } from '../service/unverified.ts';
 
 /**
@@ -17,11 +19,12 @@ import { refuseUnverified } from '../service/unverified.ts';
  * too.
  */
 export async function deleteReplaced(
-  location: string,
+  handle: TableHandle,
   groups: { partition: string; names: string[] }[],
   options: RunOptions,
 ): Promise<Outcome> {
-  const execution = await executionOn(await openTable(location, options), options);
+  const executor = await openNativeExecutor(handle, 'cleaning', options);
+  const execution = await executor.execution();
   const files = new Map<string, string[]>();
   for (const { partition, names } of groups)
     files.set(partition, [...(files.get(partition) ?? []), ...names]);
@@ -41,9 +44,10 @@ export async function deleteReplaced(
   const totals = { files: toDelete.length, bytes: toDelete.reduce((sum, { size }) => sum + size, 0) };
   if (options.dryRun) return { status: 'dry-run', plans: [{ instant: null, ...totals }], receipts: [] };
   const time = await execution.session.schedule(CLEAN, async (fresh) => (await checkedPlanOn(fresh)).plan);
-  const receipt = time !== null && (await executePlan(time, { oldestReadable: null }, execution));
-  if (!receipt) return { status: 'nothing-to-do', plans: [], receipts: [] };
-  return { status: 'done', plans: [{ instant: time, ...totals }], receipts: [receipt] };
+  const receipts =
+    time === null ? [] : await runCleanPlan(executor, NATIVE_CLEANING, time, { oldestReadable: null });
+  if (receipts.length === 0) return { status: 'nothing-to-do', plans: [], receipts: [] };
+  return { status: 'done', plans: [{ instant: time, ...totals }], receipts };
 }
 
 /** The plan repeats the last clean's boundary, since Hudi reads the boundary from the newest clean alone. */

@@ -1,16 +1,18 @@
 import { errorCodeOf, HeldError, RefusedError } from '@laketender/common/errors';
 import type { DoctorRule } from '@laketender/contracts/doctor-rules';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import { startMeter } from '@laketender/engine/run/cost';
 import { totalOf, type FileTotals } from '@laketender/engine/run/file-totals';
-import { openWritableStorage } from '@laketender/storage/open-storage';
 import type { WritableStorage } from '@laketender/storage/storage';
 import { withLockedStorage, type LockedStorage } from '@laketender/table-format/transaction/locked-storage';
 import { checksOf, rowBudgetOf, type DiagnosisOptions } from '../doctor/diagnose.ts';
-import { DiagnosticContext } from '../doctor/diagnostic-context.ts';
+import { DiagnosticContext, type DiagnosticInput } from '../doctor/diagnostic-context.ts';
 import { ROOT_CAUSE_CHECKS } from '../doctor/holds.ts';
 import { findingsOf, runChecks, type CheckResults, type Finding } from '../doctor/run-checks.ts';
 import type { Check, Fix, Violation } from '../doctor/violation.ts';
 import type { Outcome, ServicePlan, ServiceReceipt } from '../service/outcome.ts';
+import type { RunOptions } from '../service/run-options.ts';
+import type { TableHandle } from '../service/table-handle.ts';
 import { breakLock } from './break-lock.ts';
 import { removeDuplicates } from './duplicate-keys/remove-duplicates.ts';
 import { applyFileFix, checkFileFix, describeFileFix, isFileFix, type FileFix } from './file-fixes.ts';
@@ -18,7 +20,7 @@ import { mismatchOf, predictRows, undoRepair, type RowPrediction } from './row-p
 import { serviceStepsOf, type ServiceRun } from './service-fixes.ts';
 import { UndoJournal } from './undo-journal.ts';
 
-export type RepairOptions = Omit<DiagnosisOptions, 'lock'> & ServiceRun & { rule: DoctorRule };
+type RepairOptions = Omit<DiagnosisOptions, 'lock'> & RunOptions & SettingsOf<'repair'>;
 
 /** One step of a repair. Its totals count the files that it reads or removes. */
 export interface RepairPlan extends ServicePlan {
@@ -39,9 +41,11 @@ export interface RepairReceipt extends ServiceReceipt {
 export type RepairOutcome = Outcome<RepairPlan, RepairReceipt> & { findings: Finding[] };
 
 interface Repair {
+  handle: TableHandle;
   storage: WritableStorage;
   checks: Check[];
-  options: RepairOptions;
+  /** The caller's options, with what the handle declares about the writers. */
+  options: RepairOptions & Pick<TableHandle, 'lock' | 'writer'> & Pick<DiagnosticInput, 'timezone'>;
   journal: UndoJournal;
   plans: RepairPlan[];
   notes: string[];
@@ -51,14 +55,23 @@ interface Repair {
  * Carries out the repairs of one rule that need no person, and then checks the table again. It predicts which
  * rows will change, and undoes the repair if any other row does.
  */
-export async function repairTable(location: string, options: RepairOptions): Promise<RepairOutcome> {
+export async function runRepair(handle: TableHandle, given: RepairOptions): Promise<RepairOutcome> {
+  const { storage, lock, writer } = handle;
+  const options = { ...given, lock, writer, timezone: writer.timezone };
   const { rule, dryRun } = options;
   const cost = startMeter();
-  const storage = options.storage ?? openWritableStorage(location);
   // No budget by default: full checks may have needed several runs to reach the reported duplicate keys.
   const maxMergeBytes = options.maxMergeBytes ?? (rule === 'duplicate-keys' ? Infinity : undefined);
   const checks = checksOf(rowBudgetOf({ ...options, maxMergeBytes })).filter((check) => check.rule === rule);
-  const repair: Repair = { storage, checks, options, journal: new UndoJournal(), plans: [], notes: [] };
+  const repair: Repair = {
+    handle,
+    storage,
+    checks,
+    options,
+    journal: new UndoJournal(),
+    plans: [],
+    notes: [],
+  };
   const found = await checkRule(repair);
   const findings = findingsOf(found.violations);
   const fixes = repairsOf(found);
@@ -92,20 +105,18 @@ export async function repairTable(location: string, options: RepairOptions): Pro
 
   const after = await checkRule(repair);
   const receipt: RepairReceipt = {
-    ...{
-      service: 'repair',
-      engine: 'native',
-      instant: null,
-      plannedBy: 'laketender',
-      rolledBackAttempt: false,
-    },
-    ...{ rule, actions: plans.map(({ action }) => action), verified: repairsOf(after).length === 0 },
-    ...{
-      before: totalOf(plans),
-      after: journal.kept,
-      keptIn: journal.kept.files > 0 ? journal.folder : null,
-      ...cost(),
-    },
+    service: 'repair',
+    engine: 'native',
+    instant: null,
+    plannedBy: 'laketender',
+    rolledBackAttempt: false,
+    rule,
+    actions: plans.map(({ action }) => action),
+    verified: repairsOf(after).length === 0,
+    before: totalOf(plans),
+    after: journal.kept,
+    keptIn: journal.kept.files > 0 ? journal.folder : null,
+    ...cost(),
   };
   return {
     status: 'done',
@@ -162,7 +173,7 @@ async function breakLocks(repair: Repair, fixes: Fix[]): Promise<void> {
   if (locks.length === 0) return;
   const { context, due } = await confirmed(repair, locks);
   for (const { path } of due) {
-    const bytes = options.dryRun ? Buffer.alloc(0) : await breakLock(path, storage, options, context);
+    const bytes = options.dryRun ? Buffer.alloc(0) : await breakLock(path, repair.handle, context);
     if (!bytes) continue;
     record(repair, `Break the lock ${path}`, { files: 1, bytes: bytes.length });
     if (!options.dryRun) await journal.keepBytes(storage, path, bytes);
@@ -204,7 +215,7 @@ async function removeDuplicateRows(repair: Repair, fixes: Fix[]): Promise<void> 
   const partitions = removals.flatMap((removal) => removal.partitions);
   const target = { scope, partitions, hidesValues: repair.options.hasMasks === true };
   for (const { action, ...totals } of await removeDuplicates(
-    repair.storage,
+    repair.handle,
     target,
     repair.options,
     repair.journal,
@@ -218,14 +229,19 @@ async function removeDuplicateRows(repair: Repair, fixes: Fix[]): Promise<void> 
  */
 async function runServices(repair: Repair, fixes: Fix[]): Promise<void> {
   const { storage, options, journal, notes } = repair;
-  const { lock, signal, onProgress, timing, timezone, index, writer, dryRun, memoryBytes, force } = options;
+  const { signal, onProgress, timing, dryRun, memoryBytes, force, quietMinutes } = options;
+  // The Spark engine would keep no copies of the files that it removes.
   const run: ServiceRun = {
-    ...{ lock, signal, onProgress, timing, timezone, index, writer, dryRun, memoryBytes, force },
-    quietMinutes: options.quietMinutes,
-    // The Spark engine would keep no copies of the files that it removes.
+    signal,
+    onProgress,
+    timing,
+    dryRun,
+    memoryBytes,
+    force,
+    quietMinutes,
     engine: 'native',
-    storage: journal.around(storage),
   };
+  const journalled = { ...repair.handle, storage: journal.around(storage) };
   const context = new DiagnosticContext(storage, options);
   const steps = await serviceStepsOf(fixes, context);
   if (steps.length === 0) return;
@@ -235,7 +251,7 @@ async function runServices(repair: Repair, fixes: Fix[]): Promise<void> {
   const earlier = repair.plans.length;
   for (const step of steps) {
     try {
-      const { plans, reason } = await step.run(run);
+      const { plans, reason } = await step.run(journalled, run);
       if (reason !== undefined) notes.push(reason);
       // In a dry run, a step can depend on an earlier one that has not happened.
       if (plans.length > 0 || (dryRun && repair.plans.length > 0))

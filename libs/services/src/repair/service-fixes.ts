@@ -1,30 +1,36 @@
-import type { ClusteringSettings, RunOptions } from '@laketender/engine/run/options';
-import { archiveTable } from '../archival/archive-table.ts';
-import { cleanTable } from '../cleaning/clean-table.ts';
-import { clusterTable } from '../clustering/cluster-table.ts';
-import { compactTable } from '../compaction/compact-table.ts';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
+import { SERVICE_DEFAULTS } from '@laketender/contracts/services/defaults';
+import { ARCHIVAL_DRIVER } from '../archival/driver.ts';
+import { CLEANING_DRIVER } from '../cleaning/driver.ts';
+import { CLUSTERING_DRIVER } from '../clustering/driver.ts';
+import { COMPACTION_DRIVER } from '../compaction/driver.ts';
 import { cleanerPolicyOf } from '../doctor/cleaner-policy.ts';
 import { DOCTOR_DEFAULTS, type DiagnosticContext } from '../doctor/diagnostic-context.ts';
 import type { Fix } from '../doctor/violation.ts';
-import { maintainMetadata } from '../metadata-upkeep/maintain-metadata.ts';
-import { rollBackTable } from '../rollback/roll-back-table.ts';
+import { runMetadataUpkeep } from '../metadata-upkeep/run-metadata-upkeep.ts';
+import { ROLLBACK_DRIVER } from '../rollback/driver.ts';
+import { runDriver } from '../run-driver.ts';
 import type { Outcome } from '../service/outcome.ts';
+import type { RunOptions } from '../service/run-options.ts';
+import type { TableHandle } from '../service/table-handle.ts';
 import { deleteReplaced } from './delete-replaced.ts';
 
-export type ServiceRun = RunOptions & Pick<ClusteringSettings, 'force' | 'quietMinutes'>;
+export type ServiceRun = RunOptions & Pick<SettingsOf<'repair'>, 'force' | 'quietMinutes'>;
 
 export interface ServiceStep {
   action: string;
-  run(options: ServiceRun): Promise<Outcome>;
+  run(table: TableHandle, options: ServiceRun): Promise<Outcome>;
 }
 
 const MAX_PLAN_BYTES = 10 * 2 ** 30;
-const QUIET_MINUTES = 60;
-const PENDING = { compaction: compactTable, clustering: clusterTable, cleaning: cleanTable };
+const RUN_PENDING: Record<(Fix & { kind: 'run-plans' })['service'], ServiceStep['run']> = {
+  compaction: (table, options) => runDriver(COMPACTION_DRIVER, table, { ...options, pendingOnly: true }),
+  clustering: (table, options) => runDriver(CLUSTERING_DRIVER, table, { ...options, pendingOnly: true }),
+  cleaning: (table, options) => runDriver(CLEANING_DRIVER, table, { ...options, pendingOnly: true }),
+};
 
 /** Returns the service runs that carry out these repairs. Repairs of one kind share a run where they can. */
 export async function serviceStepsOf(fixes: Fix[], context: DiagnosticContext): Promise<ServiceStep[]> {
-  const { location } = context.storage;
   const { keepHours, keepMax, targetFileBytes = DOCTOR_DEFAULTS.targetFileBytes } = context.given;
   const keepFrom = context.slowestCheckpoint;
   const of = <Kind extends Fix['kind']>(kind: Kind): (Fix & { kind: Kind })[] =>
@@ -33,44 +39,45 @@ export async function serviceStepsOf(fixes: Fix[], context: DiagnosticContext): 
   const add = (action: string, run: ServiceStep['run']): number => steps.push({ action, run });
 
   for (const { time } of of('roll-back'))
-    add(`Roll back ${time}`, (options) => rollBackTable(location, { ...options, instant: time }));
-  for (const { service } of of('run-plans'))
-    add(`Run the pending ${service} plans`, (options) =>
-      PENDING[service](location, { ...options, pendingOnly: true }),
+    add(`Roll back ${time}`, (table, options) =>
+      runDriver(ROLLBACK_DRIVER, table, { ...options, instant: time }),
     );
+  for (const { service } of of('run-plans')) add(`Run the pending ${service} plans`, RUN_PENDING[service]);
   if (of('compact').length > 0) {
     const partitions = of('compact').map(({ partition }) => partition);
-    add('Compact the partitions with overdue file groups', (options) =>
-      compactTable(location, { ...options, partitions, maxBytes: MAX_PLAN_BYTES }),
+    add('Compact the partitions with overdue file groups', (table, options) =>
+      runDriver(COMPACTION_DRIVER, table, { ...options, partitions, maxBytes: MAX_PLAN_BYTES }),
     );
   }
   if (of('cluster').length > 0) {
     const partitions = of('cluster').map(({ partition }) => partition);
     const sizes = { targetFileBytes, smallFileBytes: targetFileBytes / 4, maxBytes: MAX_PLAN_BYTES };
-    add('Cluster the small files of quiet partitions', (options) =>
-      clusterTable(location, {
+    add('Cluster the small files of quiet partitions', (table, options) =>
+      runDriver(CLUSTERING_DRIVER, table, {
         ...options,
         ...sizes,
         partitions,
-        quietMinutes: options.quietMinutes ?? QUIET_MINUTES,
+        quietMinutes: options.quietMinutes ?? SERVICE_DEFAULTS.repairQuietMinutes,
       }),
     );
   }
   if (of('delete-replaced').length > 0)
-    add('Delete the replaced file groups', (options) =>
-      deleteReplaced(location, of('delete-replaced'), options),
+    add('Delete the replaced file groups', (table, options) =>
+      deleteReplaced(table, of('delete-replaced'), options),
     );
   const before = of('archive').map(({ first }) => first);
   if (of('clean').length > 0 || before.includes('clean')) {
     const policy = await cleanerPolicyOf(context);
-    add('Clean', (options) => cleanTable(location, { ...options, ...policy, keepFrom }));
+    add('Clean', (table, options) => runDriver(CLEANING_DRIVER, table, { ...options, ...policy, keepFrom }));
   }
   const bounds = keepMax === undefined ? {} : { keepMax, keepMin: Math.max(2, keepMax - 10) };
   if (before.includes('compact-metadata'))
-    add('Compact the metadata table', (options) =>
-      maintainMetadata(location, { ...options, ...bounds, force: true }),
+    add('Compact the metadata table', (table, options) =>
+      runMetadataUpkeep(table, { ...options, ...bounds, force: true }),
     );
   if (before.length > 0)
-    add('Archive', (options) => archiveTable(location, { ...options, ...bounds, keepHours, keepFrom }));
+    add('Archive', (table, options) =>
+      runDriver(ARCHIVAL_DRIVER, table, { ...options, ...bounds, keepHours, keepFrom }),
+    );
   return steps;
 }

@@ -1,58 +1,50 @@
 import { messageOf, RefusedError } from '@laketender/common/errors';
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
-import { totalsOfFiles } from '@laketender/engine/run/file-totals';
-import type { RestoreSettings, RunOptions } from '@laketender/engine/run/options';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
-import { LivenessWatch } from '@laketender/table-format/rollback/liveness';
-import { RollbackFileFinder } from '@laketender/table-format/rollback/rollback-file-finder';
 import { pendingRollbacksOf } from '@laketender/table-format/rollback/targets';
-import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
+import type { SparkReceipt } from '../service/spark-receipt.ts';
 import { indexesOf, spelt } from '../spark/guards.ts';
 import type { SparkJob } from '../spark/job.ts';
-import { dryRunOf, outcomeOf, type SparkOutcome } from '../spark/outcome.ts';
 import { refuseOutsidePaths } from '../spark/plan-paths.ts';
-import { completedSince, underLockOnSpark } from '../spark/under-lock.ts';
+import { completedSince, duringHold } from '../spark/under-lock.ts';
 import { partitionsWith, watchFiles } from '../spark/watch-files.ts';
 import { checkSavepointedFiles, type StagedRestore } from './restore-plan.ts';
-import { isRestored, stageChecked } from './stage-restore.ts';
+import type { RestoreSteps } from './steps.ts';
 
 const REBUILT =
   'The metadata table no longer reaches back to the savepoint, so it is built anew, with the same indexes.';
 
-export async function restoreOnSpark(
-  job: SparkJob,
-  options: RunOptions & RestoreSettings,
-): Promise<SparkOutcome> {
-  const { savepoint } = options;
-  const fileFinder = new RollbackFileFinder(job.execution.table.storage);
-  const restore = { scanner: fileFinder.scanner, watch: new LivenessWatch(fileFinder, options), options };
-  const stage = async (table: HudiTable): Promise<StagedRestore & { isRebuilt: boolean }> => {
-    for (const { instant } of await pendingRollbacksOf(table)) await refuseOutsidePaths(table, instant);
-    return { ...(await stageChecked(table, restore)), isRebuilt: await needsRebuilding(table, savepoint) };
+export function sparkRestore(job: SparkJob): RestoreSteps {
+  return {
+    check: async (table, { savepoint }) =>
+      (await checkRestore(table, savepoint)).isRebuilt ? [REBUILT] : [],
+    restore: (hold, staged) => restore(job, hold, staged),
   };
-  const preview = await stage(job.execution.table);
-  const notes = preview.isRebuilt ? [REBUILT] : [];
-  if (options.dryRun)
-    return dryRunOf(
-      [{ instant: preview.pending?.time ?? null, ...totalsOfFiles(preview.rollbackFiles.files) }],
-      notes,
-    );
+}
 
-  const receipt = await underLockOnSpark(job, async (hold) => {
-    const staged = await stage(hold.table);
-    if (isRestored(staged)) return null;
-    job.execution.onProgress(`Hudi is restoring to ${savepoint}`);
+async function restore(
+  job: SparkJob,
+  hold: LockedTable,
+  staged: StagedRestore,
+): Promise<SparkReceipt | null> {
+  const { onProgress } = await job.execution();
+  const { savepoint } = staged;
+  return duringHold(job, hold, async () => {
+    const { isRebuilt } = await checkRestore(hold.table, savepoint);
+    onProgress(`Hudi is restoring to ${savepoint}`);
     const indexes = await indexesOf(hold.table);
     const change = await watchFiles(hold.storage, partitionsWith(staged.rollbackFiles));
     await hold.verify();
-    if (staged.isRebuilt) await job.runToEnd('drop_metadata_table');
+    if (isRebuilt) await job.runToEnd('drop_metadata_table');
     await job.open();
     await job.runToEnd('restore', { savepoint });
-    if (staged.isRebuilt) {
+    if (isRebuilt) {
       await job.open({ ...indexes, ...spelt(['metadata.index.async'], false) });
       await job.runToEnd('build_metadata_table');
     }
-    const after = await job.table();
+    const after = await reloadTable(hold.table);
     const { time } = completedSince(hold.table, after, 'restore');
     await assertRestored(after, savepoint);
     return {
@@ -62,7 +54,12 @@ export async function restoreOnSpark(
       ...(await change()),
     };
   });
-  return outcomeOf(receipt ? [receipt] : [], notes);
+}
+
+/** Refuses a restore that Hudi could not do safely, and returns whether the metadata table must be built anew. */
+async function checkRestore(table: HudiTable, savepoint: string): Promise<{ isRebuilt: boolean }> {
+  for (const { instant } of await pendingRollbacksOf(table)) await refuseOutsidePaths(table, instant);
+  return { isRebuilt: await needsRebuilding(table, savepoint) };
 }
 
 /** Hudi deletes a metadata table whose oldest compaction, or whose timeline, begins after the savepoint. */

@@ -1,16 +1,19 @@
 import { RefusedError } from '@laketender/common/errors';
-import type { RestoreSettings, RunOptions } from '@laketender/engine/run/options';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import type { LivenessWatch } from '@laketender/table-format/rollback/liveness';
 import type { LogScanner } from '@laketender/table-format/rollback/log-contents';
 import { rollbackTargetAt } from '@laketender/table-format/rollback/targets';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isWrite } from '@laketender/table-format/timeline/instant';
+import type { RunOptions } from '../service/run-options.ts';
 import { checkSavepointedFiles, stageRestore, type StagedRestore } from './restore-plan.ts';
+
+export type RestoreOptions = RunOptions & SettingsOf<'restore'>;
 
 export interface Restore {
   scanner: LogScanner;
   watch: LivenessWatch;
-  options: RunOptions & RestoreSettings;
+  options: RestoreOptions;
 }
 
 /** Runs the checks that apply to both engines, and returns what the restore would undo. */

@@ -1,5 +1,5 @@
 import { RefusedError, TableBusyError } from '@laketender/common/errors';
-import type { RollbackSettings, RunOptions } from '@laketender/engine/run/options';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import { openMetadataTable } from '@laketender/table-format/metadata-table/metadata-table';
 import { lateCommitsOf } from '@laketender/table-format/rollback/late-commits';
 import type { LivenessWatch } from '@laketender/table-format/rollback/liveness';
@@ -13,8 +13,9 @@ import {
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { isInstantTime } from '@laketender/table-format/timeline/instant-time';
 import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
+import type { RunOptions } from '../service/run-options.ts';
 
-export type RollbackOptions = RunOptions & RollbackSettings;
+export type RollbackOptions = RunOptions & SettingsOf<'rollback'>;
 
 export interface RollbackChoice {
   /** In the order in which to roll them back. */
@@ -109,7 +110,11 @@ export async function judge(
     }
     if (liveness.state === 'undecided') return spare(`${time} may be at work: ${liveness.why}.`);
   }
-  if (!isGivenUp && !options.force && (await writerProfileOf(table, options)).engine === 'flink') {
+  if (
+    !isGivenUp &&
+    !options.force &&
+    (await writerProfileOf(table, { writer: table.writer })).engine === 'flink'
+  ) {
     const why =
       `Flink writes this table, and may commit ${time} again when its job restarts: no later write shows that ` +
       'the job has gone on. If that job will not be resumed from its state, add --force.';

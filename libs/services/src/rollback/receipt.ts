@@ -24,17 +24,3 @@ export interface RollbackReceipt extends ServiceReceipt {
   planKept: boolean;
   reachedMetadataTable: boolean;
 }
-
-/** A planned restore. Its totals count the files that it deletes. */
-export interface RestoreSummary extends ServicePlan {
-  savepoint: string;
-  /** Newest first. */
-  undone: UndoneInstant[];
-}
-
-export interface RestoreReceipt extends ServiceReceipt {
-  service: 'restore';
-  engine: 'native';
-  savepoint: string;
-  undone: UndoneInstant[];
-}

@@ -1,35 +1,34 @@
 import { LaketenderError } from '@laketender/common/errors';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import { startMeter } from '@laketender/engine/run/cost';
-import type { RunOptions } from '@laketender/engine/run/options';
 import {
   encodeSavepoint,
   readSavepoint,
   type Savepoint,
 } from '@laketender/table-format/instants/savepoint-metadata';
-import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import { executionOn } from '../service/execution.ts';
+import type { RunOptions } from '../service/run-options.ts';
+import { openTableOf, type TableHandle } from '../service/table-handle.ts';
 import { summaryOf } from './list-savepoints.ts';
 import { doneWith, unchanged } from './outcome.ts';
 import type { SavepointOutcome, SavepointSummary } from './receipt.ts';
 import { filesToKeep, writeToKeep } from './stage-savepoint.ts';
 
-export interface SavepointSettings {
-  /** By default, the latest completed write. */
-  instant?: string | undefined;
-  comment?: string | undefined;
-  /** By default, `laketender`. */
+interface SavepointOptions extends RunOptions, SettingsOf<'savepoint'> {
+  /** Who the savepoint names as its creator. By default, `laketender`. */
   createdBy?: string | undefined;
 }
 
 /** Protects a write's files from every cleaner, so that the table can be restored to that write. */
-export async function createSavepoint(
-  location: string,
-  options: RunOptions & SavepointSettings,
+export async function runSavepointCreation(
+  handle: TableHandle,
+  options: SavepointOptions,
 ): Promise<SavepointOutcome> {
   const cost = startMeter();
-  const table = await openTable(location, options);
-  const { session } = await executionOn(table, options);
+  const table = await openTableOf(handle);
+  const { session } = await executionOn(table, handle, options);
   const time = writeToKeep(table, options.instant);
   const existing = unchanged(options.dryRun, `${time} has a savepoint already.`);
   if (hasSavepoint(table, time)) {

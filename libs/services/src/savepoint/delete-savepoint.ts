@@ -1,22 +1,24 @@
 import { LaketenderError, RefusedError } from '@laketender/common/errors';
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import { startMeter } from '@laketender/engine/run/cost';
-import type { RunOptions } from '@laketender/engine/run/options';
 import { readSavepoint, savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
-import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { executionOn } from '../service/execution.ts';
+import type { RunOptions } from '../service/run-options.ts';
+import { openTableOf, type TableHandle } from '../service/table-handle.ts';
 import { summaryOf } from './list-savepoints.ts';
 import { doneWith } from './outcome.ts';
 import type { SavepointOutcome, SavepointSummary } from './receipt.ts';
 
 /** Removes a savepoint from the timeline. Its files stay until the next clean. */
-export async function deleteSavepoint(
-  location: string,
-  options: RunOptions & { instant: string },
+export async function runSavepointDeletion(
+  handle: TableHandle,
+  options: RunOptions & SettingsOf<'savepoint-deletion'>,
 ): Promise<SavepointOutcome> {
   const cost = startMeter();
-  const table = await openTable(location, options);
-  const { session } = await executionOn(table, options);
+  const table = await openTableOf(handle);
+  const { session } = await executionOn(table, handle, options);
   const summary = await describe(table, savepointAt(table, options.instant));
   if (options.dryRun) return { status: 'dry-run', plans: [summary], receipts: [] };
 

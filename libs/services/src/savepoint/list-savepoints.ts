@@ -1,13 +1,11 @@
 import { readSavepoints, type Savepoint } from '@laketender/table-format/instants/savepoint-metadata';
-import { openTable, type HudiTable, type OpenOptions } from '@laketender/table-format/table/hudi-table';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { openTableOf, type ReadHandle } from '../service/table-handle.ts';
 import type { SavepointSummary } from './receipt.ts';
 
 /** Lists a table's savepoints, oldest first. It takes no lock. */
-export async function listSavepoints(
-  location: string,
-  options: OpenOptions = {},
-): Promise<SavepointSummary[]> {
-  const table = await openTable(location, options);
+export async function listSavepoints(handle: ReadHandle): Promise<SavepointSummary[]> {
+  const table = await openTableOf(handle);
   const summaries: SavepointSummary[] = [];
   for (const savepoint of await readSavepoints(table)) summaries.push(await summaryOf(table, savepoint));
   return summaries;

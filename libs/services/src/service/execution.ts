@@ -2,7 +2,6 @@ import { LaketenderError, messageOf } from '@laketender/common/errors';
 import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import { DEFAULT_MEMORY_BYTES } from '@laketender/engine/duckdb/memory';
 import { startMeter, type Cost } from '@laketender/engine/run/cost';
-import type { RunOptions } from '@laketender/engine/run/options';
 import {
   openForService,
   recoverAbandonedLock,
@@ -13,8 +12,10 @@ import type { Instant } from '@laketender/table-format/timeline/instant';
 import type { Attempt } from '@laketender/table-format/transaction/attempt';
 import { instantOf, type ServiceKind } from '@laketender/table-format/transaction/service-kind';
 import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
+import type { RunOptions } from './run-options.ts';
+import type { TableHandle } from './table-handle.ts';
 
-/** What a native service works with. */
+/** What a service works with once its session is open. */
 export interface Execution {
   /** The table as it was when the service opened it. */
   table: HudiTable;
@@ -25,34 +26,53 @@ export interface Execution {
   onProgress: (message: string) => void;
 }
 
-export type Attempted<T> = T & Cost & { engine: 'native'; instant: string; rolledBackAttempt: boolean };
+/** An execution that has claimed a pending plan. Its `table` is as it was just after the claim. */
+export interface ClaimedPlan extends Execution {
+  attempt: Attempt;
+  instant: Instant;
+}
+
+export type Attempted<T> = T & Cost & { instant: string; rolledBackAttempt: boolean };
+
+/** A receipt without the fields that `attemptPlan` adds. */
+export type AttemptResult<Receipt> = Receipt extends unknown
+  ? Omit<Receipt, keyof Attempted<unknown>>
+  : never;
 
 /**
  * Opens a session for a service, and refuses a table that a service could not leave correct. It cleans up
  * after dead processes only once those checks have passed, and never in a dry run.
  */
-export async function executionOn(table: HudiTable, options: RunOptions): Promise<Execution> {
+export async function executionOn(
+  table: HudiTable,
+  handle: TableHandle,
+  options: RunOptions,
+): Promise<Execution> {
   const { memoryBytes = DEFAULT_MEMORY_BYTES, signal, onProgress = () => {} } = options;
-  const session = await openForService(table, options);
-  await tidy(table, options);
-  const writerProfile = (): Promise<WriterProfile> => writerProfileOf(table, options);
+  const session = await openForService(table, { ...options, ...handle });
+  await freeAbandonedLock(table, handle, options);
+  const writerProfile = (): Promise<WriterProfile> => writerProfileOf(table, handle);
   return { table, session, writerProfile, memoryBytes, signal, onProgress };
 }
 
 /** Frees a lock that a dead process left. A run that can end before `executionOn` calls this directly. */
-export async function tidy(table: HudiTable, options: RunOptions): Promise<void> {
-  if (!options.dryRun) await recoverAbandonedLock(table, options);
+export async function freeAbandonedLock(
+  table: HudiTable,
+  handle: TableHandle,
+  options: RunOptions,
+): Promise<void> {
+  if (!options.dryRun) await recoverAbandonedLock(table, { ...options, ...handle });
 }
 
 /**
- * Runs a pending plan. `work` must complete the attempt, and receives the table as it is once this process
- * has claimed the plan. Returns null if another process has completed or withdrawn the plan.
+ * Begins an attempt at a pending plan, and aborts it unless `work` completes it. Returns null if another
+ * process has completed or withdrawn the plan.
  */
 export async function attemptPlan<T>(
   execution: Execution,
   kind: ServiceKind,
   instant: string,
-  work: (attempt: Attempt, table: HudiTable, pending: Instant) => Promise<T>,
+  work: (claimed: ClaimedPlan) => Promise<T>,
   undo = (attempt: Attempt): Promise<void> => abortAndWithdraw(attempt, kind, execution),
 ): Promise<Attempted<T> | null> {
   const beginning = await execution.session.begin(kind, instant);
@@ -63,8 +83,8 @@ export async function attemptPlan<T>(
     const table = await reloadTable(execution.table);
     const pending = instantOf(table, kind, instant);
     if (!pending) throw new LaketenderError(`${table.storage.location}: the plan ${instant} has vanished.`);
-    const result = await work(attempt, table, pending);
-    return { engine: 'native', instant, rolledBackAttempt: rolledBack, ...result, ...cost() };
+    const result = await work({ ...execution, table, attempt, instant: pending });
+    return { instant, rolledBackAttempt: rolledBack, ...result, ...cost() };
   } catch (error) {
     // If the undo fails too, the first failure is the one to report. The next run rolls the attempt back.
     await undo(attempt).catch((cause: unknown) =>

@@ -1,5 +1,4 @@
 import { startMeter, type Cost } from '@laketender/engine/run/cost';
-import type { RunOptions } from '@laketender/engine/run/options';
 import {
   openMetadataTable,
   type MetadataTable,
@@ -11,6 +10,7 @@ import { Timeline } from '@laketender/table-format/timeline/timeline';
 import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
 import type { Execution } from './execution.ts';
 import type { Outcome, ServicePlan, ServiceReceipt } from './outcome.ts';
+import type { RunOptions } from './run-options.ts';
 
 export interface View {
   table: HudiTable;
@@ -32,7 +32,7 @@ export interface Staged<Plan, Receipt> {
 type Uncosted<Receipt> = Receipt extends unknown ? Omit<Receipt, keyof Cost> : never;
 
 /** Runs steps one after another, each in its own hold of the lock, and gathers their outcome. */
-export class Steps<Plan extends ServicePlan, Receipt extends ServiceReceipt> {
+export class LockedSteps<Plan extends ServicePlan, Receipt extends ServiceReceipt> {
   readonly execution: Execution;
   readonly options: RunOptions;
   private readonly plans: Plan[] = [];

@@ -1,10 +1,11 @@
 import type { Cost } from '@laketender/engine/run/cost';
 import type { FileTotals } from '@laketender/engine/run/file-totals';
+import type { Engine } from './run-options.ts';
 
 /** The fields that every service's receipt has. */
 export interface ServiceReceipt extends Cost {
   service: string;
-  engine: 'native' | 'spark';
+  engine: Engine;
   /** Null for work that has no instant of its own. */
   instant: string | null;
   plannedBy: 'laketender' | 'writer';

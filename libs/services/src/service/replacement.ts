@@ -1,3 +1,4 @@
+import { RefusedError } from '@laketender/common/errors';
 import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import {
   assertNoConflict,
@@ -5,6 +6,7 @@ import {
   partitionsWithUnplacedInserts,
   type Overlaps,
 } from '@laketender/engine/run/other-writes';
+import { hasRecordIndex } from '@laketender/table-format/metadata-table/record-index';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import type { Attempt } from '@laketender/table-format/transaction/attempt';
@@ -14,7 +16,7 @@ import {
   type AnnouncedWrite,
   type ConcurrentWritePolicy,
 } from '@laketender/table-format/transaction/writes-in-flight';
-import { attemptPlan, type Attempted, type Execution } from './execution.ts';
+import { attemptPlan, type Attempted, type ClaimedPlan, type Execution } from './execution.ts';
 
 // Clustering and expiry replace file groups without claiming them, so Hudi does not reject writes to those
 // groups. The service gives way instead: it commits only if no write has touched the groups, and no write in
@@ -35,7 +37,7 @@ export async function attemptReplacement<T>(
   execution: Execution,
   kind: ReplacementKind,
   time: string,
-  work: (attempt: Attempt, table: HudiTable) => Promise<T>,
+  work: (claimed: ClaimedPlan) => Promise<T>,
 ): Promise<Replaced<T>> {
   try {
     const discard = (attempt: Attempt): Promise<void> => execution.session.discard(kind, attempt);
@@ -98,4 +100,12 @@ async function insertsOpenNewFiles(
     inserts.push(...partitionToWriteStats[partition]!.filter(({ numInserts }) => numInserts));
   }
   return inserts.length > 0 && inserts.every(({ prevCommit }) => prevCommit === 'null');
+}
+
+/** Refuses a table whose record index cannot be told which keys leave the replaced file groups. */
+export function checkKeysAreStored(table: HudiTable): void {
+  if (!hasRecordIndex(table) || table.config.hasMetaFields) return;
+  throw new RefusedError(
+    `${table.storage.location}: a record index on a table without meta fields is not supported.`,
+  );
 }

@@ -1,6 +1,13 @@
 import { RefusedError } from '@laketender/common/errors';
-import type { FileGroup } from '@laketender/table-format/file-group/file-slice';
+import { checkDeclaredIndex } from '@laketender/engine/run/declared-index';
+import {
+  latestSliceOf,
+  type FileGroup,
+  type FileSlice,
+} from '@laketender/table-format/file-group/file-slice';
+import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { ReadHandle } from './table-handle.ts';
 
 const NATURAL = new Intl.Collator('en', { numeric: true });
 
@@ -37,4 +44,21 @@ export function checkPartitionsExist(
     `${storage.location} has no files in a partition ${JSON.stringify(unknown)}.` +
       (example ? ` Give a path below the table, such as ${JSON.stringify(example)}.` : ''),
   );
+}
+
+/** Lists a table's file groups, after checking them against the declared index and the chosen partitions. */
+export async function checkedFileGroups(
+  table: HudiTable,
+  { writer }: ReadHandle,
+  partitions: string[] | undefined,
+): Promise<FileGroup[]> {
+  const groups = await listFileGroups(table);
+  if (writer.index !== undefined) await checkDeclaredIndex(table, writer.index, groups);
+  checkPartitionsExist(table, groups, partitions);
+  return groups;
+}
+
+/** The slices that a snapshot reads. */
+export function latestSlicesOf(groups: FileGroup[]): FileSlice[] {
+  return groups.flatMap((group) => latestSliceOf(group) ?? []);
 }

@@ -1,34 +1,23 @@
+import { mapConcurrent } from '@laketender/common/concurrency';
 import { RefusedError, UnsupportedError } from '@laketender/common/errors';
-import { shapeOf } from '@laketender/engine/merge/table-shape';
-import { checkDeclaredIndex } from '@laketender/engine/run/declared-index';
+import { stageLog } from '@laketender/engine/decode/stage-log';
+import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
+import { foldLog } from '@laketender/engine/merge/fold-log';
+import { describeSlice } from '@laketender/engine/merge/merge-slice';
+import { prepareSlice, SLICE_CONCURRENCY, type PreparedLog } from '@laketender/engine/merge/prepare-slice';
+import { shapeOf, type TableShape } from '@laketender/engine/merge/table-shape';
+import { Versions } from '@laketender/engine/merge/versions';
 import { joinPath } from '@laketender/storage/storage';
 import { readCommittedBlocks } from '@laketender/table-format/file-group/committed-blocks';
-import {
-  latestSliceOf,
-  type FileGroup,
-  type FileSlice,
-} from '@laketender/table-format/file-group/file-slice';
+import type { FileGroup, FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { CommittedFiles } from '@laketender/table-format/file-system-view/committed-files';
-import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
-import { refuseDisputedDeletes } from '../compaction/flink-tables.ts';
 import type { Execution } from '../service/execution.ts';
-import { checkPartitionsExist } from '../service/selection.ts';
+import { latestSlicesOf } from '../service/selection.ts';
 
-/**
- * Returns a table's file groups, after checking them against the declared index and partitions, and checking
- * that no group is lost.
- */
-export async function checkedGroupsOf(
-  table: HudiTable,
-  { index, partitions }: { index?: string | undefined; partitions?: string[] | undefined },
-): Promise<FileGroup[]> {
-  const groups = await listFileGroups(table);
-  if (index !== undefined) await checkDeclaredIndex(table, index, groups);
-  checkPartitionsExist(table, groups, partitions);
-  const committed = await CommittedFiles.of(table);
-  committed.assertNoGroupLost(groups.flatMap((group) => latestSliceOf(group) ?? []));
-  return groups;
+/** Refuses a table from which a committed file group has vanished. */
+export async function assertNoGroupLost(table: HudiTable, groups: FileGroup[]): Promise<void> {
+  (await CommittedFiles.of(table)).assertNoGroupLost(latestSlicesOf(groups));
 }
 
 /**
@@ -81,4 +70,33 @@ async function asFarAsSupported(check: () => Promise<unknown>): Promise<void> {
   } catch (error) {
     if (!(error instanceof UnsupportedError)) throw error;
   }
+}
+
+/**
+ * Refuses slices with deletes that Spark would undo. On table version 8, Spark treats a changelog row whose
+ * `_hoodie_operation` is `D` as an ordinary row, and would write it back.
+ */
+async function refuseDisputedDeletes(
+  shape: TableShape,
+  slices: FileSlice[],
+  request: { memoryBytes: number; signal?: AbortSignal | undefined; until?: string | undefined },
+): Promise<void> {
+  if (!shape.table.config.features.merge.sparkIgnoresChangelogDeletes) return;
+  const changelogs: { file: string; log: PreparedLog }[] = [];
+  await mapConcurrent(SLICE_CONCURRENCY, slices, async (slice) => {
+    const { log } = await prepareSlice(shape, slice, request);
+    if (log && [...log.projections.values()].some(({ operation }) => operation))
+      changelogs.push({ file: describeSlice(shape, slice), log });
+  });
+  await onDuckDbPool(changelogs, request, async (db, { file, log }) => {
+    const task = `read ${file}`;
+    const staged = await stageLog(db, shape.table.storage, [log.blocks], log.rule.ordering.length);
+    const winners = await foldLog(db, new Versions(shape, log), staged, task);
+    const found = await db.run(task, `SELECT 1 FROM (${winners}) WHERE is_removal LIMIT 1`);
+    if (found.length === 0) return;
+    throw new RefusedError(
+      `${file}: rows of this file slice have the _hoodie_operation D. On table version 8, Spark would bring ` +
+        'those deleted rows back, so use the native engine.',
+    );
+  });
 }

@@ -2,7 +2,7 @@ import { access, constants } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { messageOf, RefusedError } from '@laketender/common/errors';
 import { bytesIn } from '@laketender/common/sizes';
-import type { SparkSettings } from '@laketender/engine/run/options';
+import type { SparkSettings } from '../service/run-options.ts';
 
 /** Where Spark and Hudi are, and how the operator wants them run. */
 export interface Installation {

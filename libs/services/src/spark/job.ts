@@ -1,19 +1,22 @@
 import { basename } from 'node:path';
 import { LaketenderError, RefusedError } from '@laketender/common/errors';
+import type { SparkService } from '@laketender/contracts/services/declarations';
 import { isOlderVersion } from '@laketender/contracts/table-features';
-import type { RunOptions, SparkSettings } from '@laketender/engine/run/options';
 import { DEFAULT_TIMING, type Timing } from '@laketender/locks/timing';
 import { storageProviderOf } from '@laketender/storage/location';
-import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { executionOn, type Execution } from '../service/execution.ts';
+import type { Executor } from '../service/executor.ts';
+import type { RunOptions, SparkSettings } from '../service/run-options.ts';
+import type { SparkApplication } from '../service/spark-receipt.ts';
+import { openTableOf, type TableHandle } from '../service/table-handle.ts';
 import { Driver, type Step } from './driver-process.ts';
 import { guardsFor, guardsForBundle, type HudiOptions } from './guards.ts';
 import { findInstallation, type Installation } from './installation.ts';
-import type { SparkApplication, SparkReceipt } from './receipt.ts';
 import { redactorFor } from './secrets.ts';
 import { submissionFor, type Submission } from './submission.ts';
 import { refuseForbidden, withUserOptions } from './user-options.ts';
-import { jvmZoneFor } from './writers-zone.ts';
+import { jvmZoneFor, refuseSlowClock } from './writers-zone.ts';
 
 interface Description extends Omit<SparkApplication, 'bundle'> {
   /** The newest table version that the bundle knows. Null if Spark has no Hudi bundle. */
@@ -24,11 +27,26 @@ interface Description extends Omit<SparkApplication, 'bundle'> {
 
 const UNCANCELLED = new AbortController().signal;
 
+/** Opens the executor that runs a service with Hudi's own code. We plan, hold the lock and verify, and Hudi executes and commits. */
+export async function openSparkExecutor(
+  handle: TableHandle,
+  service: SparkService,
+  options: RunOptions,
+): Promise<SparkJob> {
+  const job = await SparkJob.prepare(handle, service, options);
+  refuseSlowClock(job.table, (await job.execution()).session.clock);
+  return job;
+}
+
 /** One run of one service on Spark. Spark starts only once there is work for it. */
-export class SparkJob {
-  readonly execution: Execution;
-  readonly service: SparkReceipt['service'];
+export class SparkJob implements Executor {
+  readonly engine = 'spark';
+  readonly notesLateRefusals = true;
+  readonly handle: TableHandle;
+  readonly table: HudiTable;
+  readonly service: SparkService;
   readonly settings: SparkSettings;
+  private readonly opened: Execution;
   private readonly timing: Timing;
   private readonly installation: Installation;
   private readonly submission: Submission;
@@ -37,13 +55,16 @@ export class SparkJob {
   private application: SparkApplication | undefined;
 
   private constructor(
+    handle: TableHandle,
     execution: Execution,
-    service: SparkJob['service'],
+    service: SparkService,
     installation: Installation,
     options: RunOptions,
   ) {
     const { storage, config } = execution.table;
-    this.execution = execution;
+    this.handle = handle;
+    this.table = execution.table;
+    this.opened = execution;
     this.service = service;
     this.settings = options.spark ?? {};
     this.timing = { ...DEFAULT_TIMING, ...options.timing };
@@ -56,31 +77,22 @@ export class SparkJob {
   }
 
   /** Makes every check that needs no Spark, and writes nothing. The caller must `stop` the job. */
-  static async prepare(
-    location: string,
-    service: SparkJob['service'],
-    options: RunOptions,
-  ): Promise<SparkJob> {
+  static async prepare(handle: TableHandle, service: SparkService, options: RunOptions): Promise<SparkJob> {
     const installation = await findInstallation(options.spark);
-    const table = await openTable(location, {
-      timezone: options.timezone,
-      writer: options.writer,
-      forHudi: true,
-      isRestoring: service === 'restore',
-    });
-    await storageProviderOf(location).hadoop.checkWritable?.(table.storage.location);
+    const table = await openTableOf(handle, { forHudi: true, isRestoring: service === 'restore' });
+    await storageProviderOf(table.storage.location).hadoop.checkWritable?.(table.storage.location);
     withUserOptions(await guardsFor(table), installation.conf);
-    return new SparkJob(await executionOn(table, options), service, installation, options);
+    return new SparkJob(handle, await executionOn(table, handle, options), service, installation, options);
   }
 
-  table(): Promise<HudiTable> {
-    return reloadTable(this.execution.table);
+  execution(): Promise<Execution> {
+    return Promise.resolve(this.opened);
   }
 
   /** Starts Spark, unless it is running, and refuses a Spark that cannot serve this table. */
   async start(): Promise<SparkApplication> {
     if (this.application) return this.application;
-    const { table, session, signal, onProgress } = this.execution;
+    const { table, session, signal, onProgress } = this.opened;
     const redact = redactorFor(this.installation.conf, process.env);
     onProgress(`Starting Spark for the ${this.service}`);
     const zone = jvmZoneFor(table, session.clock);
@@ -100,18 +112,27 @@ export class SparkJob {
     return (this.application = { applicationId, master: redact(master), version, bundle });
   }
 
+  /** Also opens Hudi's first client, which is slow to load. */
+  async startForLockedWork(): Promise<void> {
+    await this.start();
+    await this.open();
+  }
+
   /**
    * Opens a Hudi client for the table as it now is. `settings` are the service's own, and override all
    * others.
    */
   async open(settings: HudiOptions = {}): Promise<void> {
-    const table = await this.table();
+    const table = await reloadTable(this.table);
     const options = {
       ...withUserOptions({ ...(await guardsFor(table)), ...this.bundleGuards }, this.installation.conf),
       ...settings,
     };
     const { location } = table.storage;
-    await this.run('open', { path: storageProviderOf(location).hadoop.urlOf(location), options });
+    await this.run('open', {
+      path: storageProviderOf(table.storage.location).hadoop.urlOf(table.storage.location),
+      options,
+    });
   }
 
   /** Runs a step that commits nothing, so a cancellation can end it at once. */

@@ -1,47 +1,41 @@
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
 import { startMeter } from '@laketender/engine/run/cost';
-import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import type { LockedTable } from '@laketender/table-format/transaction/locked-table';
+import type { SparkReceipt } from '../service/spark-receipt.ts';
 import type { SparkJob } from './job.ts';
-import type { SparkReceipt } from './receipt.ts';
 import { assertSettingsKept, settingsOf } from './table-settings.ts';
 
-type Findings = Pick<SparkReceipt, 'instant' | 'plannedBy' | 'rolledBackAttempt' | 'before' | 'after'>;
+type HudiChange = Pick<SparkReceipt, 'instant' | 'plannedBy' | 'rolledBackAttempt' | 'before' | 'after'>;
 
 /**
- * Runs a service that Hudi performs from start to end while Laketender holds the lock. `work` returns null if
- * nothing was left to do.
+ * Runs a service that Hudi performs from start to end during one of our holds of the lock. The job must have
+ * been started for locked work. `work` returns null if nothing was left to do.
  */
-export async function underLockOnSpark(
+export async function duringHold(
   job: SparkJob,
-  work: (hold: LockedTable) => Promise<Findings | null>,
+  hold: LockedTable,
+  work: () => Promise<HudiChange | null>,
 ): Promise<SparkReceipt | null> {
-  const spark = await job.start();
-  // Hudi's first client is slow to load, so it is opened before the lock is taken and the writers must wait.
-  await job.open();
-  return job.execution.session.exclusively(`the ${job.service}`, async (hold) => {
-    const cost = startMeter();
-    const settings = await settingsOf(hold.table);
-    // Hudi picks instant times under this lock. Drawing one here makes the hold outlast the writers' clock
-    // skew.
-    hold.newInstantTime();
-    const found = await work(hold);
-    if (!found) return null;
-    await assertSettingsKept(hold.table, settings);
-    const removedInstants = removedFrom(hold.table, await job.table()).map(({ time }) => time);
-    const verification = { method: 'timeline', when: 'after-commit' } as const;
-    return {
-      service: job.service,
-      engine: 'spark',
-      ...found,
-      verified: true,
-      verification,
-      removedInstants,
-      spark,
-      ...cost(),
-    };
-  });
+  const cost = startMeter();
+  const settings = await settingsOf(hold.table);
+  // Hudi picks instant times under this lock. Drawing one here makes the hold outlast the writers' clock
+  // skew.
+  hold.newInstantTime();
+  const change = await work();
+  if (!change) return null;
+  await assertSettingsKept(hold.table, settings);
+  return {
+    service: job.service,
+    engine: 'spark',
+    ...change,
+    verified: true,
+    verification: { method: 'timeline', when: 'after-commit' },
+    removedInstants: removedFrom(hold.table, await reloadTable(hold.table)).map(({ time }) => time),
+    spark: await job.start(),
+    ...cost(),
+  };
 }
 
 export function removedFrom(before: HudiTable, { timeline }: HudiTable): Instant[] {

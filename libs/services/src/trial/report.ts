@@ -1,21 +1,11 @@
+import type { SettingsOf } from '@laketender/contracts/services/declarations';
 import type { RowSummary } from '@laketender/engine/base-file/checksum';
 import type { FileTotals } from '@laketender/engine/run/file-totals';
-import type { ClusteringSettings, CompactionSettings, RunOptions } from '@laketender/engine/run/options';
-import type { SparkApplication } from '../spark/receipt.ts';
+import type { RunOptions } from '../service/run-options.ts';
+import type { SparkApplication } from '../service/spark-receipt.ts';
 
-export interface TrialOptions
-  extends
-    Pick<RunOptions, 'index' | 'memoryBytes' | 'spark' | 'signal' | 'onProgress'>,
-    CompactionSettings,
-    Omit<ClusteringSettings, 'quietMinutes'> {
-  /** By default, `compaction`. */
-  service?: 'compaction' | 'clustering' | undefined;
-  /**
-   * Where the copies go. A cluster's executors must see this folder under the same path. By default,
-   * `TMPDIR`.
-   */
-  scratch?: string | undefined;
-}
+/** A cluster's executors must see the `scratch` folder under the same path. */
+export type TrialOptions = Omit<RunOptions, 'dryRun' | 'engine'> & SettingsOf<'trial'>;
 
 export type TrialReport =
   { status: 'nothing-to-do'; service: 'compaction' | 'clustering'; reason: string } | TrialComparison;

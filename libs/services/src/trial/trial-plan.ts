@@ -1,5 +1,5 @@
+import { SERVICE_DEFAULTS } from '@laketender/contracts/services/defaults';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
-import { hasBuckets } from '@laketender/engine/run/declared-index';
 import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import { sortOrderOf } from '@laketender/engine/sort/sort-order';
 import type { FileGroup, FileSlice } from '@laketender/table-format/file-group/file-slice';
@@ -8,6 +8,7 @@ import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
 import type { ServiceKind } from '@laketender/table-format/transaction/service-kind';
+import { hasBuckets } from '@laketender/table-format/writers/writer-signs';
 import { groupsOfPlan, pendingClusterings } from '../clustering/pending-plan.ts';
 import { BUCKETS, Planner, type SliceGroup } from '../clustering/plan.ts';
 import { backlogOf, planFor, slicesOfPlan } from '../compaction/plan.ts';
@@ -25,8 +26,6 @@ export interface TrialPlan {
   encodeFor(copy: HudiTable): Buffer;
 }
 
-const DEFAULT_BYTES = 1024 ** 3;
-
 /**
  * Returns the oldest pending plan, or else the one that a run would make, or the reason if there is neither.
  */
@@ -35,8 +34,8 @@ export function trialPlanOf(
   groups: FileGroup[],
   options: TrialOptions,
 ): Promise<TrialPlan | string> {
-  const bounded = { ...options, maxBytes: options.maxBytes ?? DEFAULT_BYTES };
-  return (options.service === 'clustering' ? clusteringOf : compactionOf)(shape, groups, bounded);
+  const bounded = { ...options, maxBytes: options.maxBytes ?? SERVICE_DEFAULTS.trialBytes };
+  return (options.of === 'clustering' ? clusteringOf : compactionOf)(shape, groups, bounded);
 }
 
 async function compactionOf(

@@ -4,10 +4,9 @@ import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { readValues } from '../../../../testing/rows.ts';
+import { compactTable, rollBackTable } from '../../../../testing/services.ts';
 import { SyntheticTable } from '../../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../../testing/tables.ts';
-import { compactTable } from '../../src/compaction/compact-table.ts';
-import { rollBackTable } from '../../src/rollback/roll-back-table.ts';
 import { put, SHARED, timelineOf } from '../undone-tables.ts';
 
 // The kernel dates the files, as the server of a shared disk does. Only this process's clock is set apart from it.

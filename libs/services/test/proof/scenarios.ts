@@ -1,17 +1,19 @@
 import { MIN_MEMORY_BYTES } from '@laketender/engine/duckdb/memory';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { readRows } from '../../../../testing/rows.ts';
+import {
+  archiveTable,
+  cleanTable,
+  clusterTable,
+  compactTable,
+  createSavepoint,
+  deleteSavepoint,
+  expirePartitions,
+  maintainMetadata,
+  restoreTable,
+  rollBackTable,
+} from '../../../../testing/services.ts';
 import { QUICK } from '../../../../testing/stand-in-service.ts';
-import { archiveTable } from '../../src/archival/archive-table.ts';
-import { cleanTable } from '../../src/cleaning/clean-table.ts';
-import { clusterTable } from '../../src/clustering/cluster-table.ts';
-import { compactTable } from '../../src/compaction/compact-table.ts';
-import { expirePartitions } from '../../src/expiry/expire-partitions.ts';
-import { maintainMetadata } from '../../src/metadata-upkeep/maintain-metadata.ts';
-import { restoreTable } from '../../src/restore/restore-table.ts';
-import { rollBackTable } from '../../src/rollback/roll-back-table.ts';
-import { createSavepoint } from '../../src/savepoint/create-savepoint.ts';
-import { deleteSavepoint } from '../../src/savepoint/delete-savepoint.ts';
 import { LONG_AGO, put, uncomplete } from '../undone-tables.ts';
 
 /** One file group at a time, so that changes come in one order. Whoever else of ours is silent counts as dead. */

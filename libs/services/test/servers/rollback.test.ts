@@ -2,11 +2,9 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
 import { sampleOf } from '../../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../../testing/rows.ts';
+import { createSavepoint, restoreTable, rollBackTable } from '../../../../testing/services.ts';
 import { Minio } from '../../../../testing/storage/minio.ts';
 import { expectedLinesOf } from '../../../../testing/tables.ts';
-import { restoreTable } from '../../src/restore/restore-table.ts';
-import { rollBackTable } from '../../src/rollback/roll-back-table.ts';
-import { createSavepoint } from '../../src/savepoint/create-savepoint.ts';
 
 const minio = Minio.forThisFile();
 const LOCKED = { lock: { provider: 'storage' }, timezone: 'UTC' };

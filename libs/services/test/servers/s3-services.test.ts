@@ -5,20 +5,23 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { sampleOf } from '../../../../testing/proof/form.ts';
 import { ask } from '../../../../testing/queries.ts';
 import { comparableRows, readRows, readValues } from '../../../../testing/rows.ts';
+import {
+  archiveTable,
+  cleanTable,
+  clusterTable,
+  compactTable,
+  createSavepoint,
+  deleteSavepoint,
+  maintainMetadata,
+  restoreTable,
+  rollBackTable,
+} from '../../../../testing/services.ts';
 import { Minio } from '../../../../testing/storage/minio.ts';
 import { copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../../testing/tables.ts';
 import { write } from '../../../../testing/writing.ts';
-import { archiveTable } from '../../src/archival/archive-table.ts';
-import { cleanTable } from '../../src/cleaning/clean-table.ts';
-import { clusterTable } from '../../src/clustering/cluster-table.ts';
-import { compactTable } from '../../src/compaction/compact-table.ts';
 import { exportTable } from '../../src/export/export-table.ts';
-import { maintainMetadata } from '../../src/metadata-upkeep/maintain-metadata.ts';
-import { restoreTable } from '../../src/restore/restore-table.ts';
-import { rollBackTable } from '../../src/rollback/roll-back-table.ts';
-import { createSavepoint } from '../../src/savepoint/create-savepoint.ts';
-import { deleteSavepoint } from '../../src/savepoint/delete-savepoint.ts';
 import { listSavepoints } from '../../src/savepoint/list-savepoints.ts';
+import { openReadHandle } from '../../src/service/table-handle.ts';
 
 const minio = Minio.forThisFile();
 const OPTIONS = { lock: { provider: 'none' }, timezone: 'UTC' };
@@ -30,7 +33,7 @@ const SERVICES = {
   cluster: (location, options) => clusterTable(location, { ...options, sortBy: ['id'] }),
   savepoint: (location, options) => createSavepoint(location, options),
   async restore(location, options) {
-    const { instant } = (await listSavepoints(location)).at(-1);
+    const { instant } = (await listSavepoints(openReadHandle({ location }))).at(-1);
     return restoreTable(location, { ...options, savepoint: instant });
   },
   release: async (location, options) =>

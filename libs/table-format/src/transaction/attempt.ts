@@ -1,20 +1,20 @@
-import { basename, join } from 'node:path';
 import { LaketenderError } from '@laketender/common/errors';
 import { encodeOwner } from '@laketender/locks/owner';
 import { keepBeating } from '@laketender/locks/timing';
 import { joinPath, type WritableStorage } from '@laketender/storage/storage';
-import { baseFileName, parseBaseFileName } from '../file-group/file-name.ts';
-import { markerFolderOf, markerPathOf } from '../file-group/markers.ts';
+import { baseFileName } from '../file-group/file-name.ts';
+import { markerFolderOf } from '../file-group/markers.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { reloadTable } from '../table/hudi-table.ts';
 import { heartbeatPathOf } from '../timeline/heartbeat.ts';
-import { isOutputOf, pendingRollbackFiles } from './attempt-files.ts';
+import { pendingRollbackFiles } from './attempt-files.ts';
 import type { Claim } from './claim.ts';
 import { commitAttempt, commitThrough, type Completion } from './commit.ts';
 import { tryCleanUp, underLock, type ServiceContext } from './context.ts';
 import { removeMarkers, rollBackData, rollBackMetadata } from './erase-attempt.ts';
 import { fenceExists, fenceOut, TakenOverError, withFence } from './fence.ts';
 import type { LockedTable } from './locked-table.ts';
+import { Publisher, type AttemptTicket } from './publisher.ts';
 import { completionOfRewrite, type ServiceResult } from './rewrite.ts';
 import { isDone } from './service-kind.ts';
 import type { ConcurrentWritePolicy } from './writes-in-flight.ts';
@@ -27,7 +27,7 @@ export class Attempt {
   readonly instantTime: string;
   private readonly context: ServiceContext;
   private readonly claim: Claim;
-  private readonly published = new Set<string>();
+  private readonly publisher: Publisher;
   private readonly namesGiven = new Map<string, number>();
   private readonly stopBeating: () => Promise<void>;
 
@@ -35,6 +35,15 @@ export class Attempt {
     this.instantTime = claim.time;
     this.context = context;
     this.claim = claim;
+    const { kind, time, fence, partitions, staging } = claim;
+    const ticket = {
+      name: kind.name,
+      time,
+      fence: fence.folder,
+      partitions,
+      marker: kind.output?.marker ?? null,
+    };
+    this.publisher = new Publisher(ticket, fence, staging, context.signal);
     const beat = async (): Promise<void> => {
       if (await fenceExists(claim.fence)) await context.storage.touch(heartbeatPathOf(claim.time));
     };
@@ -51,38 +60,24 @@ export class Attempt {
     return baseFileName(fileId, `${earlier}-0-0`, this.instantTime);
   }
 
-  /**
-   * The local path at which to write a file. Whatever is left there is deleted when the attempt ends. Never
-   * create this path's folder: it is missing only when the attempt has been taken over.
-   */
+  /** See `Publisher.stagingPath`. */
   stagingPath(name: string): string {
-    return join(this.claim.staging.folder, name);
+    return this.publisher.stagingPath(name);
   }
 
-  /**
-   * Moves a file from its staging path into the table, where it counts only once the attempt commits. It
-   * replaces any file that the attempt has published under that name.
-   */
-  async publish(partition: string, fileName: string, stagedFile: string): Promise<void> {
-    const { kind, time, fence, partitions } = this.claim;
-    const { output } = kind;
-    const path = joinPath(partition, fileName);
-    const stagedName = basename(stagedFile);
-    // A rollback finds files by their partition and instant time, and the fence protects only a file that is
-    // in the staging folder.
-    const isOurs = partitions.includes(partition) && isOutputOf(time, fileName);
-    if (!output || !isOurs || fileName.includes('/') || stagedFile !== this.stagingPath(stagedName)) {
-      throw new LaketenderError(
-        `${fence.storage.describe(path)} is not a file that the ${kind.name} ${time} staged.`,
-      );
-    }
-    const marker = parseBaseFileName(fileName) ? output.marker : 'CREATE';
-    this.context.signal?.throwIfAborted();
-    await this.fenced(async () => {
-      await fence.storage.write(markerPathOf(time, path, marker), Buffer.alloc(0));
-      await fence.storage.moveIn(stagedFile, path, this.context.signal);
-    });
-    this.published.add(path);
+  /** See `Publisher.publish`. */
+  publish(partition: string, fileName: string, stagedFile: string): Promise<void> {
+    return this.publisher.publish(partition, fileName, stagedFile);
+  }
+
+  /** What another process needs in order to publish files for this attempt. */
+  get ticket(): AttemptTicket {
+    return this.publisher.ticket;
+  }
+
+  /** Takes on the files that another process has published with this attempt's ticket. */
+  adopt(paths: string[]): void {
+    for (const path of paths) this.publisher.published.add(path);
   }
 
   /** Changes files without the lock, as a clean does. After a takeover, each change fails. */
@@ -213,7 +208,7 @@ export class Attempt {
     const committed = Object.values(metadata.partitionToWriteStats).flatMap((stats) =>
       stats.flatMap(({ path, cdcStats }) => [path, ...Object.keys(cdcStats ?? {})]),
     );
-    const published = JSON.stringify([...this.published].sort());
+    const published = JSON.stringify([...this.publisher.published].sort());
     if ([described, committed].some((paths) => JSON.stringify(paths.toSorted()) !== published)) {
       throw new LaketenderError(
         `${this.context.storage.location}: the commit ${this.instantTime} does not name the files that were published.`,

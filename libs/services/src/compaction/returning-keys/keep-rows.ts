@@ -10,6 +10,7 @@ import { Change } from '@laketender/engine/merge/change';
 import { mergeSlice } from '@laketender/engine/merge/merge-slice';
 import { prepareLog } from '@laketender/engine/merge/prepare-slice';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
+import type { CompactedSlice } from '@laketender/engine/rewrite/compacted-slice';
 import { joinPath, withFile } from '@laketender/storage/storage';
 import type { SliceBlock } from '@laketender/table-format/file-group/committed-blocks';
 import {
@@ -22,7 +23,6 @@ import { encodeLogBlock } from '@laketender/table-format/log/log-block';
 import type { NewBaseFile } from '@laketender/table-format/metadata-table/new-base-file';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import type { Attempt } from '@laketender/table-format/transaction/attempt';
-import type { CompactedSlice } from '../compact-slices.ts';
 import { columnsOf, DROPPED_ROWS, keyOfRow, RETURNING_ROWS } from './dropped-rows.ts';
 import type { GroupWithReturns } from './guard.ts';
 
@@ -35,6 +35,11 @@ import type { GroupWithReturns } from './guard.ts';
 const KEPT_ROWS = 'kept_rows';
 const TASK = 'keep the deleted keys that were written again';
 const FILE_CONCURRENCY = 4;
+
+export interface AmendedSlice extends CompactedSlice {
+  /** How many rows the new base file keeps for returning keys. */
+  keptRows: number;
+}
 
 /** A log of deletes that the compaction itself writes. */
 interface DeleteLog {
@@ -53,13 +58,13 @@ interface KeptKeys {
 
 /** Adds the rows of returning keys to a compaction's published files, and updates their write statistics. */
 export class RowKeeper {
-  private readonly logs = new Map<CompactedSlice, DeleteLog>();
+  private readonly logs = new Map<AmendedSlice, DeleteLog>();
 
   /** `slices` are the guarded file groups: those from which the compaction drops keys. */
   constructor(
     private readonly shape: TableShape,
     private readonly attempt: Attempt,
-    private readonly slices: CompactedSlice[],
+    private readonly slices: AmendedSlice[],
   ) {}
 
   get deleteLogs(): Pick<DeleteLog, 'file' | 'stat'>[] {
@@ -141,7 +146,7 @@ export class RowKeeper {
 
   private async extendBaseFile(
     db: DuckDbSession,
-    slice: CompactedSlice,
+    slice: AmendedSlice,
     added: WrittenFile & { path: string },
     { all }: KeptKeys,
   ): Promise<void> {
@@ -178,7 +183,7 @@ export class RowKeeper {
   }
 
   private async extendDeleteLog(
-    slice: CompactedSlice,
+    slice: AmendedSlice,
     deleteBlocks: SliceBlock[],
     { deleted, marked }: KeptKeys,
   ): Promise<void> {

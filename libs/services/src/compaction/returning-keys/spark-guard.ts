@@ -9,28 +9,26 @@ import type { WriteStat } from '@laketender/table-format/timeline/commit-metadat
 import type { ConcurrentWritePolicy } from '@laketender/table-format/transaction/writes-in-flight';
 import type { Execution } from '../../service/execution.ts';
 import { plainShapeOf } from '../../spark/verification/plain-shape.ts';
+import type { CompactionAdmission } from '../steps.ts';
 import type { RewrittenGroup } from './dropped-rows.ts';
 import { guardingReturningKeys, writersMissingKeys } from './guard.ts';
 
 // Unlike the native engine, Hudi's compactor cannot keep a returning key findable (see
-// compaction/returning-keys/guard.ts). So it is given no file group in which such a key is likely, and its
+// guard.ts). So it is given no file group in which such a key is likely, and its
 // work is not committed if a key has returned.
 
 const SAFE_INDEXES =
   "The writers' index looks only in base files. A bucket or record index, declared as the table's writer.index, " +
   'makes this safe, and so does the native engine.';
 
-export interface FitSlices {
-  isFit: (slice: FileSlice) => boolean;
-  /** Why some slices were left out, if any were. */
-  notes: string[];
-}
-
 /**
  * Chooses the slices that Hudi may compact. If the writer never pauses and its index looks only in base
  * files, slices whose logs hold deletes are left out.
  */
-export async function slicesFitForHudi(execution: Execution, slices: FileSlice[]): Promise<FitSlices> {
+export async function slicesFitForHudi(
+  execution: Execution,
+  slices: FileSlice[],
+): Promise<Pick<CompactionAdmission, 'isFit' | 'notes'>> {
   const writers = await writersMissingKeys(execution);
   if (!writers || writers.leavesGaps) return { isFit: () => true, notes: [] };
   const withoutDeletes = new Set<string>();

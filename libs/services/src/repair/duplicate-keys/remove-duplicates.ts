@@ -6,15 +6,14 @@ import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
 import type { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { columnName, identifier, text } from '@laketender/engine/duckdb/sql';
 import { totalOf, totalsOfSlice, type FileTotals } from '@laketender/engine/run/file-totals';
-import type { RunOptions } from '@laketender/engine/run/options';
 import { ConflictError } from '@laketender/engine/run/other-writes';
-import type { WritableStorage } from '@laketender/storage/storage';
 import { openForService, type ServiceSession } from '@laketender/table-format/session/service-session';
-import { openTable } from '@laketender/table-format/table/hudi-table';
 import { WritersBusyError } from '@laketender/table-format/transaction/writes-in-flight';
 import type { WriteAttempt } from '@laketender/table-format/write/write-attempt';
 import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { TASK } from '../../doctor/duplicate-keys/find-duplicates.ts';
+import type { RunOptions } from '../../service/run-options.ts';
+import { openTableOf, type TableHandle } from '../../service/table-handle.ts';
 import type { UndoJournal } from '../undo-journal.ts';
 import { commitRemoval, refusePendingWork } from './commit-removal.ts';
 import { stageRemoval, type Removal, type RemovalTarget } from './stage-removal.ts';
@@ -37,16 +36,16 @@ const REMOVED_ROWS_FILE = 'duplicate-rows.parquet';
  * Leaves one row for each key, and returns the steps taken. A dry run returns the steps that it would take.
  */
 export async function removeDuplicates(
-  storage: WritableStorage,
+  handle: TableHandle,
   target: RemovalTarget,
   options: RunOptions,
   journal: UndoJournal,
 ): Promise<RemovalStep[]> {
   const { memoryBytes = DEFAULT_MEMORY_BYTES, signal } = options;
-  const table = await openTable(storage, options);
+  const table = await openTableOf(handle);
   const timing = { ...TIMING, ...options.timing };
-  const session = await openForService(table, { ...options, storage, timing });
-  const isFlink = (await writerProfileOf(table, options)).engine === 'flink';
+  const session = await openForService(table, { ...options, ...handle, timing });
+  const isFlink = (await writerProfileOf(table, handle)).engine === 'flink';
   const [steps = []] = await onDuckDbPool([target], { memoryBytes, signal }, async (db) => {
     const staged = await stageRemoval(db, table, target);
     if (!staged) return [];
@@ -68,7 +67,7 @@ export async function removeDuplicates(
     const isSmall = totalOf(staged.slices.map(totalsOfSlice)).bytes <= MAX_BYTES_UNDER_LOCK;
     const removal = await betweenWrites(session, write, { ...options, isSmall, waitMs: timing.writeWaitMs });
     if (!removal) return [];
-    await journal.keepBytes(storage, REMOVED_ROWS_FILE, await removedRowsOf(db, removal));
+    await journal.keepBytes(handle.storage, REMOVED_ROWS_FILE, await removedRowsOf(db, removal));
     return stepsOf(removal);
   });
   return steps;

@@ -6,7 +6,6 @@ import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
 import type { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { shapeOf, type TableShape } from '@laketender/engine/merge/table-shape';
 import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
-import type { SparkSettings } from '@laketender/engine/run/options';
 import { fileNameOf, joinPath, withFile } from '@laketender/storage/storage';
 import { parseBaseFileName } from '@laketender/table-format/file-group/file-name';
 import { fileGroupKey, type FileSlice } from '@laketender/table-format/file-group/file-slice';
@@ -14,8 +13,9 @@ import { readParquetFooter, type ParquetNode } from '@laketender/table-format/pa
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import type { Execution } from '../../service/execution.ts';
+import type { SparkSettings } from '../../service/run-options.ts';
+import type { SparkReceipt, Verification } from '../../service/spark-receipt.ts';
 import { sizeLimitOf } from '../installation.ts';
-import type { SparkReceipt, Verification } from '../receipt.ts';
 import { differencesOf, hashRows, lostRowsOf, type Differences } from './hashed-rows.ts';
 import { plainShapeOf } from './plain-shape.ts';
 

@@ -20,11 +20,8 @@ import { loadTable, openTable } from '@laketender/table-format/table/hudi-table'
 import { decodeCommitMetadata } from '@laketender/table-format/timeline/commit-metadata';
 import { decodeCompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
 import { readHistoryFile } from '@laketender/table-format/timeline/history';
-import { archiveTable } from '../../../src/archival/archive-table.ts';
-import { cleanTable } from '../../../src/cleaning/clean-table.ts';
-import { compactTable } from '../../../src/compaction/compact-table.ts';
+import { archiveTable, cleanTable, compactTable, rollBackTable } from '../../../../../testing/services.ts';
 import { TableWatch } from '../../../src/observation/table-watch.ts';
-import { rollBackTable } from '../../../src/rollback/roll-back-table.ts';
 import { mutatedBytes, mutatedJson } from './mutate.ts';
 
 const DRY_RUN = { lock: { provider: 'none' }, timezone: 'UTC', dryRun: true };

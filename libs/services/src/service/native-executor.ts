@@ -1,0 +1,25 @@
+import type { Service } from '@laketender/contracts/services/declarations';
+import { executionOn, type Execution } from './execution.ts';
+import type { Executor } from './executor.ts';
+import type { RunOptions } from './run-options.ts';
+import { openTableOf, type TableHandle } from './table-handle.ts';
+
+/** Laketender's own engine. It runs in this process, so there is nothing to start or stop. */
+export async function openNativeExecutor(
+  handle: TableHandle,
+  service: Service,
+  options: RunOptions,
+): Promise<Executor> {
+  const table = await openTableOf(handle, { isRestoring: service === 'restore' });
+  let execution: Promise<Execution> | undefined;
+  return {
+    engine: 'native',
+    handle,
+    table,
+    notesLateRefusals: false,
+    execution: () => (execution ??= executionOn(table, handle, options)),
+    start: () => Promise.resolve(),
+    startForLockedWork: () => Promise.resolve(),
+    stop: () => Promise.resolve(),
+  };
+}
