@@ -5,9 +5,7 @@ export default defineConfig({
   entry: {
     main: 'apps/cli/src/main.ts',
     'database-process': 'libs/store/src/embedded/database-process.ts',
-    'job-process': 'apps/worker/src/job-process.ts',
-    'query-process': 'apps/worker/src/query-process.ts',
-    'ingestion-process': 'apps/worker/src/ingestion-process.ts',
+    'task-process': 'apps/worker/src/task-process.ts',
     'finisher-thread': 'libs/engine/src/base-file/finisher-thread.ts',
   },
   // The Spark engine looks for its driver beside its own code.

@@ -53,11 +53,15 @@ async function awaitTallies(stage: Stage): Promise<void> {
 
 async function fillCache(stage: Stage): Promise<void> {
   await stage.db.query(`
-    UPDATE tables SET "timelineMark" = NULL, "nextObservationAt" = now()
-    WHERE id = ANY (ARRAY(SELECT id FROM tables ORDER BY id FOR NO KEY UPDATE))`);
-  while ((await stage.count('tables WHERE "timelineMark" IS NULL AND "observationError" IS NULL')) > 0)
+    UPDATE table_schedules SET "timelineMark" = NULL, "nextObservationAt" = now()
+    WHERE "tableId" = ANY (ARRAY(SELECT "tableId" FROM table_schedules ORDER BY 1 FOR NO KEY UPDATE))`);
+  while (
+    (await stage.count(
+      'table_schedules JOIN table_observations USING ("tableId") WHERE "timelineMark" IS NULL AND error IS NULL',
+    )) > 0
+  )
     await sleep(2000);
-  note('The API has read every table.');
+  note('The worker has read every table.');
 }
 
 async function measure({ client, api }: Running, writers: Writers): Promise<Figure[]> {
@@ -115,7 +119,7 @@ async function checkWork(stage: Stage, { api, worker }: Running, since: string):
   expect(jobs).toContainEqual(expect.objectContaining({ service: 'compaction', state: 'succeeded' }));
   expect(jobs.filter(({ state }) => state === 'failed')).toEqual([]);
   const { rows: critical } = await stage.db.query(
-    `SELECT findings FROM tables WHERE health = 'critical' LIMIT 3`,
+    `SELECT findings FROM table_schedules WHERE health = 'critical' LIMIT 3`,
   );
   expect(critical).toEqual([]);
   expect(`${api.output}${worker.output}`.match(/Cannot .*/g)?.slice(0, 10) ?? []).toEqual([]);

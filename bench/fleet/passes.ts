@@ -30,10 +30,12 @@ export async function timeFullPass(stage: Stage): Promise<Figure> {
   // No other mark has this time. The rows are locked in order, as the API's own statements may hold some.
   const mark = `'epoch'::timestamp + interval '1 second'`;
   const { rowCount } = await stage.db.query(`
-    UPDATE tables SET "nextDecisionAt" = ${mark}
-    WHERE id = ANY (ARRAY(SELECT id FROM tables ORDER BY id FOR NO KEY UPDATE))`);
+    UPDATE table_schedules SET "nextDecisionAt" = ${mark}
+    WHERE "tableId" = ANY (ARRAY(SELECT "tableId" FROM table_schedules ORDER BY 1 FOR NO KEY UPDATE))`);
   const start = performance.now();
-  while ((await stage.count(`(SELECT FROM tables WHERE "nextDecisionAt" = ${mark} LIMIT 1) AS left_`)) > 0)
+  while (
+    (await stage.count(`(SELECT FROM table_schedules WHERE "nextDecisionAt" = ${mark} LIMIT 1) AS left_`)) > 0
+  )
     await sleep(100);
   return {
     what: 'Scheduling pass over every table',

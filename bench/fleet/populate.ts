@@ -39,7 +39,7 @@ export async function populate(stage: Stage, fixture: Fixture, members: Member[]
     copyJobs(stage.db, sampleId, settings.FLEET_JOBS).then(() => note('The jobs are in the database.')),
   ]);
   await stage.db.query('DELETE FROM tables WHERE id = $1', [sampleId]);
-  await stage.db.query('DELETE FROM job_tallies');
+  await stage.db.query('DELETE FROM job_tallies; DELETE FROM task_leases');
   const written = members.filter(({ kind }) => WRITTEN.includes(kind));
   await spreadRoutines(stage.db, written, settings.FLEET_QUIET_MINUTES);
   await stage.db.query('VACUUM ANALYZE');
@@ -57,7 +57,7 @@ async function copyFiles(fixture: Fixture, members: Member[]): Promise<void> {
 async function register(stage: Stage, client: Client, members: Member[]): Promise<void> {
   for (const { kind, name, path, tags, owner } of members)
     await client.register({ ...POLICIES[kind], name, path, tags, owner });
-  await eventually(async () => expect(await stage.count(`tables WHERE decisions = '[]'`)).toBe(0));
+  await eventually(async () => expect(await stage.count(`table_schedules WHERE decisions = '[]'`)).toBe(0));
 }
 
 async function runSampleJobs(client: Client, fixture: Fixture, path: string): Promise<string> {

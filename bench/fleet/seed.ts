@@ -13,7 +13,14 @@ export async function copyTables(db: pg.Pool, models: Member[], others: Member[]
       return { model, own: { id, tableId: id, name, path, tags, owner } };
     }),
   );
-  for (const relation of ['tables', 'examinations', 'table_versions', 'table_samples']) {
+  for (const relation of [
+    'tables',
+    'table_observations',
+    'table_schedules',
+    'table_diagnoses',
+    'table_versions',
+    'table_samples',
+  ]) {
     await db.query(
       `INSERT INTO ${relation} SELECT copy.*
        FROM jsonb_to_recordset($1) AS copies (model text, own jsonb)
@@ -66,14 +73,15 @@ export async function copyJobs(db: pg.Pool, sampleId: string, count: number): Pr
 /** Leaves the fleet as after a restart, with each routine anywhere in its period. */
 export async function spreadRoutines(db: pg.Pool, written: Member[], quietMinutes: number): Promise<void> {
   await db.query(
-    `WITH quiet AS (SELECT id, CASE WHEN name = ANY ($1) THEN 0 ELSE $2::float8 END AS minutes FROM tables)
-     UPDATE tables SET "changedAt" = now() - minutes * interval '1 minute',
+    `WITH quiet AS (SELECT id, CASE WHEN name = ANY ($1) THEN 0 ELSE $2::float8 END AS minutes FROM tables),
+     changed AS (UPDATE table_observations SET "changedAt" = now() - minutes * interval '1 minute' FROM quiet WHERE "tableId" = id)
+     UPDATE table_schedules SET
        "nextObservationAt" = now() + random() * least(greatest(minutes / 10, 0.5), 5) * interval '1 minute',
        "nextDecisionAt" = now() + random() * interval '1 hour', "eventDue" = false
-     FROM quiet WHERE tables.id = quiet.id`,
+     FROM quiet WHERE "tableId" = id`,
     [written.map(({ name }) => name), quietMinutes],
   );
   await db.query(`
-    UPDATE examinations SET "examinedAt" = now() - random() * interval '30 minutes',
-      "nextCheckupAt" = now() + random() * interval '6 hours', "isInCheckup" = false`);
+    UPDATE table_diagnoses SET "quickCheckAt" = now() - random() * interval '30 minutes',
+      "nextFullCheckAt" = now() + random() * interval '6 hours', "isFullCheckRequested" = false`);
 }

@@ -70,7 +70,8 @@ export class Writers {
     for (let n = 0; !this.isStopping; n++) {
       const commits = [...this.unseen].filter(({ table }) => table.sendsHints || n % (1000 / POLL_MS) === 0);
       const { rows } = await this.db.query<{ name: string; ms: number }>(
-        `SELECT name, round(date_part('epoch', "lastWriteAt") * 1000) AS ms FROM tables WHERE name = ANY ($1)`,
+        `SELECT tables.name, round(date_part('epoch', "lastWriteAt") * 1000) AS ms FROM tables JOIN table_observations ON "tableId" = id
+         WHERE tables.name = ANY ($1)`,
         [commits.map(({ table }) => table.name)],
       );
       const lastWrites = new Map(rows.map(({ name, ms }) => [name, ms]));

@@ -8,7 +8,7 @@ import { eventually } from '../../testing/service/program.ts';
 import { printHeading, printTimes } from './figures.ts';
 
 const SAMPLES = 20;
-// With looks this rare, only the callback can have started a job.
+// With observations this rare, only the callback can have started a job.
 const service = Deployment.forThisFile().withEnv({ LAKETENDER_OBSERVE_SECONDS: '3600' });
 
 it('times a commit callback to the start of the job that it makes due', async () => {

@@ -5,7 +5,7 @@ import { Deployment } from '../../testing/service/deployment.ts';
 import { eventually } from '../../testing/service/program.ts';
 import { printFigure, printHeading, printTimes } from './figures.ts';
 import { FILES_PER_COMMIT, LongTable } from './long-table.ts';
-import { Looks } from './observations.ts';
+import { Observations } from './observations.ts';
 import { usageOf } from './usage.ts';
 
 const COMMITS = 5000;
@@ -15,18 +15,18 @@ const service = Deployment.forThisFile().withEnv({ LAKETENDER_OBSERVE_SECONDS: '
 it('times the observation of a large table, at first and after one commit', async () => {
   const writer = await LongTable.from(service.copyOf('v9_mor_backlog'));
   for (let n = 0; n < COMMITS; n++) writer.commit();
-  const looks = await Looks.in(service.environment.DATABASE_URL);
+  const observations = await Observations.in(service.environment.DATABASE_URL);
   const cpuMs = (): number => usageOf(service.programs[0]?.pid ?? NaN).cpuMs;
 
   const [startMs, cpuAtStart] = [Date.now(), cpuMs()];
   const table = await service.api.register({ path: writer.path, lock: { provider: 'filesystem' } });
   const registeredMs = Date.now() - startMs;
-  await looks.first(table);
+  await observations.first(table);
   const [firstMs, cpuAfterFirst] = [Date.now() - startMs, cpuMs()];
 
   const times: number[] = [];
   for (let n = 0; n < SAMPLES; n++) {
-    const lookStartMs = await looks.finding(table.id, writer.commit());
+    const lookStartMs = await observations.finding(table.id, writer.commit());
     times.push(Date.now() - lookStartMs);
   }
   const cpuPerLook = (cpuMs() - cpuAfterFirst) / SAMPLES;

@@ -9,7 +9,7 @@ import { BUCKET, Minio } from '../../testing/storage/minio.ts';
 import { startRelay, type Call } from '../../testing/storage/relay.ts';
 import { caseOf, copyOfTable, scratchFolder } from '../../testing/tables.ts';
 import { printHeading } from './figures.ts';
-import { Looks } from './observations.ts';
+import { Observations } from './observations.ts';
 
 const TABLE = 'v9_mor_backlog';
 const KINDS = ['LIST', 'HEAD', 'GET', 'PUT', 'POST', 'DELETE'];
@@ -22,15 +22,15 @@ it('counts the S3 requests of observations and of a compaction', async () => {
   const api = await countedProgram('api', '--port', '0', '--data-dir', scratchFolder());
   const worker = await countedProgram('worker');
   const client = await Client.of(api.program);
-  const looks = await Looks.in(servers.env.DATABASE_URL);
+  const observations = await Observations.in(servers.env.DATABASE_URL);
   const { path, commit } = await tableBeforeItsLastCommit();
 
   const table = await client.register({ path, lock: { provider: 'storage' } });
-  const firstAt = await looks.first(table);
+  const firstAt = await observations.first(table);
   const first = api.calls.splice(0);
-  await looks.after(table.id, firstAt);
+  await observations.after(table.id, firstAt);
   const unchanged = api.calls.splice(0);
-  await looks.finding(table.id, await commit());
+  await observations.finding(table.id, await commit());
   const changed = api.calls.splice(0);
   const { receipt } = await client.run(table, { service: 'compaction' });
   expect(receipt).toMatchObject({ verified: true, rows: caseOf(TABLE).rows });

@@ -1,6 +1,6 @@
 import 'reflect-metadata';
+import type { Logger } from '@laketender/common/log';
 import { isolateMounts } from '@laketender/storage/local/file-calls';
-import type { Log } from '@laketender/store/log';
 import { StandardSchemaValidationPipe, type LoggerService } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
@@ -33,7 +33,7 @@ export interface Api {
   jobs: JobsService;
   ingestions: IngestionsService;
   derivations: DerivationsService;
-  /** Starts serving requests and observing tables. Returns the address that the server listens on. */
+  /** Starts serving requests and running tasks. Returns the address that the server listens on. */
   listen(host: string, port: number): Promise<string>;
   close(): Promise<void>;
 }
@@ -81,8 +81,8 @@ export async function createApi(options: ApiOptions): Promise<Api> {
   };
 }
 
-function errorsTo(log: Log): LoggerService {
-  const error = (...parts: unknown[]) => log(parts.filter(Boolean).map(String).join(' '), { level: 'error' });
+function errorsTo(log: Logger): LoggerService {
+  const error = (...parts: unknown[]) => log.error(parts.filter(Boolean).map(String).join(' '));
   return { log: () => undefined, warn: () => undefined, error, fatal: error };
 }
 

@@ -1,3 +1,4 @@
+import { Watches } from '@laketender/observer/watches';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
 import { TableRoots } from '@laketender/security/table-roots';
 import { Store } from '@laketender/store/store';
@@ -14,13 +15,13 @@ import { EventsModule } from './events/events.module.ts';
 import { HintsModule } from './hints/hints.module.ts';
 import { IngestionsModule } from './ingestions/ingestions.module.ts';
 import { JobsModule } from './jobs/jobs.module.ts';
+import { LifecycleModule } from './lifecycle/lifecycle.module.ts';
 import { MonitoringModule } from './monitoring/monitoring.module.ts';
 import { OnboardingModule } from './onboarding/onboarding.module.ts';
 import { OPTIONS, type ApiOptions } from './options.ts';
 import { OverviewModule } from './overview/overview.module.ts';
 import { PoolsModule } from './pools/pools.module.ts';
 import { QueriesModule } from './queries/queries.module.ts';
-import { LeadershipModule } from './scheduler/leadership.module.ts';
 import { SchedulerModule } from './scheduler/scheduler.module.ts';
 import { SnapshotsModule } from './snapshots/snapshots.module.ts';
 import { TablesModule } from './tables/tables.module.ts';
@@ -29,7 +30,7 @@ import { ViewsModule } from './views/views.module.ts';
 @Module({
   imports: [
     ConsumersModule,
-    LeadershipModule,
+    LifecycleModule,
     AuditModule,
     AuthModule,
     TablesModule,
@@ -56,6 +57,7 @@ export class AppModule {
   static with(options: ApiOptions): DynamicModule {
     const providers = [
       { provide: OPTIONS, useValue: options },
+      { provide: Watches, useValue: options.watches },
       { provide: Store, useValue: options.store },
       { provide: TableRoots, useValue: options.roots },
       { provide: OutboundHosts, useValue: options.outbound },

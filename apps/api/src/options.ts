@@ -1,12 +1,8 @@
+import type { ObserverOptions } from '@laketender/observer/observer';
 import type { OutboundHosts } from '@laketender/security/outbound-hosts';
-import type { TableRoots } from '@laketender/security/table-roots';
-import type { Log } from '@laketender/store/log';
-import type { Store } from '@laketender/store/store';
 import type { SecurityOptions } from './security-options.ts';
 
-export interface ApiOptions {
-  store: Store;
-  roots: TableRoots;
+export interface ApiOptions extends ObserverOptions {
   /**
    * The hosts that may be called. Also injectable. Any code that calls an address from a user must check it
    * here first.
@@ -14,22 +10,15 @@ export interface ApiOptions {
   outbound: OutboundHosts;
   adminToken: string;
   security: SecurityOptions;
-  /** The interval between observations of a table, when no job or change triggers one. */
-  observeEveryMs: number;
-  fleet: FleetOptions;
+  retention: RetentionOptions;
   /** The default folder for projections. If it is not set, they go beside their sources. */
   projectionsFolder?: string | undefined;
   dashboardFolder: string;
   version: string;
-  log: Log;
 }
 
-export interface FleetOptions {
-  /** How long one observation of a table may take. */
-  observationTimeoutMs: number;
-  /** The size of the cache that holds the tables' file listings between observations. */
-  cacheBytes: number;
-  /** How many days each kind of record is kept. */
+/** How many days each kind of record is kept. */
+export interface RetentionOptions {
   historyDays: number;
   jobDays: number;
   decisionDays: number;

@@ -1,15 +1,13 @@
+import { HOUR, MINUTE } from '@laketender/common/durations';
 import type { Facts } from '@laketender/contracts/facts';
 import { NO_WRITER_SIGNS } from '@laketender/contracts/writer-profile';
-import { AT_ONCE } from '@laketender/store/clock';
-import type { Prisma } from '@laketender/store/models';
 import type { Store } from '@laketender/store/store';
 import { afterAll, beforeAll, beforeEach, expect, it, vi } from 'vitest';
-import { HOUR, MINUTE } from '../src/history/steps.ts';
+import { addJob, addTable, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
 import { ProfilesService } from '../src/profiles/profiles.service.ts';
 import { Decider } from '../src/scheduler/decider.ts';
 import { Dispatcher } from '../src/scheduler/dispatcher.ts';
 import { Situations } from '../src/scheduler/situations.ts';
-import { addJob, addTable, openEmbeddedStore } from './embedded-store.ts';
 
 let store: Store;
 let close: () => Promise<void>;
@@ -22,15 +20,15 @@ beforeAll(async () => {
   const profiles = new ProfilesService(store);
   await profiles.storeBuiltIn();
   situations = new Situations(store, profiles);
-  decider = new Decider(store, situations, { log });
+  decider = new Decider(store, situations, { log: { warn: log } });
 });
 beforeEach(async () => void (await store.db.table.deleteMany()));
 afterAll(() => close());
 
 const ago = (ms: number): Date => new Date(Date.now() - ms);
-const rowOf = (id: string) => store.db.table.findUniqueOrThrow({ where: { id } });
+const rowOf = (id: string) => store.db.tableSchedule.findFirstOrThrow({ where: { tableId: id } });
 
-function tableWith(logFiles: number, columns: Partial<Prisma.TableCreateInput> = {}): Promise<string> {
+function tableWith(logFiles: number, { observation = {}, ...columns } = {}): Promise<string> {
   const facts: Facts = {
     ...{ type: 'MERGE_ON_READ', tableVersion: 9, writerSigns: NO_WRITER_SIGNS, pending: [] },
     writes: { completed: 1, oldest: [], lastAt: null, recordsPerSecond: null, amplification: null },
@@ -45,34 +43,39 @@ function tableWith(logFiles: number, columns: Partial<Prisma.TableCreateInput> =
     ...{ crowded: [], superseded: [], oldestPartitionAt: null, metadataDeltaCommits: null, runByOthers: {} },
   };
   return addTable(store, {
-    facts,
+    observation: { facts, ...observation },
     lock: { provider: 'none' },
     managedSince: ago(HOUR),
-    nextDecisionAt: AT_ONCE,
-    examination: { create: { examinedAt: ago(0), nextCheckupAt: ago(0) } },
+    schedule: { nextDecisionAt: ago(HOUR) },
+    diagnosis: { create: { quickCheckAt: ago(0) } },
     ...columns,
   });
 }
 
 it('keeps each table of a round its own decision, and goes on past one that it cannot understand', async () => {
-  const [quiet, due, broken] = [await tableWith(0), await tableWith(1), await tableWith(1, { facts: {} })];
+  const [quiet, due, broken] = [
+    await tableWith(0),
+    await tableWith(1),
+    await tableWith(1, { observation: { facts: {} } }),
+  ];
   await addJob(store, { tableId: due, service: 'compaction', finishedAt: ago(2 * HOUR) });
   const last = await addJob(store, { tableId: due, service: 'archival', finishedAt: ago(HOUR) });
   await addJob(store, { tableId: due, service: 'cleaning', finishedAt: ago(HOUR), dryRun: true });
+  const startedAt = Date.now();
   expect(await decider.round()).toBe(false);
 
   const { nextDecisionAt, ...row } = await rowOf(quiet);
-  expect(row).toMatchObject({ health: 'healthy', place: null, nextJob: null, eventDue: true });
-  expect(nextDecisionAt.getTime()).toBeGreaterThanOrEqual(row.createdAt.getTime() + 29 * MINUTE);
+  expect(row).toMatchObject({ health: 'healthy', rank: null, nextJob: null, eventDue: true });
+  expect(nextDecisionAt.getTime()).toBeGreaterThanOrEqual(startedAt + 29 * MINUTE);
   expect(nextDecisionAt.getTime()).toBeLessThanOrEqual(Date.now() + HOUR + MINUTE);
   expect(await rowOf(due)).toMatchObject({
-    place: expect.any(Number),
+    rank: expect.any(Number),
     nextJob: { request: { service: 'compaction' }, after: last },
   });
   expect(await store.db.decision.findMany({ where: { state: 'due' } })).toMatchObject([
     { tableId: due, service: 'compaction' },
   ]);
-  expect((await rowOf(broken)).nextDecisionAt).not.toEqual(AT_ONCE);
+  expect((await rowOf(broken)).nextDecisionAt.getTime()).toBeGreaterThan(startedAt);
   expect(log.mock.calls).toEqual([
     [expect.stringContaining(`Cannot decide for ${(await rowOf(broken)).name}`)],
   ]);
@@ -82,13 +85,15 @@ it('drops a decision about a table that changed while it was made', async () => 
   const [changed, same] = [await tableWith(1), await tableWith(1)];
   const gather = situations.asTheyAre.bind(situations);
   vi.spyOn(situations, 'asTheyAre').mockImplementationOnce(async (...given) => {
-    await store.db.table.update({ where: { id: changed }, data: { paused: true, nextDecisionAt: AT_ONCE } });
+    await store.db.table.update({ where: { id: changed }, data: { paused: true } });
+    await store.schedules.requestDecision(changed);
     return gather(...given);
   });
   await decider.round();
-  expect(await rowOf(changed)).toMatchObject({ place: null, nextDecisionAt: AT_ONCE });
+  expect(await rowOf(changed)).toMatchObject({ rank: null });
+  expect(await store.schedules.dueForDecision(10)).toEqual([changed]);
   expect(await store.db.decision.count({ where: { tableId: changed } })).toBe(0);
-  expect((await rowOf(same)).place).not.toBeNull();
+  expect((await rowOf(same)).rank).not.toBeNull();
 
   await decider.round();
   expect(
@@ -97,7 +102,10 @@ it('drops a decision about a table that changed while it was made', async () => 
 });
 
 it('heeds a job of a service that is not in need, while it runs and until the observation that follows it', async () => {
-  const [busy, stale] = [await tableWith(1), await tableWith(1, { observedAt: ago(2 * MINUTE) })];
+  const [busy, stale] = [
+    await tableWith(1),
+    await tableWith(1, { observation: { observedAt: ago(2 * MINUTE) } }),
+  ];
   await addJob(store, { tableId: busy, service: 'restore', state: 'running' });
   await addJob(store, { tableId: stale, service: 'cleaning', finishedAt: ago(MINUTE) });
   await addJob(store, { tableId: stale, service: 'archival', finishedAt: ago(HOUR) });
@@ -105,7 +113,7 @@ it('heeds a job of a service that is not in need, while it runs and until the ob
   expect(await store.db.decision.findMany({ where: { service: 'compaction' } })).toMatchObject([
     { tableId: busy, state: 'waiting', reason: expect.stringContaining("The table's restore comes first.") },
   ]);
-  expect(await rowOf(stale)).toMatchObject({ place: null, decisions: [] });
+  expect(await rowOf(stale)).toMatchObject({ rank: null, decisions: [] });
 });
 
 it('counts the bytes of the last day against a budget', async () => {

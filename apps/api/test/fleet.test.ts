@@ -11,6 +11,7 @@ import {
 import { open } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
+import { DAY } from '@laketender/common/durations';
 import { HEALTHS } from '@laketender/contracts/decisions';
 import type { HintAnswer } from '@laketender/contracts/hints';
 import { tableHistorySchema } from '@laketender/contracts/history';
@@ -33,11 +34,11 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import type { z } from 'zod';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
+import { SILENT } from '../../../testing/service/logger.ts';
 import { eventually } from '../../../testing/service/program.ts';
 import { caseOf } from '../../../testing/tables.ts';
 import { History } from '../src/history/history.ts';
 import { deleteExpired } from '../src/history/retention.ts';
-import { DAY } from '../src/history/steps.ts';
 
 // No table's turn comes twice here, so whatever is noticed was asked for.
 const service = Deployment.forThisFile().withEnv({
@@ -395,14 +396,14 @@ it.runIf(process.env.TEST_ON_SERVERS)(
     const table = await register('v6_mor_no_mdt', { lock: NO_LOCK, pool: 'unserved' });
     const migrationsFolder = fileURLToPath(new URL('../../../prisma/migrations', import.meta.url));
     const { DATABASE_URL: databaseUrl, REDIS_URL: redisUrl } = service.servers!.env;
-    const store = await Store.open({ databaseUrl, redisUrl, migrationsFolder, log: () => undefined });
+    const store = await Store.open({ databaseUrl, redisUrl, migrationsFolder, log: SILENT });
     onTestFinished(() => store.close());
     const { db } = store;
     const history = new History(store);
     const ofTable = { where: { tableId: table.id } };
     await db.tableSample.deleteMany(ofTable);
     for (const days of [20, 10, 1])
-      await history.recordTable(table.id, new Date(Date.now() - days * DAY), {
+      await store.samples.recordTable(table.id, new Date(Date.now() - days * DAY), {
         ...table.observation,
         logBytes: days,
       });

@@ -1,9 +1,9 @@
 import 'reflect-metadata';
 import { sourceSchema } from '@laketender/contracts/ingestion-sources';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { addTable, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
 import { freePort } from '../../../testing/service/free-port.ts';
 import { IngestionsService } from '../src/ingestions/ingestions.service.ts';
-import { addTable, openEmbeddedStore } from './embedded-store.ts';
 
 it('keeps an ingestion whose process has not ended, since that could recreate its replication slot', async () => {
   const { store, close } = await openEmbeddedStore();
@@ -12,7 +12,8 @@ it('keeps an ingestion whose process has not ended, since that could recreate it
   const source = store.secrets.encryptSource(
     sourceSchema.parse({ kind: 'postgres', ...server, table: 'orders' }),
   );
-  const leaseExpiresAt = new Date(Date.now() + 3_600_000);
+  const lease = { kind: 'ingestion', subject: '', holder: crypto.randomUUID(), expiresAt: new Date() };
+  const { holder } = await store.db.taskLease.create({ data: lease });
   const { id } = await store.db.ingestion.create({
     data: {
       name: 'orders',
@@ -20,7 +21,7 @@ it('keeps an ingestion whose process has not ended, since that could recreate it
       source,
       settings: {},
       createdBy: 'a test',
-      leaseExpiresAt,
+      holder,
     },
   });
   const ingestions = new IngestionsService(store, undefined, undefined);

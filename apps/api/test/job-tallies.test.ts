@@ -1,9 +1,10 @@
+import { DAY, HOUR, MINUTE } from '@laketender/common/durations';
 import type { JobState } from '@laketender/contracts/jobs';
+import { startOf } from '@laketender/store/sample-steps';
 import { expect, it, onTestFinished } from 'vitest';
+import { addJob, addTable, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
 import { JobTallies } from '../src/history/job-tallies.ts';
-import { DAY, HOUR, MINUTE, startOf } from '../src/history/steps.ts';
 import { reclaimedBytesOf, summaryOf } from '../src/history/tally.ts';
-import { addJob, addTable, openEmbeddedStore } from './embedded-store.ts';
 
 it('sums the jobs of a period the same before and after their hours are closed', async () => {
   const { store, close } = await openEmbeddedStore();

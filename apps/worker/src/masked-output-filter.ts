@@ -1,5 +1,5 @@
 import type { AttemptOutcome } from '@laketender/contracts/work';
-import type { WorkerOptions } from './worker.ts';
+import type { WorkerOptions } from './options.ts';
 
 /**
  * The output of a table's processes can quote a masked value. This filter keeps that output out of every

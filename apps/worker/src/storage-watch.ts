@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LaketenderError } from '@laketender/common/errors';
+import type { Logger } from '@laketender/common/log';
+import { repeat } from '@laketender/common/repeat';
 import type { TableRoots } from '@laketender/security/table-roots';
 import { HungMountError } from '@laketender/storage/local/mount-thread-limiter';
 import { storageProviderOf } from '@laketender/storage/location';
 import { openStorage } from '@laketender/storage/open-storage';
-import type { Log } from '@laketender/store/log';
-import { repeat } from '@laketender/store/loop';
 
 const SILENCE_MS = 10_000;
 const WATCH_EVERY_MS = 5000;
@@ -30,7 +30,7 @@ export class StorageWatch {
 
   constructor(
     private readonly roots: TableRoots,
-    private readonly log: Log,
+    private readonly log: Logger,
   ) {}
 
   /** Whether the storage of any of these tables fails to answer in time. Local disks are not probed. */
@@ -55,7 +55,8 @@ export class StorageWatch {
       const hangs = await this.hangs(paths);
       if (isWatching) onVerdict(hangs);
     };
-    const report = (error: Error) => this.log(`Cannot watch the storage of ${paths[0]}: ${error.message}`);
+    const report = (error: Error) =>
+      this.log.warn(`Cannot watch the storage of ${paths[0]}: ${error.message}`);
     const loop = repeat(WATCH_EVERY_MS, round, report, { pauseFirst: true });
     try {
       return await work();
@@ -91,34 +92,11 @@ export class StorageWatch {
     const silence = sleep(SILENCE_MS, 'silent' as const, { ref: false });
     const verdict = Promise.race([ended, silence]).then((outcome) => {
       const line = `${place} has not answered for ${SILENCE_MS / 1000} s. Its work takes no slot.`;
-      if (outcome === 'silent') this.log(line, { level: 'error' });
+      if (outcome === 'silent') this.log.error(line);
       return outcome !== false;
     });
     this.verdicts.set(place, verdict);
     return verdict;
-  }
-}
-
-/**
- * Counts the running work whose storage hangs. Such work continues, since it may be about to
- * commit, but takes no slot.
- */
-export class Stalls {
-  private readonly stalled = new Set<unknown>();
-
-  constructor(private readonly storage: StorageWatch) {}
-
-  get count(): number {
-    return this.stalled.size;
-  }
-
-  during<T>(paths: string[], work: () => Promise<T>, onStall?: () => void): Promise<T> {
-    const onVerdict = (hangs: boolean): void => {
-      if (!hangs) return void this.stalled.delete(work);
-      this.stalled.add(work);
-      onStall?.();
-    };
-    return this.storage.during(paths, work, onVerdict).finally(() => this.stalled.delete(work));
   }
 }
 

@@ -51,7 +51,6 @@ export const ingestionReportSchema = z.discriminatedUnion('kind', [
   }),
   /** `fulfilled` is the id of the last request that a comparison has fulfilled. */
   z.object({ kind: z.literal('compared'), comparison: comparisonSchema, fulfilled: z.uuid().optional() }),
-  z.object({ kind: z.literal('failed'), message: z.string() }),
 ]);
 export type IngestionReport = z.infer<typeof ingestionReportSchema>;
 

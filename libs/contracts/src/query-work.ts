@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { designSchema, offerSchema, sketchSchema } from './derived-work.ts';
 import { rowsSchema, verdictSchema } from './queries.ts';
 import { eventTimeSchema, newExportSchema, pinSchema } from './snapshots.ts';
-import { masksSchema } from './views.ts';
 import { roleSchema, teamsSchema } from './tokens.ts';
+import { masksSchema } from './views.ts';
 
 const viewGuardSchema = z.object({
   columns: z.array(z.string()).nullable(),
@@ -12,12 +12,12 @@ const viewGuardSchema = z.object({
 });
 
 /** The caller whose permissions a query has. Only a token has grants. */
-const askerSchema = z.object({
+const principalSchema = z.object({
   role: roleSchema,
   token: z.string().nullable(),
   teams: teamsSchema.optional(),
 });
-export type Asker = z.infer<typeof askerSchema>;
+export type Principal = z.infer<typeof principalSchema>;
 
 /**
  * Binds a name in a query to a table by its id, in place of the catalog's entry. The table can be read
@@ -37,7 +37,7 @@ export const queryOrderSchema = z.discriminatedUnion('kind', [
     kind: z.literal('sql'),
     sql: z.string(),
     maxRows: z.int(),
-    asker: askerSchema,
+    principal: principalSchema,
     standIn: standInSchema.optional(),
     useProjections: z.boolean().optional(),
   }),
@@ -45,7 +45,7 @@ export const queryOrderSchema = z.discriminatedUnion('kind', [
   z.object({
     kind: z.literal('design'),
     sketch: sketchSchema,
-    asker: askerSchema,
+    principal: principalSchema,
     tableId: z.uuid().optional(),
     /** Avro schemas to assume for the sources, by source path. */
     assumed: z.record(z.string(), z.string()).optional(),
@@ -71,14 +71,20 @@ const querySourceSchema = z.object({
 });
 export type QuerySource = z.infer<typeof querySourceSchema>;
 
-/** What a worker sends to its query process: an order, and then the sources that the process asks for. */
-export const queryMessageSchema = z.union([
-  z.object({ order: queryOrderSchema, table: querySourceSchema.optional(), memoryBytes: z.number() }),
-  z.object({ sources: z.array(querySourceSchema.nullable()), offers: z.array(offerSchema) }),
-]);
-export type QueryMessage = z.infer<typeof queryMessageSchema>;
+/** What a worker sends to its query process. `table` is the one that the order names by its id. */
+export const queryProcessOrderSchema = z.object({
+  order: queryOrderSchema,
+  table: querySourceSchema.optional(),
+  memoryBytes: z.number(),
+});
 
-const queryResultSchema = z.discriminatedUnion('kind', [
+/** What the names in a query stand for, and the projections that might answer it. */
+export const querySourcesSchema = z.object({
+  sources: z.array(querySourceSchema.nullable()),
+  offers: z.array(offerSchema),
+});
+
+export const queryResultSchema = z.discriminatedUnion('kind', [
   rowsSchema.extend({
     kind: z.literal('sql'),
     verdicts: z.array(verdictSchema),
@@ -95,12 +101,6 @@ const queryResultSchema = z.discriminatedUnion('kind', [
   }),
 ]);
 export type QueryResult = z.infer<typeof queryResultSchema>;
-
-export const queryReportSchema = z.union([
-  z.object({ names: z.array(z.string()) }),
-  z.object({ result: queryResultSchema }),
-]);
-export type QueryReport = z.infer<typeof queryReportSchema>;
 
 export const queryOutcomeSchema = z.object({
   result: queryResultSchema,

@@ -6,9 +6,6 @@ import { newJobSchema } from './job-requests.ts';
 import { jobResultSchema } from './jobs.ts';
 import { writerSchema } from './writers.ts';
 
-/** The whole of a queue message. The job itself is in the database. */
-export const queueMessageSchema = z.object({ jobId: z.uuid() });
-
 /** What a worker sends to the process that runs one attempt. */
 export const workOrderSchema = z.object({
   request: newJobSchema,
@@ -40,7 +37,7 @@ const explained = z.object({
   refresh: refreshReceiptSchema.optional(),
 });
 
-const attemptOutcomeSchema = z.discriminatedUnion('kind', [
+export const attemptOutcomeSchema = z.discriminatedUnion('kind', [
   explained.extend({ kind: z.enum(['succeeded', 'skipped', 'cancelled', 'interrupted']) }),
   /**
    * `retryable` marks a fault that may be transient, and `hasDied` a process that had no time to clean up.
@@ -48,14 +45,6 @@ const attemptOutcomeSchema = z.discriminatedUnion('kind', [
   explained.extend({ kind: z.literal('failed'), retryable: z.boolean(), hasDied: z.boolean().optional() }),
 ]);
 export type AttemptOutcome = z.infer<typeof attemptOutcomeSchema>;
-
-/** What a job process sends back to its worker: progress, and then one outcome. */
-export const workReportSchema = z.union([
-  z.object({ progress: z.string() }),
-  /** If `takesMore` is false, the process then exits. */
-  z.object({ outcome: attemptOutcomeSchema, takesMore: z.boolean() }),
-]);
-export type WorkReport = z.infer<typeof workReportSchema>;
 
 /** What the timeline showed of a job's service before its first attempt. */
 export const baselineSchema = z.object({ done: z.array(z.string()), pending: z.array(z.string()) });

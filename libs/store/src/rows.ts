@@ -4,8 +4,7 @@ import { tablePolicySchema, type TablePolicy } from '@laketender/contracts/profi
 import type { Lock, Table } from '@laketender/contracts/tables';
 import { writerSchema } from '@laketender/contracts/writers';
 import { lockSchema } from '@laketender/locks/lock-spec';
-import { Prisma, type Table as TableRow } from './generated/client.ts';
-import type { JobRow } from './job-repository.ts';
+import { Prisma, type Job as JobRow, type Table as TableRow } from './generated/client.ts';
 
 export type { TableRow };
 
@@ -29,7 +28,7 @@ export function toTablePolicy({
   return tablePolicySchema.parse({ profile, overrides, switches });
 }
 
-export function toJob(row: Omit<JobRow, 'table' | 'baseline'> & { table: Job['table'] }): Job {
+export function toJob(row: Omit<JobRow, 'baseline'> & { table: Job['table'] }): Job {
   const request = newJobSchema.parse(row.request);
   const result = jobResultSchema.parse(row.result ?? {});
   return {

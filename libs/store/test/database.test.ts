@@ -9,14 +9,14 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { missingSql } from '../../../scripts/schema-diff.js';
 import { scratchFolder } from '../../../testing/tables.ts';
+import { migrate } from '../src/connection/migrations.ts';
 import { Multiplexer } from '../src/embedded/multiplexer.ts';
 import { AnswerKey } from '../src/encryption/answer-key.ts';
 import { Keyring } from '../src/encryption/keyring.ts';
 import { StoredSecrets } from '../src/encryption/stored-secrets.ts';
 import { PrismaClient } from '../src/generated/client.ts';
-import { JobLogs } from '../src/job-logs.ts';
-import { migrate } from '../src/migrations.ts';
-import { QueryRepository } from '../src/query-repository.ts';
+import { JobLogRepository } from '../src/repositories/job-log-repository.ts';
+import { QueryRepository } from '../src/repositories/query-repository.ts';
 
 const MIGRATIONS = fileURLToPath(new URL('../../../prisma/migrations', import.meta.url));
 
@@ -140,16 +140,13 @@ describe('migrations', () => {
 
 it('keeps the start and the end of a long log, across attempts, and stores any text', async () => {
   const client = new PrismaClient({ adapter: new PrismaPg(pool) });
-  const now = new Date();
+
   const table = {
     name: 't',
     path: '/t',
     profile: 'observe',
     pool: 'p',
     writer: {},
-    observation: {},
-    observedAt: now,
-    nextObservationAt: now,
   };
   const { id } = await client.job.create({
     data: {
@@ -162,7 +159,7 @@ it('keeps the start and the end of a long log, across attempts, and stores any t
       reason: '',
     },
   });
-  const logs = new JobLogs(client);
+  const logs = new JobLogRepository(client);
   const first = await logs.writerFor({ id, attempts: 1 });
   first.add(`\0${'😀'.repeat(5000)}`);
   for (let line = 2; line <= 1500; line++) first.add(`line ${line}`);
@@ -201,12 +198,12 @@ describe('stored secrets', () => {
       webhooks: await client.webhook.findMany(),
       secrets: await client.secret.findMany(),
     });
-    const now = new Date();
-    const table = { name: 's', path: '/s', profile: 'observe', pool: 'p', writer: {}, observation: {} };
+
+    const table = { name: 's', path: '/s', profile: 'observe', pool: 'p', writer: {} };
     await client.ingestion.create({
       data: {
         name: 'orders',
-        table: { create: { ...table, observedAt: now, nextObservationAt: now } },
+        table: { create: table },
         source: under().encryptSource(source),
         settings: {},
         createdBy: 'me',
@@ -247,7 +244,7 @@ describe('stored secrets', () => {
   });
 });
 
-it('stores an answer that only its asker can decrypt, and none that nobody waits for', async () => {
+it('stores an answer that only its caller can decrypt, and none that nobody waits for', async () => {
   const client = new PrismaClient({ adapter: new PrismaPg(pool) });
   const key = new AnswerKey();
   const outcome: QueryOutcome = { result: { kind: 'error', cause: 'invalid', message: 'hush' }, read: [] };

@@ -1,18 +1,16 @@
 import { messageOf } from '@laketender/common/errors';
 import type { Actor, AuditOutcome } from '@laketender/contracts/audit';
-import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Inject, Injectable } from '@nestjs/common';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { pathOf } from '../http/request-log.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
-import { Leadership } from '../scheduler/leadership.ts';
 import { Audit, type NewAuditEntry } from './audit.ts';
 
 const API = '/api/v1';
 const READS = ['GET', 'HEAD', 'OPTIONS'];
 /** Matches, by their last path segment, the routes that take a body but change nothing. */
 const CHANGES_NOTHING = /\/(hints|previews?|check)$/;
-const HOUR_MS = 3_600_000;
 
 const ANONYMOUS: Actor = { kind: 'anonymous', name: null, id: null, role: null };
 
@@ -21,22 +19,14 @@ const answerSchema = z.object({ id: optionalText, name: optionalText, detail: op
 
 /** Records every call of a route that can change something. */
 @Injectable()
-export class RequestAuditor implements OnApplicationBootstrap {
+export class RequestAuditor {
   private readonly begun = new WeakMap<FastifyRequest, string>();
 
   constructor(
     private readonly audit: Audit,
-    private readonly leadership: Leadership,
+
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
-
-  onApplicationBootstrap(): void {
-    const { auditRetentionMs } = this.options.security;
-    if (auditRetentionMs === 0) return;
-    this.leadership.whileLeading('trim the audit log', HOUR_MS, () =>
-      this.audit.removeOlderThan(new Date(Date.now() - auditRetentionMs)),
-    );
-  }
 
   recordRequestsOf(fastify: FastifyInstance): void {
     // The entry is written first, so that nothing changes unrecorded, even if this process dies.
@@ -56,9 +46,10 @@ export class RequestAuditor implements OnApplicationBootstrap {
     const entry = conclusionOf(request, reply, payload);
     await (id === undefined ? this.audit.add(entry) : this.audit.conclude(id, entry)).catch(
       (error: unknown) =>
-        this.options.log(`Cannot audit ${entry.action}, which ${entry.outcome}: ${messageOf(error)}`, {
-          requestId: request.id,
-        }),
+        this.options.log.warn(
+          { requestId: request.id },
+          `Cannot audit ${entry.action}, which ${entry.outcome}: ${messageOf(error)}`,
+        ),
     );
   }
 }

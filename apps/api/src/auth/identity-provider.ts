@@ -1,7 +1,7 @@
 import { messageOf } from '@laketender/common/errors';
+import type { Logger } from '@laketender/common/log';
 import type { NewSession, SignInStart } from '@laketender/contracts/sessions';
 import type { Role } from '@laketender/contracts/tokens';
-import type { Log } from '@laketender/store/log';
 import { ServiceUnavailableException, UnauthorizedException } from '@nestjs/common';
 import * as oidc from 'openid-client';
 import { claimAt, nameOf, roleOf, teamsOf, type Claims, type RoleMapping } from './claims.ts';
@@ -37,7 +37,7 @@ export class IdentityProvider {
 
   constructor(
     readonly settings: OidcSettings,
-    private readonly log: Log,
+    private readonly log: Logger,
   ) {}
 
   async begin(): Promise<SignInStart> {
@@ -119,7 +119,7 @@ export class IdentityProvider {
   }
 
   private unavailable(error: unknown): ServiceUnavailableException {
-    this.log(`Cannot use the identity provider at ${this.settings.issuer.href}: ${reasonOf(error)}`);
+    this.log.warn(`Cannot use the identity provider at ${this.settings.issuer.href}: ${reasonOf(error)}`);
     return new ServiceUnavailableException(
       "The identity provider does not answer. The server's log says more.",
     );

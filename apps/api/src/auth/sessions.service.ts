@@ -18,40 +18,30 @@ import {
   Injectable,
   NotFoundException,
   ServiceUnavailableException,
-  type OnApplicationBootstrap,
 } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
-import { Leadership } from '../scheduler/leadership.ts';
 import type { Identification, Identity } from './access.ts';
 import { IdentityProvider } from './identity-provider.ts';
 import { RateLimits } from './rate-limits.ts';
 import { hashOf, newSecret } from './secret.ts';
 import { teamsIn } from './teams.ts';
 
-const HOUR_MS = 3_600_000;
-
 type Row = Awaited<ReturnType<Store['db']['session']['findFirstOrThrow']>>;
 
 @Injectable()
-export class SessionsService implements OnApplicationBootstrap {
+export class SessionsService {
   private readonly configured: IdentityProvider | undefined;
 
   constructor(
     private readonly store: Store,
-    private readonly leadership: Leadership,
+
     private readonly limits: RateLimits,
     @Inject(OPTIONS) { security: { oidc }, log }: ApiOptions,
   ) {
     this.configured = oidc && new IdentityProvider(oidc, log);
-  }
-
-  onApplicationBootstrap(): void {
-    this.leadership.whileLeading('remove expired sessions', HOUR_MS, async () => {
-      await this.store.db.session.deleteMany({ where: { expiresAt: { lt: new Date() } } });
-    });
   }
 
   methods(): SignInMethods {

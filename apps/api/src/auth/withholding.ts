@@ -1,4 +1,4 @@
-import type { Secrecy } from '@laketender/store/mask-repository';
+import type { Secrecy } from '@laketender/store/repositories/mask-repository';
 import { Store } from '@laketender/store/store';
 import {
   ForbiddenException,

@@ -1,4 +1,4 @@
-import { mapConcurrent } from '@laketender/common/concurrency';
+import { MINUTE } from '@laketender/common/durations';
 import { messageOf } from '@laketender/common/errors';
 import { checkSettingsSchema, type CheckRule, type CheckRun } from '@laketender/contracts/checks';
 import type { CatalogEntry } from '@laketender/contracts/queries';
@@ -6,13 +6,14 @@ import { masksSchema } from '@laketender/contracts/views';
 import type { CheckRow, CheckRunRow } from '@laketender/store/models';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
+import { inRounds } from '@laketender/store/tasks/task';
 import type { Point } from '@laketender/table-format/time-travel/point';
-import { ForbiddenException, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { ForbiddenException, Injectable, type OnModuleInit } from '@nestjs/common';
 import { teamsIn } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';
-import { MINUTE } from '../history/steps.ts';
+import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
+import { Shutdown } from '../lifecycle/shutdown.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
-import { Leadership } from '../scheduler/leadership.ts';
 import { lastWriteOf } from './last-write.ts';
 import { CHECKED, columnsOfRule, MAX_WRONG_ROWS, sqlOfRule, verdictOn } from './rules.ts';
 
@@ -22,16 +23,17 @@ type Result = Pick<CheckRunRow, 'instant' | 'state' | 'value' | 'summary'> & { d
 
 /** Runs quality checks on the query workers, and stores each result. */
 @Injectable()
-export class Checker implements OnApplicationBootstrap {
+export class Checker implements OnModuleInit {
   constructor(
     private readonly store: Store,
     private readonly pool: QueryPool,
     private readonly views: TableViews,
-    private readonly leadership: Leadership,
+    private readonly tasks: BackgroundTasks,
+    private readonly shutdown: Shutdown,
   ) {}
 
-  onApplicationBootstrap(): void {
-    this.leadership.whileLeading('run quality checks', PAUSE_MS, () => this.round());
+  onModuleInit(): void {
+    this.tasks.add(inRounds('quality-checks', PAUSE_MS, (ended) => this.round(ended)));
   }
 
   async gating(tableId: string): Promise<CheckRow[]> {
@@ -43,7 +45,7 @@ export class Checker implements OnApplicationBootstrap {
   async run(check: CheckRow, trigger: CheckRun['trigger'], point?: Point): Promise<CheckRunRow> {
     const { id, tableId } = check;
     const result = await this.evaluate(check, trigger, point).catch((error: unknown): Result => {
-      if (this.leadership.stopping.aborted) throw error;
+      if (this.shutdown.signal.aborted) throw error;
       return {
         instant: null,
         state: 'error',
@@ -54,19 +56,14 @@ export class Checker implements OnApplicationBootstrap {
     });
     const failure = result.state === 'passed' ? null : result.summary;
     const run = { ...result, trigger };
-    return this.store.db.$transaction(
-      async (tx) => {
-        // Setting `eventDue` makes the publisher open or resolve the check's alert.
-        if ((failure === null) !== (check.failure === null))
-          await tx.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
-        const { count } = await tx.check.updateMany({ where: { id }, data: { failure } });
-        // The check may have been deleted while it ran.
-        return count > 0
-          ? tx.checkRun.create({ data: { ...run, checkId: id } })
-          : { detail: null, ...run, id, checkId: id, at: new Date() };
-      },
-      { maxWait: 30_000 },
-    );
+    return this.store.transaction(async (tx) => {
+      if ((failure === null) !== (check.failure === null)) await tx.schedules.requestEvent(tableId);
+      const { count } = await tx.db.check.updateMany({ where: { id }, data: { failure } });
+      // The check may have been deleted while it ran.
+      return count > 0
+        ? tx.db.checkRun.create({ data: { ...run, checkId: id } })
+        : { detail: null, ...run, id, checkId: id, at: new Date() };
+    });
   }
 
   /**
@@ -84,25 +81,22 @@ export class Checker implements OnApplicationBootstrap {
   }
 
   /** Runs the checks that are due, one at a time, so that query slots stay free for users. */
-  private async round(): Promise<void> {
+  private async round(ended: AbortSignal): Promise<void> {
     const due = await this.store.db.$queryRaw<{ id: string; lastWriteAt: Date }[]>`
-      SELECT checks.id, "lastWriteAt" FROM checks JOIN tables ON tables.id = "tableId"
-      WHERE "lastWriteAt" <> "seenWriteAt" OR "nextRunAt" <= ${new Date()}`;
-    await mapConcurrent(1, due, async ({ id, lastWriteAt }) => {
+      SELECT id, "lastWriteAt" FROM checks JOIN table_observations USING ("tableId")
+      WHERE "awaitsFirstRun" OR "lastWriteAt" <> "seenWriteAt" OR "nextRunAt" <= ${await this.store.now()}`;
+    for (const { id, lastWriteAt } of due) {
       const check = await this.store.db.check.findUnique({ where: { id } });
-      if (!check || !this.leadership.isLeader || this.leadership.stopping.aborted) return;
+      if (!check || ended.aborted) continue;
       const { afterCommits, everyMinutes } = checkSettingsSchema.parse(check.settings);
       const isNew = afterCommits && check.seenWriteAt?.getTime() !== lastWriteAt.getTime();
       await this.run(check, isNew ? 'commit' : 'schedule');
       const nextRunAt = everyMinutes === null ? null : new Date(Date.now() + everyMinutes * MINUTE);
-      const where = { id, settings: { equals: check.settings ?? undefined } };
       await this.store.db.check.updateMany({
-        where,
-        data: { seenWriteAt: afterCommits ? lastWriteAt : null, nextRunAt },
+        where: { id, settings: { equals: check.settings ?? undefined } },
+        data: { awaitsFirstRun: false, seenWriteAt: afterCommits ? lastWriteAt : null, nextRunAt },
       });
-    }).catch((error: unknown) => {
-      if (!this.leadership.stopping.aborted) throw error;
-    });
+    }
   }
 
   private async evaluate(
@@ -114,14 +108,14 @@ export class Checker implements OnApplicationBootstrap {
     const write = await this.views.withTimeline(tableId, ({ instants }) => lastWriteOf(instants, point));
     const instant = write?.instant.time ?? null;
     const sql = await this.sqlOf(tableId, rule, isUnmasked);
-    const asker = { role: isUnmasked ? 'admin' : 'viewer', token: null, teams: teamsIn(teams) } as const;
+    const principal = { role: isUnmasked ? 'admin' : 'viewer', token: null, teams: teamsIn(teams) } as const;
     const standIn = { name: CHECKED, tableId, pin: point && point.time !== '0' ? { point } : undefined };
     const owner = `checks of ${tableId} by ${trigger}`;
     const outcome =
       sql === null
         ? undefined
         : await this.pool.run({
-            order: { kind: 'sql', sql, maxRows: MAX_WRONG_ROWS, asker, standIn },
+            order: { kind: 'sql', sql, maxRows: MAX_WRONG_ROWS, principal, standIn },
             owner,
           });
     const answer = outcome ? resultOf(outcome, 'sql') : { rows: [], truncated: false };

@@ -29,7 +29,7 @@ import { Checker } from './checker.ts';
 import { CHECKED } from './rules.ts';
 
 const WITH_LAST_RUN = { include: { runs: { orderBy: { id: 'desc' }, take: 1 } } } as const;
-const NEVER = new Date(-1);
+
 const WITHHELD = '…';
 
 @Injectable()
@@ -62,7 +62,8 @@ export class ChecksService {
       settings,
       isUnmasked,
       teams: asking.identity.teams ?? Prisma.DbNull,
-      seenWriteAt: settings.afterCommits ? NEVER : null,
+      awaitsFirstRun: settings.afterCommits,
+      seenWriteAt: null,
       nextRunAt: settings.everyMinutes === null ? null : new Date(),
     };
     const row = await check.upsert({
@@ -71,6 +72,7 @@ export class ChecksService {
       update: data,
       ...WITH_LAST_RUN,
     });
+    this.store.announce('quality-checks');
     return this.toCheck(row, asking.identity);
   }
 
@@ -91,7 +93,7 @@ export class ChecksService {
   async remove(tableId: string, name: string): Promise<void> {
     const { id } = await this.rowOf(tableId, name);
     await this.store.db.check.deleteMany({ where: { id } });
-    await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
+    await this.store.schedules.requestEvent(tableId);
   }
 
   async history(

@@ -3,9 +3,8 @@ import { consumerNameSchema, type Checkpoint, type Consumer } from '@laketender/
 import type { DerivedKind } from '@laketender/contracts/derived';
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { problemsOfCheckpoints } from '@laketender/services/doctor/checkpoints';
-import { AT_ONCE } from '@laketender/store/clock';
-import { holdOf } from '@laketender/store/derivation-repository';
 import type { ConsumerRow } from '@laketender/store/models';
+import { holdOf } from '@laketender/store/repositories/derivation-repository';
 import { Store } from '@laketender/store/store';
 import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
@@ -62,14 +61,10 @@ export class ConsumersService {
       updatedAt,
       expiresAt: new Date(updatedAt.getTime() + expiresInHours * 3_600_000),
     };
-    const row = await this.store.db.$transaction(async (tx) => {
-      const { count } = await tx.table.updateMany({
-        where: { id: tableId },
-        data: { nextDecisionAt: AT_ONCE },
-      });
-      if (count === 0) throw noSuchTable(tableId);
+    const row = await this.store.transaction(async (tx) => {
+      if ((await tx.schedules.requestDecision(tableId)) === 0) throw noSuchTable(tableId);
       const where = { tableId_name: { tableId, name } };
-      return tx.consumer.upsert({ where, create: { tableId, name, ...data }, update: data });
+      return tx.db.consumer.upsert({ where, create: { tableId, name, ...data }, update: data });
     });
     return (await this.toConsumers(tableId, [row]))[0]!;
   }
@@ -78,7 +73,7 @@ export class ConsumersService {
     await this.checkIsSeen(tableId, name, caller);
     const { count } = await this.store.db.consumer.deleteMany({ where: { tableId, name } });
     if (count === 0) throw noSuchConsumer(tableId, name);
-    await this.store.db.table.updateMany({ where: { id: tableId }, data: { nextDecisionAt: AT_ONCE } });
+    await this.store.schedules.requestDecision(tableId);
   }
 
   private async checkIsSeen(tableId: string, name: string, caller: Teams): Promise<void> {

@@ -1,5 +1,6 @@
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import type { Columns, Index, Property } from '@laketender/contracts/table-contents';
+import { sum } from '@laketender/observer/quantities';
 import { joinPath } from '@laketender/storage/storage';
 import { redact } from '@laketender/store/secrets';
 import { isMetaField, type DataType, type Field } from '@laketender/table-format/avro/table-schema';
@@ -10,7 +11,6 @@ import { METADATA_FOLDER } from '@laketender/table-format/metadata-table/metadat
 import { listProperty } from '@laketender/table-format/properties/table-config';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { pageThrough } from '../http/paging.ts';
-import { sum } from '../observer/quantities.ts';
 
 export async function columns(table: HudiTable): Promise<Columns> {
   const { recordKeyFields, partitionFields, orderingFields } = table.config;

@@ -9,6 +9,8 @@ import type {
   PartitionQuery,
 } from '@laketender/contracts/table-contents';
 import type { FileSlice } from '@laketender/contracts/timeline';
+import { bytesOf, iso, sum } from '@laketender/observer/quantities';
+import { totalsOf } from '@laketender/observer/totals';
 import type { PartitionSummary } from '@laketender/services/observation/partition-summary';
 import type { TableView } from '@laketender/services/observation/table-watch';
 import {
@@ -18,8 +20,6 @@ import {
 import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
 import { inspectSlice } from '@laketender/table-format/file-system-view/inspect';
 import { pageThrough } from '../http/paging.ts';
-import { bytesOf, iso, sum } from '../observer/quantities.ts';
-import { totalsOf } from '../observer/totals.ts';
 
 const MIB = 1024 * 1024;
 /** One edge is the small-file limit, so that no bin mixes small files with others. */

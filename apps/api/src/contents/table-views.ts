@@ -1,9 +1,10 @@
 import { writerSchema } from '@laketender/contracts/writers';
+import { Watches, type WatchContext } from '@laketender/observer/watches';
 import type { TableView, TimelineView } from '@laketender/services/observation/table-watch';
 import { Store } from '@laketender/store/store';
 import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { Injectable } from '@nestjs/common';
-import { Watches, type WatchContext } from '../observer/watches.ts';
+import { Shutdown } from '../lifecycle/shutdown.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 
 /**
@@ -15,6 +16,7 @@ export class TableViews {
   constructor(
     private readonly store: Store,
     private readonly watches: Watches,
+    private readonly shutdown: Shutdown,
   ) {}
 
   withTable<T>(id: string, read: (table: HudiTable) => T | Promise<T>): Promise<T> {
@@ -32,6 +34,10 @@ export class TableViews {
   private async withWatch<T>(id: string, use: (from: WatchContext) => Promise<T>): Promise<T> {
     const row = await this.store.db.table.findUnique({ where: { id }, select: { path: true, writer: true } });
     if (!row) throw noSuchTable(id);
-    return this.watches.withWatch({ path: row.path, writer: writerSchema.parse(row.writer) }, use);
+    return this.watches.withWatch(
+      { path: row.path, writer: writerSchema.parse(row.writer) },
+      use,
+      this.shutdown.signal,
+    );
   }
 }

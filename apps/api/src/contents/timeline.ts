@@ -7,6 +7,7 @@ import type {
   TimelineEntry,
 } from '@laketender/contracts/table-contents';
 import type { Savepoint, TimelineQuery } from '@laketender/contracts/timeline';
+import { iso, sum } from '@laketender/observer/quantities';
 import { attemptSignsOf } from '@laketender/services/observation/attempts';
 import { filesNamedBy } from '@laketender/services/observation/instant-files';
 import type { TimelineView } from '@laketender/services/observation/table-watch';
@@ -19,7 +20,6 @@ import { completedActionOf } from '@laketender/table-format/timeline/instant';
 import { NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
 import { keyAfter, pageThrough, toPage } from '../http/paging.ts';
-import { iso, sum } from '../observer/quantities.ts';
 
 export async function activeInstants(
   { table, instants }: TimelineView,

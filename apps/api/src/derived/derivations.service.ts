@@ -9,9 +9,8 @@ import type { Sketch } from '@laketender/contracts/derived-work';
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { tableNameSchema } from '@laketender/contracts/tables';
 import type { Caller } from '@laketender/contracts/tokens';
-import { AT_ONCE } from '@laketender/store/clock';
-import { holdOf } from '@laketender/store/derivation-repository';
 import { Prisma } from '@laketender/store/models';
+import { holdOf } from '@laketender/store/repositories/derivation-repository';
 import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
@@ -151,7 +150,8 @@ export class DerivationsService {
       where: { id: row.id },
       data: { ...settings, ...regated, teams, notBefore: null, released: null },
     });
-    await this.store.db.table.updateMany({ where: { id: row.tableId }, data: { eventDue: true } });
+    await this.store.schedules.requestEvent(row.tableId);
+    this.store.announce('refresh-order');
     return this.get(kind, row.id, caller);
   }
 
@@ -160,11 +160,11 @@ export class DerivationsService {
     if (row.paused) throw new ConflictException(`${row.table.name} is paused. Resume it first.`);
     await this.store.derivations.ask([row.id], isFull);
     await this.store.db.derivation.updateMany({ where: { id: row.id }, data: { notBefore: null } });
+    this.store.announce('refresh-order');
   }
 
   /** Deleting a projection also deletes its table. Deleting a step leaves its table as an ordinary one. */
   async remove(kind: DerivedKind, id: string, caller: Caller): Promise<void> {
-    const { db } = this.store;
     const row = await this.row(kind, id);
     if (kind === 'pipeline') await this.checkMayUndo(row, caller, 'delete');
     else
@@ -175,15 +175,13 @@ export class DerivationsService {
     await this.stop(row);
     if (kind === 'pipeline' && !row.liftsMasks) await this.store.masks.remember(row.table.path, row);
     else await this.store.masks.forget(row.table.path);
-    await db.$transaction(async (tx) => {
-      await tx.derivation.deleteMany({ where: { id: row.id } });
-      await tx.consumer.deleteMany({ where: { name: holdOf(row) } });
+    await this.store.transaction(async ({ db, schedules }) => {
+      await db.derivation.deleteMany({ where: { id: row.id } });
+      await db.consumer.deleteMany({ where: { name: holdOf(row) } });
+      if (kind === 'projection') await this.tables.drop(row.tableId, row.table.name, db);
       const ids = [row.tableId, ...row.sources.map(({ tableId }) => tableId)];
-      await tx.table.updateMany({
-        where: { id: { in: ids } },
-        data: { nextDecisionAt: AT_ONCE, eventDue: true },
-      });
-      if (kind === 'projection') await this.tables.drop(row.tableId, row.table.name, tx);
+      await schedules.requestDecision(...ids);
+      await schedules.requestEvent(...ids);
     });
     if (kind === 'projection') await this.derivedTables.erase(row.table.path);
   }
@@ -223,7 +221,7 @@ export class DerivationsService {
     const { columns, sourceRows } = blueprint;
     // The table's older commits still hold what the earlier SQL read, so that lineage is kept for masking.
     await this.store.masks.remember(row.table.path, row);
-    await this.store.db.$transaction(async (tx) => {
+    await this.store.transaction(async ({ db: tx }) => {
       await tx.$executeRaw`LOCK TABLE derivation_sources IN SHARE ROW EXCLUSIVE MODE`;
       checkNoCycle(row, blueprint, await tx.derivation.findMany({ include: { sources: true } }));
       const sources = { deleteMany: {}, createMany: { data: sourceRows } };
@@ -240,13 +238,16 @@ export class DerivationsService {
   ): Promise<void> {
     for (const [i, { tableId }] of sourceRows.entries())
       await this.store.derivations.hold(row, tableId, sources[i]!.keepFrom);
+    // An idle table is observed rarely. Its next observation notices that it is now a source.
+    await this.store.schedules.observeSoon(...sourceRows.map(({ tableId }) => tableId));
+    this.store.announce('refresh-order');
   }
 
   private async stop({ id, table }: DetailedDerivation): Promise<void> {
     const { derivation } = this.store.db;
     await derivation.updateMany({ where: { id }, data: { paused: true } });
     const hasEnded = async (): Promise<boolean> =>
-      (await derivation.count({ where: { id, leaseExpiresAt: { gt: await this.store.now() } } })) === 0;
+      (await derivation.count({ where: { id, holder: { not: null } } })) === 0;
     if (!(await holdsWithin(STOP_WAIT_MS, hasEnded)))
       throw new ConflictException(
         `A refresh of ${table.name} has not ended. It is paused now, so try again.`,

@@ -1,7 +1,7 @@
 import type { Design, Sketch } from '@laketender/contracts/derived-work';
 import type { Caller } from '@laketender/contracts/tokens';
-import type { Reading } from '@laketender/store/mask-repository';
 import type { Prisma } from '@laketender/store/models';
+import type { Reading } from '@laketender/store/repositories/mask-repository';
 import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable } from '@nestjs/common';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
@@ -30,14 +30,17 @@ export class Designer {
     tableId?: string,
     assumed?: Record<string, string>,
   ): Promise<DerivedDefinition> {
-    const order = { kind: 'design', sketch, asker: { role, token: null, teams }, tableId, assumed } as const;
+    const order = {
+      kind: 'design',
+      sketch,
+      principal: { role, token: null, teams },
+      tableId,
+      assumed,
+    } as const;
     const design = resultOf(await this.pool.run({ order, owner: `designs of ${name}` }), 'design');
     const sourceRows = [];
     for (const source of design.sources) {
-      const table = await this.store.db.table.findUnique({
-        where: { path: source.location },
-        omit: { facts: true },
-      });
+      const table = await this.store.tables.detailsOf({ path: source.location });
       if (!table) throw new ConflictException(`${source.name} is no longer where it was registered.`);
       sourceRows.push({
         name: source.name,

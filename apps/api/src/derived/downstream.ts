@@ -2,7 +2,7 @@ import { checkSettingsSchema } from '@laketender/contracts/checks';
 import type { DerivedKind } from '@laketender/contracts/derived';
 import type { Design, Sketch } from '@laketender/contracts/derived-work';
 import type { Caller } from '@laketender/contracts/tokens';
-import type { Reading } from '@laketender/store/mask-repository';
+import type { Reading } from '@laketender/store/repositories/mask-repository';
 import { Store } from '@laketender/store/store';
 import { ConflictException, HttpException, Injectable } from '@nestjs/common';
 import { mayHave } from '../auth/teams.ts';

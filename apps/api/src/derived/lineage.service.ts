@@ -56,7 +56,7 @@ export class LineageService {
       for (const source of row?.sources ?? []) upstream.push(visit(source.tableId, source.table));
       for (const stream of streams
         .filter((each) => each.tableId === tableId)
-        .map((each) => toIngestion(each, now))) {
+        .map((each) => toIngestion(each))) {
         const lagSeconds = stream.lag?.seconds ?? null;
         upstream.push(
           add({
@@ -71,6 +71,7 @@ export class LineageService {
           }).id,
         );
       }
+      const health = table.schedule?.health ?? 'observed';
       const own = row
         ? {
             kind: row.kind as LineageNode['kind'],
@@ -79,12 +80,12 @@ export class LineageService {
           }
         : {
             kind: 'table' as const,
-            state: table.observationError === null ? table.health : 'unreadable',
+            state: table.observation?.error ? 'unreadable' : health,
             lagSeconds: 0,
           };
-      return add({ id, name: table.name, tableId, upstream, health: table.health, ...own }).id;
+      return add({ id, name: table.name, tableId, upstream, health, ...own }).id;
     };
-    for (const { tableId, table } of rows) visit(tableId, { ...table, observationError: null });
+    for (const { tableId, table } of rows) visit(tableId, table);
     return { items: [...nodes.values()], next: null };
   }
 

@@ -1,63 +1,58 @@
-import { messageOf } from '@laketender/common/errors';
 import type { Release } from '@laketender/contracts/derived-work';
 import type { Prisma } from '@laketender/store/models';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
+import { inRounds, SHORT_LEASE_MS } from '@laketender/store/tasks/task';
 import { presentOf } from '@laketender/table-format/time-travel/point';
-import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Checker } from '../checks/checker.ts';
 import { TableViews } from '../contents/table-views.ts';
-import { OPTIONS, type ApiOptions } from '../options.ts';
-import { Leadership } from '../scheduler/leadership.ts';
+import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { StepGraph } from './graph.ts';
 
 const PAUSE_MS = 400;
-const WATCH_PAUSE_MS = 2000;
+const GATE_SLOTS = 16;
 /** A closed gate is tried again after this pause, or at the next commit of a source. */
 const GATE_PAUSE_MS = 60_000;
 const TURN = {
-  ...{ id: true, tableId: true, asked: true, dueAt: true, released: true, notBefore: true },
-  ...{
-    paused: true,
-    gated: true,
-    gateFailure: true,
-    failures: true,
-    sources: { select: { tableId: true, name: true } },
-  },
+  id: true,
+  tableId: true,
+  asked: true,
+  dueAt: true,
+  released: true,
+  notBefore: true,
+  paused: true,
+  gated: true,
+  isAtGate: true,
+  failures: true,
+  sources: { select: { tableId: true, name: true } },
 } as const;
-
 type Turn = Prisma.DerivationGetPayload<{ select: typeof TURN }>;
 
 /** Releases each refresh to the workers once the refreshes upstream of it are done and its gate is open. */
 @Injectable()
-export class RefreshScheduler implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly atGate = new Map<string, Promise<void>>();
-
+export class RefreshScheduler implements OnModuleInit {
   constructor(
     private readonly store: Store,
-    private readonly leadership: Leadership,
+    private readonly tasks: BackgroundTasks,
     private readonly checker: Checker,
     private readonly views: TableViews,
-    @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
 
-  onApplicationBootstrap(): void {
-    this.leadership.whileLeading('order the refreshes', PAUSE_MS, () => this.round());
-    this.leadership.whileLeading('watch the sources', WATCH_PAUSE_MS, () =>
-      this.store.derivations.watchSources(),
+  onModuleInit(): void {
+    this.tasks.add(
+      inRounds('refresh-order', PAUSE_MS, () => this.round()),
+      {
+        kind: 'gate',
+        slots: GATE_SLOTS,
+        leaseMs: SHORT_LEASE_MS,
+        run: ({ subject }) => this.tryGate(subject),
+      },
     );
-  }
-
-  async onModuleDestroy(): Promise<void> {
-    await Promise.all(this.atGate.values());
   }
 
   private async round(): Promise<void> {
     const { db, derivations } = this.store;
-    const [{ isAny }] = await db.$queryRaw<
-      [{ isAny: boolean }]
-    >`SELECT EXISTS (SELECT FROM derivations) AS "isAny"`;
-    if (!isAny) return;
     await derivations.noticeChanges();
     if ((await db.derivation.count({ where: { dueAt: { not: null }, released: null, paused: false } })) === 0)
       return;
@@ -65,26 +60,31 @@ export class RefreshScheduler implements OnApplicationBootstrap, OnModuleDestroy
     const graph = new StepGraph(turns);
     const isWaiting = ({ dueAt, paused, notBefore }: Turn): boolean =>
       dueAt !== null && !paused && (notBefore ?? now) <= now;
-    for (const turn of turns.filter(
-      (each) => isWaiting(each) && each.released === null && !this.atGate.has(each.id),
-    )) {
+    for (const turn of turns.filter((each) => isWaiting(each) && each.released === null && !each.isAtGate)) {
       // An upstream refresh that fell due later does not block this one. Otherwise a busy source would starve
       // everything downstream.
       const isAhead = (other: Turn): boolean =>
         isWaiting(other) && other.failures === 0 && other.dueAt! <= turn.dueAt!;
       if (graph.stepsInto(turn.sources).some(isAhead)) continue;
-      if (turn.gated) this.tryGate(turn);
+      if (turn.gated) await this.sendToGate(turn);
       else await this.release(turn, {});
     }
   }
 
-  private tryGate(turn: Turn): void {
-    const trying = this.gate(turn)
-      .catch((error: unknown) => {
-        if (!this.leadership.stopping.aborted) this.options.log(`Cannot try a gate: ${messageOf(error)}`);
-      })
-      .finally(() => this.atGate.delete(turn.id));
-    this.atGate.set(turn.id, trying);
+  private async sendToGate({ id, tableId }: Turn): Promise<void> {
+    await this.store.db.derivation.updateMany({
+      where: { id, gated: true, released: null },
+      data: { isAtGate: true },
+    });
+    this.store.announce('gate', tableId);
+  }
+
+  private async tryGate(id: string): Promise<void> {
+    const { derivation } = this.store.db;
+    const turn = await derivation.findUnique({ where: { id }, select: TURN });
+    if (turn?.gated && !turn.paused) await this.gate(turn);
+    await derivation.updateMany({ where: { id }, data: { isAtGate: false } });
+    this.store.announce('refresh-order');
   }
 
   /**
@@ -113,12 +113,13 @@ export class RefreshScheduler implements OnApplicationBootstrap, OnModuleDestroy
     await derivation.updateMany({ where: { id: turn.id, asked: turn.asked }, data: { notBefore } });
   }
 
-  private async release({ id, asked, gated, sources }: Turn, release: Release): Promise<void> {
+  private async release({ id, tableId, asked, gated, sources }: Turn, release: Release): Promise<void> {
     // An edit may have added a source to the derived table since it was read.
-    const known = { every: { tableId: { in: sources.map(({ tableId }) => tableId) } } };
+    const known = { every: { tableId: { in: sources.map((source) => source.tableId) } } };
     await this.store.db.derivation.updateMany({
       where: { id, gated, released: null, sources: known },
       data: { released: asked, release, gateFailure: null },
     });
+    this.store.announce('refresh', tableId);
   }
 }

@@ -2,28 +2,14 @@ import type { Suggestion, SuggestionQuery } from '@laketender/contracts/derived'
 import type { Page } from '@laketender/contracts/paging';
 import type { Caller } from '@laketender/contracts/tokens';
 import { Store } from '@laketender/store/store';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { isOwnedBy } from '../auth/teams.ts';
-import { DAY, HOUR } from '../history/steps.ts';
-import { Leadership } from '../scheduler/leadership.ts';
 
-const KEPT_MS = 7 * DAY;
 const MAX_LISTED = 50;
 
 @Injectable()
-export class SuggestionsService implements OnApplicationBootstrap {
-  constructor(
-    private readonly store: Store,
-    private readonly leadership: Leadership,
-  ) {}
-
-  onApplicationBootstrap(): void {
-    this.leadership.whileLeading('delete old slow queries', HOUR, async () => {
-      await this.store.db.suggestion.deleteMany({
-        where: { lastAt: { lt: new Date(Date.now() - KEPT_MS) } },
-      });
-    });
-  }
+export class SuggestionsService {
+  constructor(private readonly store: Store) {}
 
   /**
    * Lists suggested projections, costliest first. A suggestion is left out if one of its tables has gained a

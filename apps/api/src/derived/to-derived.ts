@@ -1,11 +1,13 @@
 import { refreshSchema, type Derived, type Refresh } from '@laketender/contracts/derived';
 import type { Prisma, RefreshRow } from '@laketender/store/models';
 
+const STATE = { schedule: { select: { health: true } }, observation: { select: { error: true } } } as const;
+
 export const WITH_DETAILS = {
   include: {
-    table: { select: { id: true, name: true, path: true, pool: true, health: true } },
+    table: { select: { id: true, name: true, path: true, pool: true, ...STATE } },
     sources: {
-      include: { table: { select: { name: true, health: true, observationError: true } } },
+      include: { table: { select: { name: true, ...STATE } } },
       orderBy: { name: 'asc' },
     },
     refreshes: { orderBy: { id: 'desc' }, take: 1 },
@@ -81,13 +83,13 @@ export function stateOf({
 }
 
 function reasonOf(row: DetailedDerivation, visibility: Visibility): string {
-  const { lastError, gateFailure, table, leaseExpiresAt } = row;
+  const { lastError, gateFailure, table, holder } = row;
   const state = stateOf(row);
   if (state === 'paused') return 'It is paused, and holds back the cleaners of its sources.';
   if (state === 'gated') return gateFailure!;
   if (state === 'failing') return errorFor(lastError ?? '', visibility);
   if (state === 'current') return 'It reflects every commit that was seen.';
-  if (leaseExpiresAt !== null && leaseExpiresAt > visibility.now) return 'A refresh is running.';
+  if (holder !== null) return 'A refresh is running.';
   return visibility.servedPools.has(table.pool)
     ? 'It waits for its turn.'
     : `The pool ${table.pool} has no worker.`;

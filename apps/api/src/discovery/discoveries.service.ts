@@ -13,7 +13,6 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { checkLockSpec } from '@laketender/locks/open-lock';
 import { TableRoots } from '@laketender/security/table-roots';
 import { storageProviderOf } from '@laketender/storage/location';
-import { AT_ONCE } from '@laketender/store/clock';
 import type { DiscoveryRow } from '@laketender/store/models';
 import { Store } from '@laketender/store/store';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
@@ -47,15 +46,22 @@ export class DiscoveriesService {
   async save(name: string, settings: DiscoverySettings, caller: Caller): Promise<Discovery> {
     await this.check(settings);
     await this.checkRole(name, settings, caller);
-    const data = { settings, nextScanAt: AT_ONCE };
-    return toDiscovery(
-      await this.store.db.discovery.upsert({ where: { name }, create: { name, ...data }, update: data }),
-    );
+    await this.store.db.discovery.upsert({
+      where: { name },
+      create: { name, settings, nextScanAt: await this.store.now() },
+      update: { settings },
+    });
+    return this.scanNow(name);
   }
 
   async scanNow(name: string): Promise<Discovery> {
-    await this.store.db.discovery.updateMany({ where: { name }, data: { nextScanAt: AT_ONCE } });
-    return this.get(name);
+    await this.store.db.discovery.updateMany({
+      where: { name },
+      data: { nextScanAt: await this.store.now(), requests: { increment: 1 } },
+    });
+    const discovery = await this.get(name);
+    this.store.announce('scan');
+    return discovery;
   }
 
   async preview(settings: DiscoverySettings): Promise<DiscoveryPreview> {

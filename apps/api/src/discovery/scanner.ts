@@ -1,3 +1,4 @@
+import { unlessAborted } from '@laketender/common/abort';
 import { messageOf } from '@laketender/common/errors';
 import {
   discoverySettingsSchema,
@@ -9,20 +10,21 @@ import { OBSERVE } from '@laketender/contracts/profiles';
 import { DEFAULT_POOL, newTableSchema, type TableChange } from '@laketender/contracts/tables';
 import { TableRoots } from '@laketender/security/table-roots';
 import { joinPath } from '@laketender/storage/storage';
-import { AT_ONCE } from '@laketender/store/clock';
 import { storableJson } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
+import { SHORT_LEASE_MS, type Task } from '@laketender/store/tasks/task';
 import { loadTable } from '@laketender/table-format/table/hudi-table';
-import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Audit } from '../audit/audit.ts';
-import { OPTIONS, type ApiOptions } from '../options.ts';
-import { Leadership } from '../scheduler/leadership.ts';
+import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { TablesService } from '../tables/tables.service.ts';
 import { findTables, type Find } from './find-tables.ts';
 import { applyRules } from './rules.ts';
 
 const MAX_PROBLEMS = 100;
 const MAX_PREVIEWED = 1000;
+/** Scans run side by side, so that a slow root delays no other. */
+const SCAN_SLOTS = 64;
 const PREVIEW_MS = 20_000;
 
 interface Candidate extends Find, ReturnType<typeof applyRules> {
@@ -32,20 +34,22 @@ interface Candidate extends Find, ReturnType<typeof applyRules> {
 
 /** Scans each discovery's root when it is due, and registers the new tables. */
 @Injectable()
-export class Scanner implements OnApplicationBootstrap {
-  private readonly busy = new Set<string>();
-
+export class Scanner implements OnModuleInit {
   constructor(
     private readonly store: Store,
     private readonly roots: TableRoots,
     private readonly tables: TablesService,
     private readonly audit: Audit,
-    private readonly leadership: Leadership,
-    @Inject(OPTIONS) private readonly options: ApiOptions,
+    private readonly tasks: BackgroundTasks,
   ) {}
 
-  onApplicationBootstrap(): void {
-    this.leadership.whileLeading('discover tables', 2000, () => this.round());
+  onModuleInit(): void {
+    this.tasks.add({
+      kind: 'scan',
+      slots: SCAN_SLOTS,
+      leaseMs: SHORT_LEASE_MS,
+      run: (task) => this.run(task),
+    });
   }
 
   async preview(discovery: DiscoverySettings): Promise<DiscoveryPreview> {
@@ -65,43 +69,28 @@ export class Scanner implements OnApplicationBootstrap {
     return { ...preview, complete: !overdue.aborted };
   }
 
-  /** Starts the scans that are due. Each runs independently, so that a slow root delays no other. */
-  private async round(): Promise<void> {
-    const where = { nextScanAt: { lte: await this.store.now() }, name: { notIn: [...this.busy] } };
-    for (const { name, settings } of await this.store.db.discovery.findMany({ where })) {
-      this.busy.add(name);
-      void this.takeTurn(name, discoverySettingsSchema.parse(settings))
-        .catch((error: unknown) => this.options.log(`Cannot keep the scan of ${name}: ${messageOf(error)}`))
-        .finally(() => this.busy.delete(name));
-    }
-  }
-
-  /**
-   * Runs one scan. The discovery stays due until the scan ends, so if the leader dies, the next leader
-   * repeats it.
-   */
-  private async takeTurn(name: string, settings: DiscoverySettings): Promise<void> {
+  /** Runs one scan. The discovery stays due until the scan ends, so another replica repeats a scan that was cut short. */
+  private async run({ subject: name, stopping }: Task): Promise<void> {
     const { discovery } = this.store.db;
-    const begun = new Date(AT_ONCE.getTime() + 1);
-    await discovery.updateMany({ where: { name }, data: { nextScanAt: begun } });
-    const scan = await this.scan(name, settings);
-    if (this.leadership.stopping.aborted) return;
+    const row = await discovery.findUnique({ where: { name } });
+    if (!row) return;
+    const settings = discoverySettingsSchema.parse(row.settings);
+    const scan = await unlessAborted(this.scan(name, settings, stopping), stopping);
     await discovery.updateMany({ where: { name }, data: { lastScan: storableJson(scan) } });
     const nextScanAt = new Date(Date.now() + settings.everyMinutes * 60_000);
-    await discovery.updateMany({ where: { name, nextScanAt: begun }, data: { nextScanAt } });
+    await discovery.updateMany({ where: { name, requests: row.requests }, data: { nextScanAt } });
   }
 
-  private async scan(name: string, discovery: DiscoverySettings): Promise<Scan> {
+  private async scan(name: string, discovery: DiscoverySettings, stopping: AbortSignal): Promise<Scan> {
     const scan = { found: 0, added: 0, excluded: 0, problems: [] as Scan['problems'] };
     const note = (path: string, error: unknown): void => {
       if (scan.problems.length < MAX_PROBLEMS) scan.problems.push({ path, error: messageOf(error) });
     };
     try {
-      for await (const candidate of this.candidates(discovery, this.leadership.stopping)) {
+      for await (const candidate of this.candidates(discovery, stopping)) {
         if (candidate.error !== undefined) note(candidate.path, candidate.error);
         else scan.found += 1;
-        if (candidate.error !== undefined || candidate.isRegistered || this.leadership.stopping.aborted)
-          continue;
+        if (candidate.error !== undefined || candidate.isRegistered || stopping.aborted) continue;
         if (candidate.isExcluded) scan.excluded += 1;
         else
           await this.add(name, candidate).then(

@@ -19,9 +19,9 @@ import { z } from 'zod';
 import type { Identity } from '../auth/access.ts';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
+import { Shutdown } from '../lifecycle/shutdown.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { ownerOf } from '../queries/asking.ts';
-import { Leadership } from '../scheduler/leadership.ts';
 
 const POLL_MS = 500;
 const KEEP_ALIVE_MS = 15_000;
@@ -37,7 +37,7 @@ export class EventsService {
 
   constructor(
     private readonly store: Store,
-    private readonly leadership: Leadership,
+    private readonly shutdown: Shutdown,
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
 
@@ -86,11 +86,11 @@ export class EventsService {
     const end = (): void => ended.abort();
     const limit = setTimeout(end, STREAM_MS);
     raw.once('close', end);
-    this.leadership.stopping.addEventListener('abort', end, ended);
+    this.shutdown.signal.addEventListener('abort', end, ended);
     try {
       await this.follow({ ...query, cursor }, caller, raw, ended.signal);
     } catch (error) {
-      if (!ended.signal.aborted) this.options.log(`A stream of events broke off: ${messageOf(error)}`);
+      if (!ended.signal.aborted) this.options.log.warn(`A stream of events broke off: ${messageOf(error)}`);
     } finally {
       clearTimeout(limit);
       raw.end();

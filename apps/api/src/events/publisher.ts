@@ -2,18 +2,20 @@ import { findingSchema, type Finding } from '@laketender/contracts/decisions';
 import { isDoctorRule } from '@laketender/contracts/doctor';
 import type { Event } from '@laketender/contracts/events';
 import { observationSchema } from '@laketender/contracts/timeline';
-import { MaskRepository } from '@laketender/store/mask-repository';
 import type { Prisma } from '@laketender/store/models';
+import type { Repositories } from '@laketender/store/repositories';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { inRounds } from '@laketender/store/tasks/task';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { mayHave, teamsIn } from '../auth/teams.ts';
+import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { Metrics } from '../monitoring/metrics.ts';
-import { Leadership } from '../scheduler/leadership.ts';
 import { toEvent } from './events.service.ts';
 import { FAILING, outerAlarmsOf } from './outer-alarms.ts';
 
 const BATCH = 200;
+const PAUSE_MS = 400;
 /** The key of the advisory lock for publishing. Any fixed number that nothing else locks will do. */
 const PUBLISHING = 72_707_370;
 const ALERTING = ['unreadable', 'jobs-failing', 'objective-missed'];
@@ -31,27 +33,24 @@ type Transaction = Prisma.TransactionClient;
  * twice, whichever process dies.
  */
 @Injectable()
-export class Publisher implements OnApplicationBootstrap {
+export class Publisher implements OnModuleInit {
   constructor(
     private readonly store: Store,
-    private readonly leadership: Leadership,
+    private readonly tasks: BackgroundTasks,
     private readonly metrics: Metrics,
   ) {}
 
-  onApplicationBootstrap(): void {
-    this.leadership.whileLeading('publish events', 400, () => this.round());
+  onModuleInit(): void {
+    this.tasks.add(inRounds('publishing', PAUSE_MS, () => this.round()));
   }
 
   private async round(): Promise<void> {
-    const [{ isDue }] = await this.store.db.$queryRaw<[{ isDue: boolean }]>`
-      SELECT EXISTS (SELECT FROM jobs WHERE "eventDue") OR EXISTS (SELECT FROM tables WHERE "eventDue") AS "isDue"`;
-    if (!isDue) return;
-    const publish = async (tx: Transaction): Promise<void> => {
+    const publish = async ({ db: tx, masks, announce }: Repositories): Promise<void> => {
       // Clients read events in id order. That is also commit order only if one transaction at a time
       // allocates ids.
       await tx.$executeRaw`SELECT pg_advisory_xact_lock(${PUBLISHING}::bigint)`;
       const drafts = [...(await this.jobEvents(tx)), ...(await tableEvents(tx))];
-      const secrecies = await new MaskRepository(tx).secrecyOf(drafts.map(({ table }) => table.id));
+      const secrecies = await masks.secrecyOf(drafts.map(({ table }) => table.id));
       const rows = await tx.event.createManyAndReturn({
         data: drafts.map(({ table, summary, details, ...rest }) => ({
           ...rest,
@@ -73,8 +72,9 @@ export class Publisher implements OnApplicationBootstrap {
             .map(({ name }) => ({ webhookName: name, event })),
         );
       await tx.delivery.createMany({ data });
+      if (data.length > 0) announce('webhook');
     };
-    await this.store.db.$transaction(publish, { maxWait: 30_000, timeout: 30_000 });
+    await this.store.transaction(publish);
   }
 
   private async jobEvents(tx: Transaction): Promise<Draft[]> {
@@ -115,34 +115,27 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
     id: true,
     name: true,
     owner: true,
-    health: true,
-    findings: true,
-    upgradedFrom: true,
+    schedule: { select: { health: true, findings: true } },
+    observation: { select: { upgradedFrom: true } },
     alerts: { where: { resolvedAt: null } },
     ...FAILING,
   } as const;
   // Locked rows are skipped, since waiting for a row that a bulk change holds could deadlock.
   const ids = await tx.$queryRaw<{ id: string }[]>`
-    UPDATE tables SET "eventDue" = false
-    WHERE id = ANY (ARRAY(SELECT id FROM tables WHERE "eventDue" LIMIT ${BATCH} FOR NO KEY UPDATE SKIP LOCKED))
-    RETURNING id`;
+    UPDATE table_schedules SET "eventDue" = false WHERE "tableId" = ANY (ARRAY(
+      SELECT id FROM table_schedules JOIN tables ON id = "tableId" WHERE "eventDue" LIMIT ${BATCH}
+      FOR KEY SHARE OF tables SKIP LOCKED FOR NO KEY UPDATE OF table_schedules SKIP LOCKED))
+    RETURNING "tableId" AS id`;
   const drafts: Draft[] = [];
-  for (const {
-    id,
-    name,
-    owner,
-    health,
-    findings,
-    upgradedFrom,
-    alerts,
-    ...failing
-  } of await tx.table.findMany({
+  for (const { id, name, owner, schedule, observation, alerts, ...failing } of await tx.table.findMany({
     where: { id: { in: ids.map((each) => each.id) } },
     select,
   })) {
     const table = { id, name, owner };
+    const { health, findings } = schedule!;
+    const { upgradedFrom } = observation!;
     drafts.push({ type: 'table.changed', table, subject: id, summary: `Its health is ${health}.` });
-    if (upgradedFrom !== null) drafts.push(await upgradeEvent(tx, table, upgradedFrom));
+    if (upgradedFrom !== null) drafts.push(...(await upgradeEvents(tx, table, upgradedFrom)));
     const current = findingSchema
       .array()
       .parse(findings)
@@ -174,15 +167,17 @@ async function tableEvents(tx: Transaction): Promise<Draft[]> {
   return drafts;
 }
 
-async function upgradeEvent(tx: Transaction, table: Draft['table'], from: number): Promise<Draft> {
-  const { observation } = await tx.table.update({
-    where: { id: table.id },
-    data: { upgradedFrom: null },
-    select: { observation: true },
-  });
-  const to = observationSchema.parse(observation).tableVersion;
+async function upgradeEvents(tx: Transaction, table: Draft['table'], from: number): Promise<Draft[]> {
+  // An observation that holds the row waits for the schedule, which this transaction holds. It then makes the table
+  // due for an event again.
+  const [row] = await tx.$queryRaw<{ summary: unknown }[]>`
+    UPDATE table_observations SET "upgradedFrom" = NULL WHERE "tableId" = (
+      SELECT "tableId" FROM table_observations WHERE "tableId" = ${table.id}::uuid FOR NO KEY UPDATE SKIP LOCKED)
+    RETURNING summary`;
+  if (!row) return [];
+  const to = observationSchema.parse(row.summary).tableVersion;
   const summary = `A writer ${to < from ? 'downgraded' : 'upgraded'} the table from version ${from} to ${to}. Give every writer the table's new settings, which pin that version.`;
-  return { type: 'table.upgraded', table, subject: table.id, summary };
+  return [{ type: 'table.upgraded', table, subject: table.id, summary }];
 }
 
 function isAlarming({ rule, severity }: Finding): boolean {

@@ -1,19 +1,21 @@
 import { createHmac } from 'node:crypto';
+import { unlessAborted } from '@laketender/common/abort';
 import { messageOf } from '@laketender/common/errors';
 import { eventSchema, type Event } from '@laketender/contracts/events';
 import { guardedRequest } from '@laketender/security/guarded-request';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
-import type { Prisma, WebhookRow } from '@laketender/store/models';
+import type { DeliveryRow, Prisma, WebhookRow } from '@laketender/store/models';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
-import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { OPTIONS, type ApiOptions } from '../options.ts';
-import { Leadership } from '../scheduler/leadership.ts';
+import { endOf, SHORT_LEASE_MS, type Task } from '@laketender/store/tasks/task';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 
 export const SECRET_PREFIX = 'whsec_';
 const TIME_LIMIT_MS = 10_000;
 const PAUSES_S = [2, 10, 60, 300, 1800, 7200, 21_600];
-const CALLS_A_WEBHOOK = 4;
+const CALLS_PER_WEBHOOK = 4;
+const WEBHOOK_SLOTS = 256;
 
 export type Message = Omit<Event, 'type' | 'table' | 'subject'> & { type: string } & Partial<
     Pick<Event, 'table' | 'subject'>
@@ -27,64 +29,44 @@ export const messageSchema = eventSchema
  * other.
  */
 @Injectable()
-export class WebhookSender implements OnApplicationBootstrap {
-  private readonly calls = new Map<string, number>();
-
+export class WebhookSender implements OnModuleInit {
   constructor(
     private readonly store: Store,
     private readonly outbound: OutboundHosts,
-    private readonly leadership: Leadership,
-    @Inject(OPTIONS) private readonly options: ApiOptions,
+    private readonly tasks: BackgroundTasks,
   ) {}
 
-  onApplicationBootstrap(): void {
-    this.leadership.whileLeading('call webhooks', 1000, () => this.round());
+  onModuleInit(): void {
+    this.tasks.add({
+      kind: 'webhook',
+      slots: WEBHOOK_SLOTS,
+      leaseMs: SHORT_LEASE_MS,
+      run: (task) => this.run(task),
+    });
   }
 
-  private async round(): Promise<void> {
+  /** Makes one webhook's due deliveries, the oldest first. */
+  private async run(task: Task): Promise<void> {
     const { webhook, delivery } = this.store.db;
-    const isDue = { nextAttemptAt: { lte: new Date() } };
-    for (const hook of await webhook.findMany({ where: { deliveries: { some: isDue } } })) {
-      const where = { webhookName: hook.name, ...isDue };
-      const free = CALLS_A_WEBHOOK - (this.calls.get(hook.name) ?? 0);
-      for (
-        let started = 0;
-        started < Math.min(free, await delivery.count({ where, take: CALLS_A_WEBHOOK }));
-        started++
-      ) {
-        this.count(hook.name, 1);
-        void this.drain(hook)
-          .catch((error: unknown) =>
-            this.options.log(`Cannot deliver to the webhook ${hook.name}: ${messageOf(error)}`),
-          )
-          .finally(() => this.count(hook.name, -1));
-      }
-    }
-  }
-
-  private count(name: string, change: number): void {
-    this.calls.set(name, (this.calls.get(name) ?? 0) + change);
-  }
-
-  private async drain(hook: WebhookRow): Promise<void> {
-    const { delivery } = this.store.db;
-    while (this.leadership.isLeader && !this.leadership.stopping.aborted) {
-      const due = await delivery.findFirst({
-        where: { webhookName: hook.name, nextAttemptAt: { lte: new Date() } },
+    for (const ended = endOf(task); !ended.aborted;) {
+      const hook = await webhook.findUnique({ where: { name: task.subject } });
+      const due = await delivery.findMany({
+        where: { webhookName: task.subject, nextAttemptAt: { lte: await this.store.now() } },
         orderBy: { id: 'asc' },
+        take: CALLS_PER_WEBHOOK,
       });
-      if (!due) return;
-      // If this process dies during the call, the delivery is retried at `nextAttemptAt`.
-      const taken = { attempts: due.attempts + 1, nextAttemptAt: new Date(Date.now() + 3 * TIME_LIMIT_MS) };
-      if (
-        (await delivery.updateMany({ where: { id: due.id, attempts: due.attempts }, data: taken })).count ===
-        0
-      )
-        continue;
-      const error = await this.call(hook, due.id, messageSchema.parse(due.event)).then(() => null, causeOf);
-      if (!this.leadership.stopping.aborted)
-        await delivery.updateMany({ where: { id: due.id }, data: afterTry(due.attempts, error) });
+      if (!hook || due.length === 0) return;
+      await unlessAborted(Promise.all(due.map((each) => this.deliver(hook, each))), task.stopping);
     }
+  }
+
+  private async deliver(hook: WebhookRow, { id, attempts, event }: DeliveryRow): Promise<void> {
+    const { delivery } = this.store.db;
+    // If this process dies during the call, the delivery is retried at `nextAttemptAt`.
+    const taken = { attempts: attempts + 1, nextAttemptAt: new Date(Date.now() + 3 * TIME_LIMIT_MS) };
+    if ((await delivery.updateMany({ where: { id, attempts }, data: taken })).count === 0) return;
+    const error = await this.call(hook, id, messageSchema.parse(event)).then(() => null, causeOf);
+    await delivery.updateMany({ where: { id }, data: afterTry(attempts, error) });
   }
 
   /** Posts a message, signed according to the Standard Webhooks specification. */

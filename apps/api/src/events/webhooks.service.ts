@@ -54,7 +54,8 @@ export class WebhooksService {
 
   async test(name: string, by: string): Promise<Delivery> {
     const event = { id: '0', type: 'test', at: new Date().toISOString(), summary: `A test by ${by}.` };
-    return this.store.db.$transaction(async (tx) => {
+    return this.store.transaction(async ({ db: tx, announce }) => {
+      announce('webhook');
       // The update keeps the webhook from being deleted meanwhile.
       if ((await tx.webhook.updateMany({ where: { name }, data: { name } })).count === 0)
         throw noSuchWebhook(name);

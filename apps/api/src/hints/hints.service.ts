@@ -2,7 +2,6 @@ import { LaketenderError } from '@laketender/common/errors';
 import type { Hint, HintAnswer } from '@laketender/contracts/hints';
 import { TableRoots } from '@laketender/security/table-roots';
 import { locationsOfBasePath } from '@laketender/storage/location';
-import { AT_ONCE } from '@laketender/store/clock';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { tablesOf, type Teams } from '../auth/teams.ts';
@@ -20,11 +19,12 @@ export class HintsService {
    */
   async take({ basePath }: Hint, caller: Teams): Promise<HintAnswer> {
     const paths = await Promise.all(locationsOfBasePath(basePath).map((location) => this.placeOf(location)));
-    const { count } = await this.store.db.table.updateMany({
+    const tables = await this.store.db.table.findMany({
       where: { path: { in: paths.flat() }, ...tablesOf(caller) },
-      data: { nextObservationAt: AT_ONCE },
+      select: { id: true },
     });
-    return { registered: count > 0 };
+    if (tables.length > 0) await this.store.schedules.requestObservation(...tables.map(({ id }) => id));
+    return { registered: tables.length > 0 };
   }
 
   /**

@@ -1,51 +1,14 @@
 import type { FleetHistory, TableHistory } from '@laketender/contracts/history';
-import type { Observation } from '@laketender/contracts/timeline';
+import { carryForward, rangeOf } from '@laketender/store/sample-steps';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
-import { carryForward, rangeOf, startOf, STEPS } from './steps.ts';
 import { teamHistoryOf } from './team-history.ts';
 
 @Injectable()
 export class History {
   constructor(private readonly store: Store) {}
-
-  async recordTable(tableId: string, at: Date, totals: Observation): Promise<void> {
-    const [lastWriteAt, oldestLogAt] = [totals.lastWriteAt, totals.oldestLogAt].map((text) =>
-      text === null ? null : new Date(text),
-    );
-    await this.store.db.$executeRaw`
-      INSERT INTO table_samples ("tableId", "stepMs", at, files, bytes, "logFiles", "logBytes", "smallFiles",
-        "supersededBytes", instants, "recordsPerSecond", "lastWriteAt", "oldestLogAt")
-      SELECT id, steps."stepMs", steps.at, ${totals.baseFiles + totals.logFiles}::int,
-        ${totals.baseBytes + totals.logBytes}::float8, ${totals.logFiles}::int, ${totals.logBytes}::float8,
-        ${totals.smallFiles}::int, ${totals.supersededBytes}::float8, ${totals.instants}::int,
-        ${totals.recordsPerSecond}::float8, ${lastWriteAt}::timestamp, ${oldestLogAt}::timestamp
-      FROM tables, jsonb_to_recordset(${stepsAt(at)}::jsonb) AS steps ("stepMs" int, at timestamp)
-      WHERE id = ${tableId}::uuid FOR KEY SHARE OF tables
-      ON CONFLICT ("tableId", "stepMs", at) DO UPDATE SET files = excluded.files, bytes = excluded.bytes,
-        "logFiles" = excluded."logFiles", "logBytes" = excluded."logBytes", "smallFiles" = excluded."smallFiles",
-        "supersededBytes" = excluded."supersededBytes", instants = excluded.instants,
-        "recordsPerSecond" = excluded."recordsPerSecond", "lastWriteAt" = excluded."lastWriteAt",
-        "oldestLogAt" = excluded."oldestLogAt"`;
-  }
-
-  async recordFleet(at: Date): Promise<void> {
-    await this.store.db.$executeRaw`
-      INSERT INTO fleet_samples ("stepMs", at, tables, files, bytes, "logFiles", "logBytes", "smallFiles", "supersededBytes")
-      SELECT steps.*, totals.*
-      FROM jsonb_to_recordset(${stepsAt(at)}::jsonb) AS steps ("stepMs" int, at timestamp), (
-        SELECT count(*) AS tables,
-          coalesce(sum((observation ->> 'baseFiles')::float8 + (observation ->> 'logFiles')::float8), 0) AS files,
-          coalesce(sum(bytes), 0) AS bytes, coalesce(sum((observation ->> 'logFiles')::float8), 0) AS "logFiles",
-          coalesce(sum("logBytes"), 0) AS "logBytes", coalesce(sum("smallFiles"), 0) AS "smallFiles",
-          coalesce(sum((observation ->> 'supersededBytes')::float8), 0) AS "supersededBytes"
-        FROM tables) AS totals
-      ON CONFLICT ("stepMs", at) DO UPDATE SET tables = excluded.tables, files = excluded.files, bytes = excluded.bytes,
-        "logFiles" = excluded."logFiles", "logBytes" = excluded."logBytes", "smallFiles" = excluded."smallFiles",
-        "supersededBytes" = excluded."supersededBytes"`;
-  }
 
   async ofTable(tableId: string, hours: number): Promise<TableHistory> {
     const range = rangeOf(hours, Date.now());
@@ -120,8 +83,4 @@ function rateAt(
   return lastWriteAt && atMs - lastWriteAt.getTime() > Math.max(stepMs, QUIET_AFTER_MS)
     ? 0
     : recordsPerSecond;
-}
-
-function stepsAt(at: Date): string {
-  return JSON.stringify(STEPS.map(({ stepMs }) => ({ stepMs, at: new Date(startOf(at.getTime(), stepMs)) })));
 }

@@ -1,8 +1,9 @@
+import { DAY, HOUR, MINUTE } from '@laketender/common/durations';
 import { Prisma } from '@laketender/store/models';
+import { startOf } from '@laketender/store/sample-steps';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { isOwnedBy, type Teams } from '../auth/teams.ts';
-import { DAY, HOUR, MINUTE, startOf } from './steps.ts';
 import { added, type Tally } from './tally.ts';
 
 /**

@@ -1,10 +1,12 @@
+import { DAY, MINUTE } from '@laketender/common/durations';
+import { STEPS } from '@laketender/store/sample-steps';
 import { Store } from '@laketender/store/store';
-import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { periodically } from '@laketender/store/tasks/task';
+import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import { Audit } from '../audit/audit.ts';
+import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
-import { Leadership } from '../scheduler/leadership.ts';
-import { History } from './history.ts';
 import { JobTallies } from './job-tallies.ts';
-import { DAY, MINUTE, STEPS } from './steps.ts';
 
 /**
  * The maximum number of rows that one statement deletes, since the embedded database serves no other query
@@ -14,32 +16,39 @@ const BATCH = 1000;
 
 /** Samples the fleet, tallies its jobs, and deletes records that are past their retention. */
 @Injectable()
-export class Retention implements OnApplicationBootstrap {
+export class Retention implements OnModuleInit {
   constructor(
     private readonly store: Store,
-    private readonly history: History,
+
     private readonly tallies: JobTallies,
-    private readonly leadership: Leadership,
+    private readonly audit: Audit,
+    private readonly tasks: BackgroundTasks,
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
 
-  onApplicationBootstrap(): void {
+  onModuleInit(): void {
     const sampleEveryMs = Math.min(this.options.observeEveryMs, MINUTE / 2);
-    this.leadership.whileLeading('sample the fleet', sampleEveryMs, () =>
-      this.history.recordFleet(new Date()),
+    this.tasks.add(
+      periodically('fleet-sample', sampleEveryMs, () => this.store.samples.recordFleet(new Date())),
+      periodically('job-tally', MINUTE, (ended) => this.tallies.catchUp(ended)),
+      periodically('retention', 10 * MINUTE, () => this.deleteOldRecords()),
     );
-    this.leadership.whileLeading('tally jobs', MINUTE, () => this.tallies.catchUp(this.leadership.stopping));
-    this.leadership.whileLeading('delete old records', 10 * MINUTE, () =>
-      deleteExpired(this.store, this.options.fleet, Date.now()),
-    );
+  }
+
+  private async deleteOldRecords(): Promise<void> {
+    const { retention, security } = this.options;
+    await deleteExpired(this.store, retention, Date.now());
+    if (security.auditRetentionMs > 0)
+      await this.audit.removeOlderThan(new Date(Date.now() - security.auditRetentionMs));
   }
 }
 
 export async function deleteExpired(
-  { db }: Pick<Store, 'db'>,
-  days: Pick<ApiOptions['fleet'], 'historyDays' | 'jobDays' | 'decisionDays'>,
+  store: Store,
+  days: ApiOptions['retention'],
   nowMs: number,
 ): Promise<void> {
+  const { db } = store;
   const ago = (ms: number): Date => new Date(Math.max(0, nowMs - ms));
   for (const { stepMs, spanMs } of STEPS) {
     const before = ago(Math.min(spanMs, days.historyDays * DAY));
@@ -78,7 +87,9 @@ export async function deleteExpired(
   await inBatchesOf((limit) =>
     db.delivery.deleteMany({ where: { nextAttemptAt: null, createdAt: { lt: ago(7 * DAY) } }, limit }),
   );
-  await db.worker.deleteMany({ where: { expiresAt: { lt: ago(MINUTE) } } });
+  await db.suggestion.deleteMany({ where: { lastAt: { lt: ago(7 * DAY) } } });
+  await db.session.deleteMany({ where: { expiresAt: { lt: ago(0) } } });
+  await store.removeWorkers({ expiredBefore: ago(MINUTE) });
 }
 
 async function inBatches(deleteSome: () => Promise<number>): Promise<void> {

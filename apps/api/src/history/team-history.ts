@@ -1,8 +1,8 @@
 import type { FleetHistory } from '@laketender/contracts/history';
 import { Prisma } from '@laketender/store/models';
+import { carryForward, type Range } from '@laketender/store/sample-steps';
 import type { Store } from '@laketender/store/store';
 import { isOwnedBy, type Teams } from '../auth/teams.ts';
-import { carryForward, type Range } from './steps.ts';
 
 type Totals = Omit<FleetHistory['points'][number], 'at'> & { at: Date };
 

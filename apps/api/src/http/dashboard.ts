@@ -1,6 +1,6 @@
-import type {} from '@fastify/static';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type {} from '@fastify/static';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { ApiOptions } from '../options.ts';
 
@@ -32,7 +32,7 @@ const PAGES = [
 
 export function serveDashboard(app: NestFastifyApplication, { dashboardFolder, log }: ApiOptions): void {
   if (!existsSync(join(dashboardFolder, 'index.html'))) {
-    log('The dashboard is not built, so only the API is served. `npm run build` builds it.');
+    log.warn('The dashboard is not built, so only the API is served. `npm run build` builds it.');
     return;
   }
   // Vite puts a content hash in each asset's name, so assets can be cached as immutable.

@@ -1,13 +1,13 @@
 import { STATUS_CODES } from 'node:http';
 import { AddressNotAllowedError } from '@laketender/common/address-guard';
 import { DamagedFileError, LaketenderError, NotATableError } from '@laketender/common/errors';
+import type { Logger } from '@laketender/common/log';
 import type { Problem, ProblemCode } from '@laketender/contracts/problem';
 import { HostNotAllowedError } from '@laketender/security/outbound-hosts';
 import { OutsideRootsError } from '@laketender/security/table-roots';
 import { HungMountError } from '@laketender/storage/local/mount-thread-limiter';
 import { StorageError } from '@laketender/storage/storage-error';
-import type { Log } from '@laketender/store/log';
-import { describeOutage } from '@laketender/store/outage';
+import { describeOutage } from '@laketender/store/connection/outage';
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { TooManyRequestsException } from '../auth/rate-limits.ts';
@@ -43,7 +43,7 @@ const UNEXPECTED: Explanation = { status: 500, detail: 'Something failed on the 
 /** Shapes every error as an RFC 9457 problem document. */
 @Catch()
 export class ProblemFilter implements ExceptionFilter {
-  constructor(private readonly log: Log) {}
+  constructor(private readonly log: Logger) {}
 
   catch(error: unknown, host: ArgumentsHost): void {
     this.answer(error, host.switchToHttp().getRequest(), host.switchToHttp().getResponse());
@@ -54,9 +54,9 @@ export class ProblemFilter implements ExceptionFilter {
 
     const explanation = explain(error, request);
     if (!explanation) {
-      this.log(
+      this.log.error(
+        { requestId: request.id },
         `${request.method} ${instance} failed: ${error instanceof Error ? error.stack : String(error)}`,
-        { level: 'error', requestId: request.id },
       );
     }
     const { status, code, detail } = explanation ?? UNEXPECTED;

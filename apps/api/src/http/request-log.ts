@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
-import { withLogFields, type Log } from '@laketender/store/log';
+import { withLogFields, type Logger } from '@laketender/common/log';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { isProbe } from './probes.ts';
 
@@ -22,7 +22,7 @@ export function pathOf({ url }: FastifyRequest): string {
  * Adds the request's id to its response and to everything logged while it is served, and logs each completed
  * request.
  */
-export function logRequestsOf(fastify: FastifyInstance, log: Log): void {
+export function logRequestsOf(fastify: FastifyInstance, log: Logger): void {
   fastify.addHook('onRequest', (request, reply, done) => {
     reply.header('x-request-id', request.id);
     done();
@@ -31,16 +31,18 @@ export function logRequestsOf(fastify: FastifyInstance, log: Log): void {
   fastify.addHook('onResponse', (request, reply, done) => {
     if (!isProbe(request)) {
       const [{ method }, path, status] = [request, pathOf(request), reply.statusCode];
-      log(`${method} ${path} ${status}`, {
-        level: 'http',
-        requestId: request.id,
-        method,
-        path,
-        status,
-        ms: Math.round(reply.elapsedTime),
-        caller: request.identity?.name,
-        address: request.ip,
-      });
+      log.http(
+        {
+          requestId: request.id,
+          method,
+          path,
+          status,
+          ms: Math.round(reply.elapsedTime),
+          caller: request.identity?.name,
+          address: request.ip,
+        },
+        `${method} ${path} ${status}`,
+      );
     }
     done();
   });

@@ -49,11 +49,8 @@ export class IngestionMetrics {
   }
 
   async measure(store: Store, caller: Teams): Promise<void> {
-    const [rows, now] = [
-      await store.db.ingestion.findMany({ where: { table: tablesOf(caller) }, ...WITH_DETAILS }),
-      await store.now(),
-    ];
-    for (const each of rows.map((row) => toIngestion(row, now))) {
+    const rows = await store.db.ingestion.findMany({ where: { table: tablesOf(caller) }, ...WITH_DETAILS });
+    for (const each of rows.map(toIngestion)) {
       const labels = { ingestion: each.name };
       this.records.inc(labels, each.records);
       for (const state of INGESTION_STATES)

@@ -61,6 +61,8 @@ export class IngestionsService {
         },
       })
       .catch((error: unknown) => Promise.reject(isUniqueViolation(error) ? taken : (error as Error)));
+    this.store.announce('ingestion', tableId);
+    this.store.announce('slot-watch');
     return this.get(id);
   }
 
@@ -76,16 +78,12 @@ export class IngestionsService {
       take: limit + 1,
       ...WITH_DETAILS,
     });
-    const now = await this.store.now();
-    return toPage(
-      rows.map((row) => toIngestion(row, now)),
-      limit,
-      ({ name }) => name,
-    );
+
+    return toPage(rows.map(toIngestion), limit, ({ name }) => name);
   }
 
   async get(id: string): Promise<Ingestion> {
-    return toIngestion(await this.row(id), await this.store.now());
+    return toIngestion(await this.row(id));
   }
 
   /**
@@ -111,7 +109,8 @@ export class IngestionsService {
       ? { source: this.store.secrets.encryptSource(source), settings, version: { increment: 1 } }
       : {};
     await this.store.db.ingestion.updateMany({ where: { id }, data: { ...data, paused, notBefore: null } });
-    await this.announce(row);
+    this.store.announce('ingestion', row.tableId);
+    await this.store.schedules.requestEvent(row.tableId);
     return this.get(id);
   }
 
@@ -137,6 +136,7 @@ export class IngestionsService {
       where: { id },
       data: { request: storableJson(request), version: { increment: 1 }, notBefore: null },
     });
+    this.store.announce('ingestion', ingestion.table.id);
     return this.get(id);
   }
 
@@ -161,7 +161,7 @@ export class IngestionsService {
       }
     }
     await this.store.db.ingestion.deleteMany({ where: { id } });
-    await this.announce(row);
+    await this.store.schedules.requestEvent(row.tableId);
   }
 
   async tablesOf(connection: DatabaseConnection): Promise<Page<SourceTable>> {
@@ -185,13 +185,8 @@ export class IngestionsService {
   private async stop(id: string): Promise<boolean> {
     await this.store.db.ingestion.updateMany({ where: { id }, data: { paused: true } });
     return holdsWithin(STOP_WAIT_MS, async () => {
-      const where = { id, leaseExpiresAt: { gt: await this.store.now() } };
+      const where = { id, holder: { not: null } };
       return (await this.store.db.ingestion.count({ where })) === 0;
     });
-  }
-
-  /** Has the publisher re-evaluate the alerts of the ingestion's table, which may have changed. */
-  private async announce({ tableId }: DetailedIngestion): Promise<void> {
-    await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
   }
 }

@@ -3,9 +3,10 @@ import { messageOf } from '@laketender/common/errors';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
 import { checkHosts, heldBytesOf, protectSource } from '@laketender/sources/open';
 import { Store } from '@laketender/store/store';
-import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { periodically } from '@laketender/store/tasks/task';
+import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';
+import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
-import { Leadership } from '../scheduler/leadership.ts';
 
 const SLOT_QUERY_CONCURRENCY = 8;
 
@@ -14,39 +15,39 @@ const SLOT_QUERY_CONCURRENCY = 8;
  * matters most when no worker is reading the slot.
  */
 @Injectable()
-export class SlotWatch implements OnApplicationBootstrap {
+export class SlotWatch implements OnModuleInit {
   constructor(
     private readonly store: Store,
-    private readonly leadership: Leadership,
+    private readonly tasks: BackgroundTasks,
     private readonly outbound: OutboundHosts,
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
 
-  onApplicationBootstrap(): void {
-    this.leadership.whileLeading('watch the replication slots', this.options.observeEveryMs, async () => {
-      const rows = await this.store.db.ingestion.findMany({
-        where: { source: { path: ['kind'], equals: 'postgres' } },
-      });
-      const now = await this.store.now();
-      await mapConcurrent(
-        SLOT_QUERY_CONCURRENCY,
-        rows,
-        async ({ id, name, tableId, source, leaseExpiresAt, warning: earlier }) => {
-          if (this.leadership.stopping.aborted) return;
-          const warning = await this.watch(id, source, leaseExpiresAt !== null && leaseExpiresAt > now).catch(
-            (error: unknown) => {
-              this.options.log(
-                `Cannot read the state of the replication slot of the ingestion ${name}: ${messageOf(error)}`,
-              );
-              return earlier;
-            },
-          );
-          if (warning === earlier) return;
-          await this.store.db.ingestion.updateMany({ where: { id }, data: { warning } });
-          await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
-        },
-      );
+  onModuleInit(): void {
+    this.tasks.add(periodically('slot-watch', this.options.observeEveryMs, (ended) => this.watchAll(ended)));
+  }
+
+  private async watchAll(ended: AbortSignal): Promise<void> {
+    const rows = await this.store.db.ingestion.findMany({
+      where: { source: { path: ['kind'], equals: 'postgres' } },
     });
+
+    await mapConcurrent(
+      SLOT_QUERY_CONCURRENCY,
+      rows,
+      async ({ id, name, tableId, source, holder, warning: earlier }) => {
+        if (ended.aborted) return;
+        const warning = await this.watch(id, source, holder !== null).catch((error: unknown) => {
+          this.options.log.warn(
+            `Cannot read the state of the replication slot of the ingestion ${name}: ${messageOf(error)}`,
+          );
+          return earlier;
+        });
+        if (warning === earlier) return;
+        await this.store.db.ingestion.updateMany({ where: { id }, data: { warning } });
+        await this.store.schedules.requestEvent(tableId);
+      },
+    );
   }
 
   /** Returns a warning about the ingestion's slot, or null if it holds back less than the threshold. */

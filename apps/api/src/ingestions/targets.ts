@@ -62,7 +62,7 @@ export class Targets {
     const exists = await isTable(storage);
     if (exists && caller.role !== 'admin')
       throw new ForbiddenException('Only an admin may ingest into a table that exists.');
-    const row = await this.store.db.table.findUnique({ where: { path }, omit: { facts: true } });
+    const row = await this.store.db.table.findUnique({ where: { path } });
     if (row && (await this.store.db.derivation.count({ where: { tableId: row.id } })) > 0)
       throw new ConflictException(
         `${row.name} is a derived table, whose next refresh would delete these rows.`,

@@ -18,7 +18,7 @@ export const WITH_DETAILS = {
 
 export type DetailedIngestion = IngestionRow & Pick<Ingestion, 'table'> & { _count: { deadLetters: number } };
 
-export function toIngestion(row: DetailedIngestion, now: Date): Ingestion {
+export function toIngestion(row: DetailedIngestion): Ingestion {
   const {
     id,
     name,
@@ -32,7 +32,7 @@ export function toIngestion(row: DetailedIngestion, now: Date): Ingestion {
     lastError,
     lastErrorAt,
   } = row;
-  const isHeld = row.leaseExpiresAt !== null && row.leaseExpiresAt > now;
+  const isHeld = row.holder !== null;
   const progress = isHeld ? ingestionProgressSchema.nullable().parse(row.progress) : null;
   const working = progress ? (progress.isCopying ? 'copying' : 'running') : 'waiting';
   return {

@@ -28,7 +28,7 @@ import {
 import { z } from 'zod';
 import { tablesOf, type Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
-import { Leadership } from '../scheduler/leadership.ts';
+import { Shutdown } from '../lifecycle/shutdown.ts';
 import { TablesService } from '../tables/tables.service.ts';
 
 const POLL_MS = 200;
@@ -39,7 +39,7 @@ export class JobsService {
   constructor(
     private readonly store: Store,
     private readonly tables: TablesService,
-    private readonly leadership: Leadership,
+    private readonly shutdown: Shutdown,
   ) {}
 
   async submit(
@@ -106,7 +106,7 @@ export class JobsService {
     const deadline = performance.now() + seconds * 1000;
     const isUnfinished = async (): Promise<boolean> =>
       (await this.store.db.job.count({ where: { id, finishedAt: null } })) > 0;
-    while (performance.now() < deadline && !this.leadership.stopping.aborted && (await isUnfinished()))
+    while (performance.now() < deadline && !this.shutdown.signal.aborted && (await isUnfinished()))
       await sleep(POLL_MS);
     return this.get(id);
   }
@@ -160,9 +160,8 @@ export class JobsService {
 
   /** Returns the pools that have a worker that takes jobs. */
   async servedPools(): Promise<Set<string>> {
-    const where = { draining: false, expiresAt: { gt: await this.store.now() } };
     return new Set(
-      (await this.store.db.worker.findMany({ where, select: { pool: true } })).map(({ pool }) => pool),
+      (await this.store.workers.live()).filter(({ draining }) => !draining).map(({ pool }) => pool),
     );
   }
 

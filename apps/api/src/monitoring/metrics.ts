@@ -41,7 +41,7 @@ export class Metrics {
   ]);
   private readonly ended = new Counter({
     name: 'laketender_jobs_ended_total',
-    help: 'Jobs that ended while this replica led.',
+    help: 'Jobs that ended and whose event this replica published.',
     labelNames: ['service', 'state'],
     registers: [this.registry],
   });
@@ -108,7 +108,7 @@ export class Metrics {
   async scrape(caller: Caller | undefined): Promise<string> {
     const { db } = this.store;
     this.tables.set(await db.table.count());
-    this.unreadable.set(await db.table.count({ where: { observationError: { not: null } } }));
+    this.unreadable.set(await db.tableObservation.count({ where: { error: { not: null } } }));
     const groups = await db.job.groupBy({ by: 'state', _count: true });
     for (const state of jobStateSchema.options) {
       this.jobs.set({ state }, groups.find((group) => group.state === state)?._count ?? 0);
@@ -129,17 +129,14 @@ export class Metrics {
   }
 
   private async measureFleet(): Promise<void> {
-    const { table, alert } = this.store.db;
-    const groups = await table.groupBy({
-      by: 'health',
-      _count: true,
-      _sum: { logBytes: true, smallFiles: true },
-    });
+    const { tableSchedule, tableObservation, alert } = this.store.db;
+    const groups = await tableSchedule.groupBy({ by: 'health', _count: true });
+    const { _sum } = await tableObservation.aggregate({ _sum: { logBytes: true, smallFiles: true } });
     for (const health of HEALTHS)
       this.health.set({ health }, groups.find((group) => group.health === health)?._count ?? 0);
-    this.backlog.set(groups.reduce((sum, { _sum }) => sum + (_sum.logBytes ?? 0), 0));
-    this.smallFiles.set(groups.reduce((sum, { _sum }) => sum + (_sum.smallFiles ?? 0), 0));
-    this.missing.set(await table.count({ where: { missesObjective: true } }));
+    this.backlog.set(_sum.logBytes ?? 0);
+    this.smallFiles.set(_sum.smallFiles ?? 0);
+    this.missing.set(await tableSchedule.count({ where: { missesObjective: true } }));
     this.alerts.set(await alert.count({ where: { resolvedAt: null } }));
   }
 

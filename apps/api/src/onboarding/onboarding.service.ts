@@ -11,7 +11,6 @@ import { checkSettings } from '@laketender/policy/onboarding/check-settings';
 import { parseSettings } from '@laketender/policy/onboarding/parse-settings';
 import { writerSettingsFor } from '@laketender/policy/onboarding/writer-settings';
 import { writerProfileOf } from '@laketender/policy/situation';
-import { AT_ONCE } from '@laketender/store/clock';
 import { Store } from '@laketender/store/store';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { ROLES_WITH } from '../auth/access.ts';
@@ -48,7 +47,7 @@ export class OnboardingService {
         'The text holds no setting of Hudi. Paste lines such as hoodie.write.lock.provider=…, or JSON.',
       );
     }
-    const { timelineZone } = observationSchema.parse(row.observation);
+    const { timelineZone } = observationSchema.parse((await this.store.tables.detailsOf({ id }))?.summary);
     const subject = { ...situation(), path: row.path, timelineZone };
     const check = checkSettings(pasted, subject, engine);
     // A batch job's settings say nothing about a stream that writes to the same table.
@@ -56,8 +55,9 @@ export class OnboardingService {
     if (isMainWriter && row.lock !== null && ROLES_WITH.operator.includes(caller.role)) {
       await this.store.db.table.updateMany({
         where: { id, lock: { equals: row.lock }, writerEvidence: check.safe ? undefined : 'check' },
-        data: { writerEvidence: check.safe ? 'check' : null, nextDecisionAt: AT_ONCE },
+        data: { writerEvidence: check.safe ? 'check' : null },
       });
+      await this.store.schedules.requestDecision(id);
     }
     return check;
   }

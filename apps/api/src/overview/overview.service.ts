@@ -1,3 +1,4 @@
+import { HOUR } from '@laketender/common/durations';
 import { findingSchema, type Health } from '@laketender/contracts/decisions';
 import type { Overview, OverviewQuery } from '@laketender/contracts/overview';
 import { Store } from '@laketender/store/store';
@@ -5,7 +6,6 @@ import { Injectable } from '@nestjs/common';
 import { isOwnedBy, tablesOf, type Teams } from '../auth/teams.ts';
 import { History } from '../history/history.ts';
 import { JobTallies } from '../history/job-tallies.ts';
-import { HOUR } from '../history/steps.ts';
 import { reclaimedBytesOf, summaryOf, type Tally } from '../history/tally.ts';
 
 const MAX_NEEDING_ATTENTION = 10;
@@ -42,9 +42,10 @@ export class OverviewService {
       [TableTotals]
     >`
       WITH kinds AS (
-        SELECT health, "missesObjective", "observationError" IS NOT NULL AS "isUnreadable", paused, count(*) AS n,
+        SELECT health, "missesObjective", error IS NOT NULL AS "isUnreadable", paused, count(*) AS n,
           sum(bytes) AS bytes, sum("logBytes") AS "logBytes", sum("smallFiles") AS "smallFiles"
-        FROM tables WHERE ${isOwnedBy(caller)} GROUP BY 1, 2, 3, 4)
+        FROM tables JOIN table_observations ON "tableId" = id JOIN table_schedules USING ("tableId")
+        WHERE ${isOwnedBy(caller)} GROUP BY 1, 2, 3, 4)
       SELECT coalesce(sum(n), 0)::int AS total,
         coalesce(sum(n) FILTER (WHERE health = 'healthy'), 0)::int AS healthy,
         coalesce(sum(n) FILTER (WHERE health = 'observed'), 0)::int AS observed,
@@ -61,13 +62,11 @@ export class OverviewService {
 
   private async attention(caller: Teams): Promise<Overview['attention']> {
     const worst = await this.store.db.$queryRaw<Overview['attention']>`
-      WITH worst AS (
-        SELECT id FROM tables WHERE (health IN ('warning', 'critical') OR "missesObjective") AND ${isOwnedBy(caller)}
-        ORDER BY health DESC, "missesObjective" DESC, "logBytes" DESC, name LIMIT ${MAX_NEEDING_ATTENTION})
-      SELECT json_build_object('id', id, 'name', name, 'owner', owner) AS table, health::text, "missesObjective",
+      SELECT json_build_object('id', id, 'name', tables.name, 'owner', owner) AS table, health::text, "missesObjective",
         findings -> 0 AS finding
-      FROM worst JOIN tables USING (id)
-      ORDER BY tables.health DESC, "missesObjective" DESC, "logBytes" DESC, name`;
+      FROM tables JOIN table_schedules AS schedule ON "tableId" = id JOIN table_observations USING ("tableId")
+      WHERE (health IN ('warning', 'critical') OR "missesObjective") AND ${isOwnedBy(caller)}
+      ORDER BY schedule.health DESC, "missesObjective" DESC, "logBytes" DESC, tables.name LIMIT ${MAX_NEEDING_ATTENTION}`;
     return worst.map((each) => ({ ...each, finding: findingSchema.nullable().parse(each.finding) }));
   }
 

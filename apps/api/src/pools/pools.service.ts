@@ -17,8 +17,12 @@ export class PoolsService {
     const { db } = this.store;
     const now = await this.store.now();
     const [workers, tables, jobs, waits] = await Promise.all([
-      db.worker.findMany({ where: { expiresAt: { gt: now } }, orderBy: { id: 'asc' } }),
-      db.table.groupBy({ by: ['pool'], where: tablesOf(caller), _count: { _all: true, place: true } }),
+      this.store.workers.live(),
+      db.tableSchedule.groupBy({
+        by: ['pool'],
+        where: { table: tablesOf(caller) },
+        _count: { _all: true, rank: true },
+      }),
       db.job.groupBy({
         by: ['pool', 'state'],
         where: { state: { in: ['queued', 'running'] }, table: tablesOf(caller) },
@@ -46,7 +50,7 @@ export class PoolsService {
           .reduce((sum, { draining, concurrency }) => sum + (draining ? 0 : concurrency), 0),
         running: running?._count ?? 0,
         queued: queued?._count ?? 0,
-        inLine: counts?.place ?? 0,
+        inLine: counts?.rank ?? 0,
         oldestQueuedAt: queued?._min.createdAt?.toISOString() ?? null,
         meanWaitMs: waits.find(isOwn)?.ms ?? null,
         workers: workers.filter(isOwn).map(toWorker),
@@ -56,8 +60,7 @@ export class PoolsService {
   }
 
   async change(id: string, data: WorkerChange): Promise<Worker> {
-    const where = { id, expiresAt: { gt: await this.store.now() } };
-    const [row] = await this.store.db.worker.updateManyAndReturn({ where, data });
+    const row = await this.store.workers.setDraining(id, data.draining);
     if (!row) throw new NotFoundException(`No running worker has the id ${id}.`);
     return toWorker(row);
   }

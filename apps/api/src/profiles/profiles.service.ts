@@ -13,7 +13,6 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { BUILT_IN_PROFILES } from '@laketender/policy/profiles/built-in';
 import { profileExpiresMore } from '@laketender/policy/profiles/expiry-rights';
 import { contradictionIn, layered, type ProfileSettings } from '@laketender/policy/profiles/resolve';
-import { AT_ONCE } from '@laketender/store/clock';
 import type { Prisma, ProfileRow } from '@laketender/store/models';
 import { Store } from '@laketender/store/store';
 import {
@@ -34,12 +33,12 @@ export class ProfilesService {
   /** Stores each built-in profile only once, so that a new release does not change the profile's values. */
   async storeBuiltIn(): Promise<void> {
     const builtIn = Object.entries(BUILT_IN_PROFILES);
-    const { profile, profileVersion } = this.store.db;
+    const { profile, profileRevision } = this.store.db;
     await profile.createMany({
       data: builtIn.map(([name, content]) => ({ name, ...content })),
       skipDuplicates: true,
     });
-    await profileVersion.createMany({
+    await profileRevision.createMany({
       data: builtIn.map(([name, value]) => ({ name, version: 1, value, changedBy: 'Laketender' })),
       skipDuplicates: true,
     });
@@ -71,16 +70,16 @@ export class ProfilesService {
       throw expiryRefusal(caller, ` of the profile ${name}`);
 
     const version = current + 1;
-    await this.store.db.$transaction(async (tx) => {
+    await this.store.transaction(async (tx) => {
       const { count } = row
-        ? await tx.profile.updateMany({
+        ? await tx.db.profile.updateMany({
             where: { name, version: current },
             data: { ...value, version, updatedAt: new Date() },
           })
-        : await tx.profile.createMany({ data: { name, ...value }, skipDuplicates: true });
+        : await tx.db.profile.createMany({ data: { name, ...value }, skipDuplicates: true });
       if (count === 0) throw changedMeanwhile;
-      await tx.profileVersion.create({ data: { name, version, value, changedBy: caller.name } });
-      await tx.table.updateMany({ where: usersOf(name), data: { nextDecisionAt: AT_ONCE } });
+      await tx.db.profileRevision.create({ data: { name, version, value, changedBy: caller.name } });
+      await tx.schedules.requestDecisionsOfProfile(name);
     });
     return this.get(name);
   }
@@ -120,12 +119,14 @@ export class ProfilesService {
   async versions(name: string, query: PageQuery): Promise<Page<Version<ProfileContent>>> {
     await this.get(name);
     return pageOfVersions(query, profileContentSchema, (page) =>
-      this.store.db.profileVersion.findMany({ ...page, where: { ...page.where, name } }),
+      this.store.db.profileRevision.findMany({ ...page, where: { ...page.where, name } }),
     );
   }
 
   async revert(name: string, version: number, caller: Caller): Promise<Profile> {
-    const row = await this.store.db.profileVersion.findUnique({ where: { name_version: { name, version } } });
+    const row = await this.store.db.profileRevision.findUnique({
+      where: { name_version: { name, version } },
+    });
     if (!row) throw new NotFoundException(`The profile ${name} has no version ${version}.`);
     return this.save(name, profileContentSchema.parse(row.value), caller);
   }

@@ -3,8 +3,7 @@ import { tablePolicySchema, type TablePolicy, type Version } from '@laketender/c
 import type { Caller } from '@laketender/contracts/tokens';
 import { expiresMore } from '@laketender/policy/profiles/expiry-rights';
 import { contradictionIn, profilesOf } from '@laketender/policy/profiles/resolve';
-import { AT_ONCE } from '@laketender/store/clock';
-import type { Prisma } from '@laketender/store/models';
+import type { Repositories } from '@laketender/store/repositories';
 import { toTablePolicy } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
 import {
@@ -18,7 +17,7 @@ import { expiryRefusal } from './expiry-refusal.ts';
 import { ProfilesService } from './profiles.service.ts';
 import { pageOfVersions } from './versions.ts';
 
-type Save = (tx: Prisma.TransactionClient) => Promise<void>;
+type Save = (tx: Repositories) => Promise<void>;
 
 /** Manages a table's profile, overrides and switches, and their versions. */
 @Injectable()
@@ -53,8 +52,8 @@ export class TablePolicies {
   }
 
   /** Records the policy of a newly registered table as its version 1. */
-  async recordFirst(tableId: string, value: TablePolicy, changedBy: string): Promise<void> {
-    await this.store.db.tableVersion.create({ data: { tableId, version: 1, value, changedBy } });
+  async recordFirst(tx: Repositories, tableId: string, value: TablePolicy, changedBy: string): Promise<void> {
+    await tx.db.settingsRevision.create({ data: { tableId, version: 1, value, changedBy } });
   }
 
   /**
@@ -62,7 +61,7 @@ export class TablePolicies {
    * given part (profile, overrides or switches) replaces the old one entirely.
    */
   async prepareChange(id: string, change: Partial<TablePolicy>, caller: Caller): Promise<Save> {
-    const row = await this.store.db.table.findUnique({ where: { id }, omit: { facts: true } });
+    const row = await this.store.db.table.findUnique({ where: { id } });
     if (!row) throw noSuchTable(id);
     const before = toTablePolicy(row);
     const value = withChange(before, change);
@@ -70,27 +69,28 @@ export class TablePolicies {
     await this.checkChange(before, value, caller);
     const version = row.version + 1;
     return async (tx) => {
-      const data = { ...value, version, managedSince: new Date(), nextDecisionAt: AT_ONCE };
-      const { count } = await tx.table.updateMany({ where: { id, version: row.version }, data });
+      const data = { ...value, version, managedSince: new Date() };
+      const { count } = await tx.db.table.updateMany({ where: { id, version: row.version }, data });
       if (count === 0) throw new ConflictException(`Someone else has just changed ${row.name}. Try again.`);
-      await tx.tableVersion.create({ data: { tableId: id, version, value, changedBy: caller.name } });
+      await tx.db.settingsRevision.create({ data: { tableId: id, version, value, changedBy: caller.name } });
+      await tx.schedules.requestDecision(id);
     };
   }
 
   async versions(tableId: string, query: PageQuery): Promise<Page<Version<TablePolicy>>> {
     if ((await this.store.db.table.count({ where: { id: tableId } })) === 0) throw noSuchTable(tableId);
     return pageOfVersions(query, tablePolicySchema, (page) =>
-      this.store.db.tableVersion.findMany({ ...page, where: { ...page.where, tableId } }),
+      this.store.db.settingsRevision.findMany({ ...page, where: { ...page.where, tableId } }),
     );
   }
 
   async revert(tableId: string, version: number, caller: Caller): Promise<TablePolicy> {
-    const row = await this.store.db.tableVersion.findUnique({
+    const row = await this.store.db.settingsRevision.findUnique({
       where: { tableId_version: { tableId, version } },
     });
     if (!row) throw new NotFoundException(`The table ${tableId} has no version ${version}.`);
     const value = tablePolicySchema.parse(row.value);
-    await this.store.db.$transaction(await this.prepareChange(tableId, value, caller));
+    await this.store.transaction(await this.prepareChange(tableId, value, caller));
     return value;
   }
 }

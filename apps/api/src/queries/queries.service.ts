@@ -43,8 +43,8 @@ export class QueriesService {
     const { sql, maxRows, standIn, isListed, readsNoRows, useProjections } = question;
     const { identity, address, requestId, signal } = asking;
     const [owner, start] = [ownerOf(identity), performance.now()];
-    const asker = { role: identity.role, token: tokenOf(identity), teams: identity.teams };
-    const order = { kind: 'sql', sql, maxRows, asker, standIn, useProjections } as const;
+    const principal = { role: identity.role, token: tokenOf(identity), teams: identity.teams };
+    const order = { kind: 'sql', sql, maxRows, principal, standIn, useProjections } as const;
     const outcome = await this.pool.run({ order, owner, list: isListed ? owner : undefined }, signal);
     for (const { name, kind } of readsNoRows ? [] : outcome.read) {
       const entry = {

@@ -7,25 +7,20 @@ import {
 } from '@laketender/contracts/query-work';
 import { AnswerKey } from '@laketender/store/encryption/answer-key';
 import type { Prisma } from '@laketender/store/models';
-import { QUERY_QUEUE, QUERY_SILENCE_MS } from '@laketender/store/query-repository';
 import { Store } from '@laketender/store/store';
-import {
-  HttpException,
-  Injectable,
-  ServiceUnavailableException,
-  type OnApplicationBootstrap,
-} from '@nestjs/common';
+import { inRounds } from '@laketender/store/tasks/task';
+import { HttpException, Injectable, ServiceUnavailableException, type OnModuleInit } from '@nestjs/common';
 import { TooManyRequestsException } from '../auth/rate-limits.ts';
-import { Leadership } from '../scheduler/leadership.ts';
+import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
+import { Shutdown } from '../lifecycle/shutdown.ts';
 
 const MAX_CONCURRENT_QUERIES = 16;
 const ADMISSION_LOCK = 0x71756572;
 const MAX_WAIT_MS = 120_000;
 const MAX_PAUSE_MS = 100;
-const ANNOUNCE_EVERY_MS = 5000;
+const EXPIRY_PAUSE_MS = 5000;
 /** How long to wait before concluding that there is no worker, since a new one has yet to register itself. */
 const WORKER_GRACE_MS = 3000;
-const REDIS_IS_AWAY = 'Redis is away, so no query can start.';
 
 type Failure = Extract<QueryResult, { kind: 'error' }>;
 
@@ -47,14 +42,17 @@ export interface Submission {
 
 /** Hands queries to the query workers. The API itself reads no rows. */
 @Injectable()
-export class QueryPool implements OnApplicationBootstrap {
+export class QueryPool implements OnModuleInit {
   constructor(
     private readonly store: Store,
-    private readonly leadership: Leadership,
+    private readonly tasks: BackgroundTasks,
+    private readonly shutdown: Shutdown,
   ) {}
 
-  onApplicationBootstrap(): void {
-    this.leadership.whileLeading('clean up queries', ANNOUNCE_EVERY_MS, () => this.tidy());
+  onModuleInit(): void {
+    this.tasks.add(
+      inRounds('answer-expiry', EXPIRY_PAUSE_MS, () => this.store.queries.deleteUnfetchedAnswers()),
+    );
   }
 
   /**
@@ -62,15 +60,8 @@ export class QueryPool implements OnApplicationBootstrap {
    * with.
    */
   async submit({ order, owner, list }: Submission, key?: AnswerKey): Promise<string> {
-    const { db, queues } = this.store;
-    if (!queues.connected) throw new ServiceUnavailableException(REDIS_IS_AWAY);
     const id = await this.admit({ order, owner, list, answerKey: key?.publicKey });
-    await queues.announce(QUERY_QUEUE, [{ id, attempts: 0 }]).catch(async (error: unknown) => {
-      // A query whose caller was told of a failure must not run later. One that a worker has already taken
-      // continues.
-      const { count } = await db.query.deleteMany({ where: { id, state: 'queued' } });
-      if (count > 0) throw error;
-    });
+    this.store.announce('query');
     return id;
   }
 
@@ -80,7 +71,7 @@ export class QueryPool implements OnApplicationBootstrap {
    */
   private admit(data: Prisma.QueryCreateInput): Promise<string> {
     const { owner } = data;
-    return this.store.db.$transaction(async (tx) => {
+    return this.store.transaction(async ({ db: tx }) => {
       await tx.$executeRaw`SELECT pg_advisory_xact_lock(${ADMISSION_LOCK}::int, hashtext(${owner}))`;
       if (
         (await tx.query.count({ where: { owner, state: { in: ['queued', 'running'] } } })) >=
@@ -118,7 +109,7 @@ export class QueryPool implements OnApplicationBootstrap {
     signal: AbortSignal | undefined,
   ): Promise<QueryOutcome> {
     const start = performance.now();
-    while (!signal?.aborted && !this.leadership.stopping.aborted) {
+    while (!signal?.aborted && !this.shutdown.signal.aborted) {
       const waitedMs = performance.now() - start;
       await sleep(Math.min(10 + waitedMs / 20, MAX_PAUSE_MS));
       const row = await this.store.db.query.findUniqueOrThrow({
@@ -140,33 +131,9 @@ export class QueryPool implements OnApplicationBootstrap {
   private async checkWaiting(waitedMs: number): Promise<void> {
     if (waitedMs > MAX_WAIT_MS)
       throw new ServiceUnavailableException(`Every query slot was busy for ${MAX_WAIT_MS / 1000} s.`);
-    if (!(await this.store.queues.answer())) throw new ServiceUnavailableException(REDIS_IS_AWAY);
-    const where = { querySlots: { gt: 0 }, draining: false, expiresAt: { gt: await this.store.now() } };
-    if ((await this.store.db.worker.count({ where })) === 0)
+    if (!(await this.store.workers.live()).some(({ querySlots, draining }) => querySlots > 0 && !draining))
       throw new ServiceUnavailableException(
         'No worker takes queries. Start one with `laketender worker --query-slots 2`.',
-      );
-  }
-
-  /** Cleans up after a dead worker, a dead replica or a lost queue. */
-  private async tidy(): Promise<void> {
-    const { db, queues } = this.store;
-    const [{ isDue }] = await db.$queryRaw<[{ isDue: boolean }]>`
-      SELECT EXISTS (SELECT FROM queries WHERE state IN ('queued', 'running'))
-        OR EXISTS (SELECT FROM query_answers) AS "isDue"`;
-    if (!isDue) return;
-    const now = await this.store.now();
-    const silent = { lt: new Date(now.getTime() - QUERY_SILENCE_MS) };
-    await db.query.updateMany({
-      where: { state: 'running', aliveAt: silent },
-      data: { state: 'failed', error: 'Its worker has died. Ask again.', finishedAt: now },
-    });
-    await db.queryAnswer.deleteMany({ where: { createdAt: silent } });
-    const waiting = await db.query.findMany({ where: { state: 'queued' }, select: { id: true }, take: 1000 });
-    if (waiting.length > 0 && queues.connected)
-      await queues.announce(
-        QUERY_QUEUE,
-        waiting.map(({ id }) => ({ id, attempts: 0 })),
       );
   }
 }

@@ -7,7 +7,7 @@ import { Injectable, NotFoundException, UnprocessableEntityException } from '@ne
 import { z } from 'zod';
 import { TableViews } from '../contents/table-views.ts';
 import { keyAfter } from '../http/paging.ts';
-import { Leadership } from '../scheduler/leadership.ts';
+import { Shutdown } from '../lifecycle/shutdown.ts';
 import { TablesService } from '../tables/tables.service.ts';
 import type { Asking } from './asking.ts';
 import { QueriesService } from './queries.service.ts';
@@ -27,7 +27,7 @@ export class RowsService {
     private readonly tables: TablesService,
     private readonly views: TableViews,
     private readonly queries: QueriesService,
-    private readonly leadership: Leadership,
+    private readonly shutdown: Shutdown,
   ) {}
 
   preview(tableId: string, { limit, asOf }: PreviewQuery, asking: Asking): Promise<Answer> {
@@ -117,7 +117,7 @@ export class RowsService {
     deadline: number,
     signal: AbortSignal,
   ): Promise<boolean> {
-    while (performance.now() < deadline && !signal.aborted && !this.leadership.stopping.aborted) {
+    while (performance.now() < deadline && !signal.aborted && !this.shutdown.signal.aborted) {
       await sleep(POLL_MS);
       if ((await this.stateOf(tableId)) !== seen) return true;
     }

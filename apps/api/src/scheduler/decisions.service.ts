@@ -13,7 +13,7 @@ import { findingsOf } from '@laketender/policy/findings';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
-import { tablesOf, type Teams } from '../auth/teams.ts';
+import type { Teams } from '../auth/teams.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 import { nextJobSchema } from './dispatcher.ts';
@@ -33,9 +33,7 @@ export class DecisionsService {
     const { row, situation } = await this.situations.ofTable(id);
     const { decisions, next } = decide(situation());
     if (!next) return { items: decisions, next: null };
-    const ahead = await this.store.db.table.count({
-      where: { pool: row.pool, place: { lt: next.place }, id: { not: id } },
-    });
+    const ahead = await this.store.schedules.countAhead(row, next.place);
     const turn = `Its turn. It is number ${ahead + 1} in line for the pool ${row.pool}.`;
     return {
       items: decisions.map((each) =>
@@ -66,13 +64,8 @@ export class DecisionsService {
   }
 
   async upcoming({ pool, limit }: UpcomingQuery, caller: Teams): Promise<Page<Upcoming>> {
-    const rows = await this.store.db.table.findMany({
-      where: { pool, place: { not: null }, ...tablesOf(caller) },
-      select: { id: true, name: true, pool: true, nextJob: true },
-      orderBy: { place: 'asc' },
-      take: limit,
-    });
-    const items = rows.map(({ id, name, pool, nextJob }) => {
+    const rows = await this.store.schedules.upcoming(pool, caller.teams, limit);
+    const items = rows.map(({ tableId: id, name, pool, nextJob }) => {
       const { request, reason } = nextJobSchema.parse(nextJob);
       return { table: { id, name }, pool, service: request.service, reason };
     });

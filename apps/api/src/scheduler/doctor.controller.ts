@@ -25,17 +25,17 @@ export class DoctorController {
   )
   async get(@Id() id: string): Promise<Examination> {
     // This row is read first, so that the findings are no older than the full check that the response names.
-    const row = await this.store.db.examination.findUnique({ where: { tableId: id } });
+    const row = await this.store.diagnoses.find(id);
     const { items: findings } = await this.decisions.findings(id);
     return {
       score: scoreOf(findings),
       findings,
-      examinedAt: row && row.examinedAt.getTime() > 0 ? row.examinedAt.toISOString() : null,
+      examinedAt: row?.quickCheckAt && !row.isRereadRequested ? row.quickCheckAt.toISOString() : null,
       checkup: {
-        at: row?.checkedAt?.toISOString() ?? null,
-        isDue: row !== null && (row.isInCheckup || row.nextCheckupAt.getTime() === 0),
-        error: row?.checkupError ?? null,
-        unchecked: diagnosisSchema.nullable().parse(row?.diagnosis ?? null)?.unchecked ?? [],
+        at: row?.fullCheckAt?.toISOString() ?? null,
+        isDue: row !== null && (row.holder !== null || row.isFullCheckRequested),
+        error: row?.fullCheckError ?? null,
+        unchecked: diagnosisSchema.nullable().parse(row?.fullCheck ?? null)?.unchecked ?? [],
       },
     };
   }
@@ -44,8 +44,8 @@ export class DoctorController {
   @Allow('operator')
   @Answers(202, examinationSchema, "Have all the doctor's rules run on a table now")
   async ask(@Id() id: string): Promise<Examination> {
-    await this.store.examinations.askForCheckup(id, { afresh: true });
-    await this.store.examinations.requestObservation(id);
+    await this.store.diagnoses.requestFullCheck(id, { afresh: true });
+    await this.store.diagnoses.requestQuickCheck(id);
     return this.get(id);
   }
 }

@@ -30,10 +30,11 @@ export class PreviewsService {
       const where = { ...usersOf(name), ...tablesOf(caller), id: { gt: after } };
       const rows = await this.store.db.table.findMany({
         where,
+        select: { id: true },
         orderBy: { id: 'asc' },
         take: TABLES_PER_BATCH,
       });
-      for (const input of await this.situations.of(rows)) {
+      for (const input of await this.situations.of(rows.map(({ id }) => id))) {
         const changed = input.situation(input.policy, (each) =>
           each === name ? settings : input.settingsOf(each),
         );

@@ -12,9 +12,9 @@ import {
   type Resolved,
 } from '@laketender/policy/profiles/resolve';
 import type { PastJob, Situation } from '@laketender/policy/situation';
-import { allFindingsOf } from '@laketender/store/examinations';
 import type { ConsumerRow } from '@laketender/store/models';
-import { toTablePolicy, toTableSettings, type TableRow } from '@laketender/store/rows';
+import type { DecisionSubject } from '@laketender/store/repositories/schedule-repository';
+import { toTablePolicy, toTableSettings } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { ProfilesService } from '../profiles/profiles.service.ts';
@@ -24,34 +24,14 @@ import { noSuchTable } from '../tables/no-such-table.ts';
  * How many past jobs of each service are loaded. The backoff after failures reaches its maximum within this
  * many.
  */
-const JOBS_A_SERVICE = 8;
+const JOBS_PER_SERVICE = 8;
 const SERVICES: Service[] = [...SCHEDULED_SERVICES, 'restore', 'repair'];
 
 const previousSchema = decisionSchema.pick({ service: true, state: true, dueSince: true }).array();
 
-/** The columns of a table's row that a decision depends on. */
-export type Subject = Pick<
-  TableRow,
-  | 'id'
-  | 'name'
-  | 'profile'
-  | 'overrides'
-  | 'switches'
-  | 'managedSince'
-  | 'pool'
-  | 'lock'
-  | 'writer'
-  | 'writerEvidence'
-  | 'paused'
-  | 'observedAt'
-  | 'observationError'
-  | 'facts'
-  | 'decisions'
->;
-
 /** A table, with everything from the database that a decision about it needs. */
 export interface DecisionInput {
-  row: TableRow;
+  row: DecisionSubject;
   policy: TablePolicy;
   settingsOf: ProfileSettings;
   /** The id of the table's latest job, which the next job would follow. */
@@ -67,8 +47,8 @@ export type Brief = Pick<DecisionInput, 'lastJobId' | 'isStale'> & { situation: 
 
 /** A table's situation before its jobs are loaded. */
 interface Outline extends Pick<DecisionInput, 'policy' | 'settingsOf'> {
-  row: Subject;
-  isExamined: boolean;
+  row: DecisionSubject;
+  hasHadQuickCheck: boolean;
   situation: Situation & Resolved;
 }
 
@@ -94,13 +74,14 @@ export class Situations {
   ) {}
 
   async ofTable(id: string): Promise<DecisionInput> {
-    const [input] = await this.of(await this.store.db.table.findMany({ where: { id } }));
+    const [input] = await this.of([id]);
     if (!input) throw noSuchTable(id);
     return input;
   }
 
   /** Returns the decision inputs of these tables, leaving out any table that has never been observed. */
-  async of(rows: TableRow[]): Promise<DecisionInput[]> {
+  async of(ids: string[]): Promise<DecisionInput[]> {
+    const rows = await this.store.schedules.subjectsOf(ids);
     const now = await this.store.now();
     const [outlineOf, jobs, spent] = await Promise.all([
       this.outlines(rows, now),
@@ -134,7 +115,7 @@ export class Situations {
    * Returns each table's situation under its current settings. That needs the past jobs of only the services
    * that the table needs, and most tables need none. A row that cannot be parsed yields its error instead.
    */
-  async asTheyAre(rows: Subject[], now: Date): Promise<(Brief | Error)[]> {
+  async asTheyAre(rows: DecisionSubject[], now: Date): Promise<(Brief | Error)[]> {
     const outlineOf = await this.outlines(rows, now);
     const needs: { id: string; service: Service }[] = [];
     const budgeted: string[] = [];
@@ -153,16 +134,14 @@ export class Situations {
     return outlines.map((outline) => (outline instanceof Error ? outline : briefOf(outline, jobs, spent)));
   }
 
-  private async outlines(rows: Subject[], at: Date): Promise<(row: Subject) => Outline> {
+  private async outlines(rows: DecisionSubject[], at: Date): Promise<(row: DecisionSubject) => Outline> {
     const [ids, now] = [rows.map(({ id }) => id), at.getTime()];
-    const [{ settingsOf, changedAt }, consumers, examinations] = await Promise.all([
+    const [{ settingsOf, changedAt }, consumers, diagnoses] = await Promise.all([
       this.profiles.current(),
       this.store.db.$queryRaw<ConsumerRow[]>`
         SELECT * FROM consumers WHERE "tableId" = ANY (${ids}::uuid[]) AND "expiresAt" > ${at}`,
-      this.store.db.$queryRaw<({ tableId: string } & Parameters<typeof allFindingsOf>[0])[]>`
-        SELECT "tableId", symptoms, diagnosis FROM examinations WHERE "tableId" = ANY (${ids}::uuid[])`,
+      this.store.diagnoses.findingsOf(ids),
     ]);
-    const examined = new Map(examinations.map((each) => [each.tableId, each]));
     // Many tables share a policy, and resolving one costs more than a decision.
     const policies = new Map<string, { policy: TablePolicy; resolved: Resolved }>();
     return (row) => {
@@ -170,7 +149,7 @@ export class Situations {
       const policy = policies.get(key)?.policy ?? toTablePolicy(row);
       const resolved = policies.get(key)?.resolved ?? resolveSettings(policy, settingsOf, now);
       policies.set(key, { policy, resolved });
-      const examination = examined.get(row.id);
+
       const managedSince = row.managedSince.getTime();
       const { lock, writer, paused } = toTableSettings(row);
       const situation = {
@@ -181,7 +160,7 @@ export class Situations {
         now,
         facts: factsSchema.parse(row.facts),
         observationError: row.observationError,
-        doctorFindings: examination ? allFindingsOf(examination) : [],
+        doctorFindings: diagnoses.get(row.id)?.() ?? [],
         managedSince,
         changedAt: Math.max(managedSince, ...profilesOf(policy).map((name) => changedAt.get(name) ?? 0)),
         checkpoints: consumers
@@ -192,7 +171,7 @@ export class Situations {
         previous: previousSchema.parse(row.decisions),
         ...resolved,
       };
-      return { row, policy, settingsOf, isExamined: examination !== undefined, situation };
+      return { row, policy, settingsOf, hasHadQuickCheck: diagnoses.has(row.id), situation };
     };
   }
 
@@ -202,7 +181,7 @@ export class Situations {
    * ended since the last observation.
    */
   private async latestJobs(
-    rows: Subject[],
+    rows: DecisionSubject[],
     wanted: { id: string; service: Service }[],
   ): Promise<Map<string, JobRecord[]>> {
     const observedTimes = rows
@@ -227,7 +206,7 @@ export class Situations {
           (result #>> '{receipt,before,bytes}')::float8 AS bytes,
           (result #>> '{receipt,wallMs}')::float8 AS ms
         FROM jobs WHERE "tableId" = pairs.id AND service = pairs.service AND NOT "dryRun"
-        ORDER BY id DESC LIMIT ${JOBS_A_SERVICE}
+        ORDER BY id DESC LIMIT ${JOBS_PER_SERVICE}
       ) j ORDER BY j.id DESC`;
     const byTable = new Map<string, JobRecord[]>();
     for (const record of records)
@@ -247,7 +226,7 @@ export class Situations {
 }
 
 function briefOf(
-  { row, isExamined, situation }: Outline,
+  { row, hasHadQuickCheck, situation }: Outline,
   jobs: Map<string, JobRecord[]>,
   spent: Map<string, number>,
 ): Brief {
@@ -257,7 +236,7 @@ function briefOf(
   );
   return {
     lastJobId: own[0]?.id ?? null,
-    isStale: row.observationError === null && (!isExamined || hasEndedSinceObservation),
+    isStale: row.observationError === null && (!hasHadQuickCheck || hasEndedSinceObservation),
     situation: { ...situation, jobs: own.map(toPastJob), bytesLastDay: spent.get(row.id) ?? 0 },
   };
 }

@@ -1,6 +1,6 @@
+import { DAY, HOUR, MINUTE } from '@laketender/common/durations';
 import type { ScheduleSettings } from '@laketender/contracts/snapshots';
 import { zoneOffsets } from '@laketender/table-format/timeline/time-zones';
-import { DAY, HOUR, MINUTE } from '../history/steps.ts';
 
 type Frequency = Pick<ScheduleSettings, 'every' | 'timezone'>;
 

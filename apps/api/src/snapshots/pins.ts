@@ -14,7 +14,7 @@ import {
 } from '@nestjs/common';
 import { TableViews } from '../contents/table-views.ts';
 import { JobsService } from '../jobs/jobs.service.ts';
-import { Leadership } from '../scheduler/leadership.ts';
+import { Shutdown } from '../lifecycle/shutdown.ts';
 
 /** Only a savepoint with this comment is ever deleted because no snapshot needs it. */
 const COMMENT = 'Pins snapshot views, and is deleted after the last of them.';
@@ -23,7 +23,7 @@ const SERVICES = ['savepoint', 'savepoint-deletion'];
  * The timeout is long because a table runs one job at a time, so a savepoint may have to wait for a
  * compaction.
  */
-export const PINNING_TIMEOUT_MS = 30 * 60_000;
+const PINNING_TIMEOUT_MS = 30 * 60_000;
 const RELEASE_AGAIN_MS = 60_000;
 const WORKER_WAIT_MS = 5000;
 const POLL_MS = 200;
@@ -42,7 +42,7 @@ export class Pins {
     private readonly store: Store,
     private readonly jobs: JobsService,
     private readonly views: TableViews,
-    private readonly leadership: Leadership,
+    private readonly shutdown: Shutdown,
   ) {}
 
   /**
@@ -50,13 +50,10 @@ export class Pins {
    * later `release`.
    */
   inTurn<T>(tableId: string, work: (tx: Prisma.TransactionClient) => Promise<T>): Promise<T> {
-    return this.store.db.$transaction(
-      async (tx) => {
-        await tx.$executeRaw`SELECT FROM tables WHERE id = ${tableId}::uuid FOR NO KEY UPDATE`;
-        return work(tx);
-      },
-      { maxWait: 30_000 },
-    );
+    return this.store.transaction(async ({ db }) => {
+      await db.$executeRaw`SELECT FROM tables WHERE id = ${tableId}::uuid FOR NO KEY UPDATE`;
+      return work(db);
+    });
   }
 
   /**
@@ -162,7 +159,7 @@ export class Pins {
 
   private async until(deadline: number, holds: () => Promise<boolean>): Promise<void> {
     while (!(await holds())) {
-      if (performance.now() > deadline || this.leadership.stopping.aborted)
+      if (performance.now() > deadline || this.shutdown.signal.aborted)
         throw new ServiceUnavailableException(
           "The snapshot's savepoints were not made in time. The table's jobs say why.",
         );

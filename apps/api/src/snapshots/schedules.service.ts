@@ -1,4 +1,5 @@
 import { mapConcurrent } from '@laketender/common/concurrency';
+import { HOUR, MINUTE } from '@laketender/common/durations';
 import { messageOf } from '@laketender/common/errors';
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import {
@@ -13,6 +14,7 @@ import type { SnapshotScheduleRow } from '@laketender/store/models';
 import { toTableSettings } from '@laketender/store/rows';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
+import { inRounds } from '@laketender/store/tasks/task';
 import {
   ConflictException,
   ForbiddenException,
@@ -20,15 +22,15 @@ import {
   Injectable,
   NotFoundException,
   UnprocessableEntityException,
-  type OnApplicationBootstrap,
+  type OnModuleInit,
 } from '@nestjs/common';
 import { Audit } from '../audit/audit.ts';
 import { mayHave, tablesOf, type Teams } from '../auth/teams.ts';
-import { HOUR, MINUTE } from '../history/steps.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
+import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
+import { Shutdown } from '../lifecycle/shutdown.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
-import { Leadership } from '../scheduler/leadership.ts';
 import { tableNamed } from '../tables/names.ts';
 import { boundaryAfter, spellBoundary } from './boundaries.ts';
 import { Pins } from './pins.ts';
@@ -44,33 +46,42 @@ type Row = SnapshotScheduleRow & { table: { name: string } };
 
 /** Takes snapshots on their schedules, and deletes expired ones. */
 @Injectable()
-export class SchedulesService implements OnApplicationBootstrap {
+export class SchedulesService implements OnModuleInit {
   constructor(
     private readonly store: Store,
     private readonly snapshots: SnapshotsService,
     private readonly pins: Pins,
     private readonly pool: QueryPool,
     private readonly audit: Audit,
-    private readonly leadership: Leadership,
+    private readonly tasks: BackgroundTasks,
+    private readonly shutdown: Shutdown,
     @Inject(OPTIONS) private readonly options: Pick<ApiOptions, 'log'>,
   ) {}
 
-  onApplicationBootstrap(): void {
-    this.leadership.whileLeading('take snapshots', PAUSE_MS, async () => {
-      const where = { nextAt: { lte: new Date() } };
-      const due = await this.store.db.snapshotSchedule.findMany({
-        where,
-        orderBy: { nextAt: 'asc' },
-        take: 100,
-        ...WITH_TABLE,
-      });
-      await mapConcurrent(CONCURRENCY, due, (row) => this.serve(row));
+  onModuleInit(): void {
+    this.tasks.add(
+      inRounds('snapshot-schedules', PAUSE_MS, () => this.takeDue()),
+      inRounds('snapshot-expiry', PAUSE_MS, () => this.expire()),
+    );
+  }
+
+  private async takeDue(): Promise<void> {
+    const where = { nextAt: { lte: new Date() } };
+    const due = await this.store.db.snapshotSchedule.findMany({
+      where,
+      orderBy: { nextAt: 'asc' },
+      take: 100,
+      ...WITH_TABLE,
     });
-    this.leadership.whileLeading('expire snapshots', PAUSE_MS, async () => {
-      for (const target of await this.snapshots.expire())
-        await this.audit.recordSystemChange({ by: 'snapshots', action: 'expire a snapshot', target });
-      await this.pins.release((error) => this.options.log(`Cannot release a savepoint: ${messageOf(error)}`));
-    });
+    await mapConcurrent(CONCURRENCY, due, (row) => this.serve(row));
+  }
+
+  private async expire(): Promise<void> {
+    for (const target of await this.snapshots.expire())
+      await this.audit.recordSystemChange({ by: 'snapshots', action: 'expire a snapshot', target });
+    await this.pins.release((error) =>
+      this.options.log.warn(`Cannot release a savepoint: ${messageOf(error)}`),
+    );
   }
 
   /**
@@ -109,9 +120,10 @@ export class SchedulesService implements OnApplicationBootstrap {
       update: data,
       ...WITH_TABLE,
     });
-    await this.tellOf(table.id);
+    this.store.announce('snapshot-schedules');
+    await this.store.schedules.requestEvent(table.id);
     // The table that the schedule has left may have an alert for it.
-    if (earlier && earlier.tableId !== table.id) await this.tellOf(earlier.tableId);
+    if (earlier && earlier.tableId !== table.id) await this.store.schedules.requestEvent(earlier.tableId);
     return toSchedule(row);
   }
 
@@ -131,7 +143,7 @@ export class SchedulesService implements OnApplicationBootstrap {
     const row = await this.store.db.snapshotSchedule.findUnique({ where: { name } });
     if (!row) throw new NotFoundException(`No schedule is named "${name}".`);
     await this.store.db.snapshotSchedule.deleteMany({ where: { name } });
-    await this.tellOf(row.tableId);
+    await this.store.schedules.requestEvent(row.tableId);
   }
 
   /**
@@ -152,14 +164,14 @@ export class SchedulesService implements OnApplicationBootstrap {
         return storable(`The snapshot of ${nextBoundary.toISOString()} failed: ${cause}`);
       },
     );
-    if (lastError !== null && this.leadership.stopping.aborted) return;
+    if (lastError !== null && this.shutdown.signal.aborted) return;
     const again = new Date(Date.now() + AGAIN_MS);
     const times = lastError !== null && again < next.nextAt ? { nextAt: again } : next;
     await this.store.db.snapshotSchedule.updateMany({
       where: { name, nextBoundary },
       data: { ...times, lastError },
     });
-    if ((lastError === null) !== (row.lastError === null)) await this.tellOf(tableId);
+    if ((lastError === null) !== (row.lastError === null)) await this.store.schedules.requestEvent(tableId);
   }
 
   private async take(
@@ -184,13 +196,6 @@ export class SchedulesService implements OnApplicationBootstrap {
       expiresAt,
     });
     await this.audit.recordSystemChange({ by: 'snapshots', action: 'take a snapshot', target: name });
-  }
-
-  /**
-   * Has the publisher re-evaluate the table's alerts, since a schedule's failure is an alert on its table.
-   */
-  private async tellOf(tableId: string): Promise<void> {
-    await this.store.db.table.updateMany({ where: { id: tableId }, data: { eventDue: true } });
   }
 }
 

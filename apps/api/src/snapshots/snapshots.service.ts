@@ -1,3 +1,4 @@
+import { HOUR } from '@laketender/common/durations';
 import type { Page } from '@laketender/contracts/paging';
 import {
   pinSchema,
@@ -11,14 +12,15 @@ import { relationNameSchema } from '@laketender/contracts/views';
 import { whyNoJobs } from '@laketender/policy/holds';
 import type { SnapshotRow } from '@laketender/store/models';
 import { isUniqueViolation, toTableSettings } from '@laketender/store/rows';
+import { NOW } from '@laketender/store/sql';
 import { Store } from '@laketender/store/store';
+import { UNPINNED_LIFETIME } from '@laketender/store/tasks/kinds';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import { tablesOf, type Teams } from '../auth/teams.ts';
-import { HOUR } from '../history/steps.ts';
 import { keyAfter, toPage } from '../http/paging.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 import { checkNameIsFree, nameTaken, tableNamed } from '../tables/names.ts';
-import { PINNING_TIMEOUT_MS, Pins } from './pins.ts';
+import { Pins } from './pins.ts';
 
 const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
 
@@ -66,12 +68,12 @@ export class SnapshotsService {
     try {
       await this.pins.hold(table, savepoints, createdBy);
       // Check that the snapshot is readable, since a clean may have run between the plan and the savepoints.
-      const asker = { role: 'admin', token: null } as const;
+      const principal = { role: 'admin', token: null } as const;
       const order = {
         kind: 'sql',
         sql: 'FROM pinned LIMIT 0',
         maxRows: 1,
-        asker,
+        principal,
         standIn: { name: 'pinned', tableId, pin },
       } as const;
       resultOf(await this.pool.run({ order, owner }), 'sql');
@@ -79,6 +81,8 @@ export class SnapshotsService {
     } catch (error) {
       await snapshot.deleteMany({ where: { name, isPinned: false } });
       throw error;
+    } finally {
+      this.store.announce('snapshot-expiry');
     }
   }
 
@@ -128,6 +132,7 @@ export class SnapshotsService {
   async remove(name: string): Promise<void> {
     await this.rowOf(name);
     await this.store.db.snapshot.deleteMany({ where: { name } });
+    this.store.announce('snapshot-expiry');
   }
 
   /**
@@ -137,7 +142,7 @@ export class SnapshotsService {
   async expire(): Promise<string[]> {
     const rows = await this.store.db.$queryRaw<{ name: string; isPinned: boolean }[]>`
       DELETE FROM snapshots
-      WHERE CASE WHEN "isPinned" THEN "expiresAt" < ${new Date()} ELSE "createdAt" < ${new Date(Date.now() - 2 * PINNING_TIMEOUT_MS)} END
+      WHERE CASE WHEN "isPinned" THEN "expiresAt" ELSE "createdAt" + ${UNPINNED_LIFETIME} END <= ${NOW}
       RETURNING name, "isPinned"`;
     return rows.filter(({ isPinned }) => isPinned).map(({ name }) => name);
   }

@@ -1,22 +1,13 @@
 import { MAX_TAGS, type BulkChange, type BulkOutcome } from '@laketender/contracts/tables';
 import type { Caller } from '@laketender/contracts/tokens';
+import type { Repositories } from '@laketender/store/repositories';
 import { toTablePolicy, type TableRow } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
 import { Injectable, UnprocessableEntityException } from '@nestjs/common';
-import { checkOwner, tablesOf } from '../auth/teams.ts';
+import { checkOwner } from '../auth/teams.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
-import { tablesMatching } from './list-tables.ts';
 
-const CHOSEN = {
-  id: true,
-  name: true,
-  version: true,
-  profile: true,
-  overrides: true,
-  switches: true,
-  tags: true,
-} as const;
-type Chosen = Pick<TableRow, keyof typeof CHOSEN>;
+type Chosen = Pick<TableRow, 'id' | 'name' | 'version' | 'profile' | 'overrides' | 'switches' | 'tags'>;
 
 /**
  * Changes are written in batches, since the embedded database serves no other query while a statement runs.
@@ -33,14 +24,13 @@ export class BulkChanges {
 
   async apply({ tables, change }: BulkChange, caller: Caller): Promise<BulkOutcome> {
     checkOwner(caller, change.owner);
-    const named = Array.isArray(tables) ? { id: { in: tables } } : tablesMatching(tables);
-    const where = { AND: [named, { ...tablesOf(caller) }] };
-    const rows = await this.store.db.table.findMany({ where, select: CHOSEN, orderBy: { id: 'asc' } });
+    const rows = await this.store.tables.policiesOf(tables, caller.teams);
     checkTags(rows, change);
     if (change.profile !== undefined) await this.checkProfile(rows, change.profile, caller);
     let changed = 0;
     for (let start = 0; start < rows.length; start += BATCH) {
-      changed += await this.write(rows.slice(start, start + BATCH), change, caller.name);
+      const batch = rows.slice(start, start + BATCH);
+      changed += await this.store.transaction((tx) => this.write(tx, batch, change, caller.name));
     }
     if (change.pool !== undefined) await this.store.jobs.followTables(rows.map(({ id }) => id));
     return { matched: rows.length, changed };
@@ -64,11 +54,16 @@ export class BulkChanges {
    * Applies the change and returns the number of tables changed. A table whose settings version has changed
    * since validation is skipped. A new profile creates a new version.
    */
-  private async write(rows: Chosen[], change: BulkChange['change'], changedBy: string): Promise<number> {
+  private async write(
+    tx: Repositories,
+    rows: Chosen[],
+    change: BulkChange['change'],
+    changedBy: string,
+  ): Promise<number> {
     const { profile = null, pool = null, paused = null, owner, addTags = [], removeTags = [] } = change;
     const bearsOnDecisions = (profile ?? pool ?? paused) !== null;
     const checked = JSON.stringify(rows.map(({ id, version }) => ({ id, version })));
-    const [{ count }] = await this.store.db.$queryRaw<[{ count: number }]>`
+    const [{ count }] = await tx.db.$queryRaw<[{ count: number }]>`
       WITH changed AS (
         UPDATE tables SET
           profile = coalesce(${profile}::text, profile),
@@ -79,8 +74,7 @@ export class BulkChanges {
           tags = ARRAY(
             SELECT tag FROM unnest(tags || ${addTags}::text[]) WITH ORDINALITY AS each (tag, place)
             WHERE tag <> ALL (${removeTags}::text[]) GROUP BY tag ORDER BY min(each.place)),
-          "managedSince" = CASE WHEN ${bearsOnDecisions} THEN now() AT TIME ZONE 'UTC' ELSE "managedSince" END,
-          "nextDecisionAt" = CASE WHEN ${bearsOnDecisions} THEN 'epoch' ELSE "nextDecisionAt" END
+          "managedSince" = CASE WHEN ${bearsOnDecisions} THEN now() AT TIME ZONE 'UTC' ELSE "managedSince" END
         FROM jsonb_to_recordset(${checked}::jsonb) AS checked (id uuid, version int)
         WHERE tables.id = checked.id AND tables.version = checked.version
         RETURNING tables.id, tables.version, tables.version > checked.version AS "isNew", profile, overrides, switches
@@ -91,6 +85,7 @@ export class BulkChanges {
         FROM changed WHERE "isNew"
       )
       SELECT count(*)::int AS count FROM changed`;
+    if (bearsOnDecisions) await tx.schedules.requestDecision(...rows.map(({ id }) => id));
     return count;
   }
 }

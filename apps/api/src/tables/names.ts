@@ -27,12 +27,8 @@ export function nameTaken(kind: Kind, name: string): ConflictException {
   return new ConflictException(`A ${kind} is already named "${name}".`);
 }
 
-export async function tableNamed(
-  { db }: Store,
-  name: string,
-  caller: Teams,
-): Promise<Omit<TableRow, 'facts'>> {
-  const table = await db.table.findUnique({ where: { name, ...tablesOf(caller) }, omit: { facts: true } });
+export async function tableNamed({ db }: Store, name: string, caller: Teams): Promise<TableRow> {
+  const table = await db.table.findUnique({ where: { name, ...tablesOf(caller) } });
   if (!table) throw new UnprocessableEntityException(`No table is named "${name}".`);
   return table;
 }

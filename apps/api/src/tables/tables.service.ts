@@ -13,21 +13,17 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { writerEvidenceSchema, type Writer, type WriterEvidence } from '@laketender/contracts/writers';
 import { lockFolderOf } from '@laketender/locks/lock-spec';
 import { checkLockSpec } from '@laketender/locks/open-lock';
+import { observeInFull } from '@laketender/observer/observe';
+import { Watches } from '@laketender/observer/watches';
 import { scoreOf } from '@laketender/policy/score';
 import { TableRoots } from '@laketender/security/table-roots';
-import { AT_ONCE } from '@laketender/store/clock';
 import type { Prisma } from '@laketender/store/models';
-import {
-  isUniqueViolation,
-  lockColumn,
-  toTablePolicy,
-  toTableSettings,
-  type TableRow,
-} from '@laketender/store/rows';
+import type { TableDetails } from '@laketender/store/repositories/table-repository';
+import { isUniqueViolation, lockColumn, toTablePolicy, toTableSettings } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { checkOwner, derivationsOf, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
-import { FirstObservation } from '../observer/first-observation.ts';
+import { Shutdown } from '../lifecycle/shutdown.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkWriter } from './check-writer.ts';
 import { listTables } from './list-tables.ts';
@@ -40,7 +36,8 @@ export class TablesService {
   constructor(
     private readonly store: Store,
     private readonly roots: TableRoots,
-    private readonly firstObservation: FirstObservation,
+    private readonly watches: Watches,
+    private readonly shutdown: Shutdown,
     private readonly policies: TablePolicies,
     private readonly paths: TeamPaths,
   ) {}
@@ -54,8 +51,13 @@ export class TablesService {
     await this.policies.checkChange(undefined, settings, caller);
     const path = await this.placeFor(location, caller);
     await this.check(path, { lock, writer: settings.writer }, caller);
-    const inspection = await this.firstObservation.at({ path, writer: settings.writer });
-    const name = givenName ?? inspection.name;
+    const observedAt = await this.store.now();
+    const state = await this.watches.withWatch(
+      { path, writer: settings.writer },
+      observeInFull,
+      this.shutdown.signal,
+    );
+    const name = givenName ?? state.name;
     if (!tableNameSchema.safeParse(name).success) {
       throw new UnprocessableEntityException(
         `The table at ${path} has no usable name of its own. Give a \`name\`.`,
@@ -63,23 +65,23 @@ export class TablesService {
     }
 
     await checkNameIsFree(this.store, name, ['view', 'snapshot']);
-    const [row] = await this.store.db.table.createManyAndReturn({
-      data: {
-        ...settings,
-        name,
-        path,
-        owner,
-        lock: lockColumn(lock),
-        ...inspection.columns,
-        writerEvidence: writerEvidence ?? inspection.columns.writerEvidence,
-      },
-      skipDuplicates: true,
+    const registration = {
+      settings: { ...settings, name, path, owner, lock },
+      writerEvidence,
+      state,
+      observedAt,
+    };
+    const table = await this.store.transaction(async (tx) => {
+      const id = await tx.tables.register(registration);
+      const row = id === undefined ? undefined : await tx.tables.detailsOf({ id });
+      if (!row) return undefined;
+      await this.policies.recordFirst(tx, row.id, toTablePolicy(row), caller.name);
+      await tx.samples.recordTable(row.id, observedAt, state.observation);
+      return toTable(row);
     });
-    if (!row) throw await this.conflictOver(name, path);
+    if (!table) throw await this.conflictOver(name, path);
     if (writerEvidence === 'created') await this.store.masks.forget(path);
-    await this.policies.recordFirst(row.id, toTablePolicy(row), caller.name);
-    await inspection.beginHistory(row.id);
-    return toTable(row);
+    return table;
   }
 
   /** Checks that the caller may register or create a table at this location, and returns its real path. */
@@ -94,7 +96,7 @@ export class TablesService {
   }
 
   async get(id: string): Promise<Table> {
-    const row = await this.store.db.table.findUnique({ where: { id } });
+    const row = await this.store.tables.detailsOf({ id });
     if (!row) throw noSuchTable(id);
     return toTable(row);
   }
@@ -127,13 +129,14 @@ export class TablesService {
       lock: lockColumn(lock),
       writerEvidence: changesLock || outdatesCheck ? null : undefined,
       managedSince: bearsOnServices ? new Date() : undefined,
-      nextObservationAt: AT_ONCE,
-      nextDecisionAt: AT_ONCE,
     };
-    const [row] = await this.store.db
-      .$transaction(async (tx) => {
+    const row = await this.store
+      .transaction(async (tx) => {
         await savePolicy(tx);
-        return tx.table.updateManyAndReturn({ where: { id }, data });
+        await tx.db.table.updateMany({ where: { id }, data });
+        await tx.schedules.requestObservation(id);
+        await tx.schedules.requestDecision(id);
+        return tx.tables.detailsOf({ id });
       })
       .catch((error: unknown) => {
         throw isUniqueViolation(error)
@@ -211,9 +214,9 @@ export class TablesService {
   }
 }
 
-function toTable(row: Omit<TableRow, 'facts'>): Table {
+function toTable(row: TableDetails): Table {
   const settings = toTableSettings(row);
-  const observation = observationSchema.parse(row.observation);
+  const observation = observationSchema.parse(row.summary);
   const findings = findingSchema.array().parse(row.findings);
   return {
     id: row.id,

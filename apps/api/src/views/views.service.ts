@@ -8,7 +8,6 @@ import {
   type View,
   type ViewSettings,
 } from '@laketender/contracts/views';
-import { AT_ONCE } from '@laketender/store/clock';
 import type { Prisma, ViewRow } from '@laketender/store/models';
 import { isUniqueViolation } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
@@ -102,11 +101,7 @@ export class ViewsService {
       await masking.upsert({ where: { tableId }, create: { tableId, masks }, update: { masks } });
     }
     if (liftsMasks) await this.store.masks.forget(path);
-    if (!observation.layoutColumns)
-      await this.store.db.table.updateMany({
-        where: { id: tableId },
-        data: { timelineMark: null, nextObservationAt: AT_ONCE },
-      });
+    if (!observation.layoutColumns) await this.store.schedules.requestObservation(tableId);
     return this.masksOf(tableId, true);
   }
 

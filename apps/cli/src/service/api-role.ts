@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
 import { createApi, type Api } from '@laketender/api/api';
 import { checkCanListen } from '@laketender/api/http/listening';
 import type { SecurityOptions } from '@laketender/api/security-options';
@@ -7,7 +6,7 @@ import type { Store } from '@laketender/store/store';
 import { keptAdminToken } from './data-folder.ts';
 import { readEnvironment, serverUrls, type Environment } from './environment.ts';
 import type { ListenFlags } from './flags.ts';
-import { fleetOptions } from './fleet.ts';
+import { retentionOptions } from './fleet.ts';
 import { installation } from './installation.ts';
 import { runUntilStopped, type Lifetime } from './lifetime.ts';
 import { log, logAsJson, logsAsJson } from './log.ts';
@@ -34,14 +33,13 @@ export async function openApi(
     roots,
     outbound,
     security,
+    watches,
     observeEveryMs,
     projectionsFolder,
   }: Environment & { security: SecurityOptions },
   { host, port, dataDir }: ListenFlags,
   lifetime: Lifetime,
 ): Promise<{ api: Api; serve: () => Promise<void> }> {
-  // On a large machine, V8 would let the heap grow to four times its live objects before it collects garbage.
-  setFlagsFromString('--heap-growing-percent=50');
   const givenToken = process.env.LAKETENDER_ADMIN_TOKEN?.trim();
   const adminToken = givenToken || (await keptAdminToken(resolve(dataDir)));
   const { dashboardFolder, version } = installation;
@@ -51,9 +49,10 @@ export async function openApi(
     outbound,
     security,
     adminToken,
+    watches,
     observeEveryMs,
     projectionsFolder,
-    fleet: fleetOptions(),
+    retention: retentionOptions(),
     dashboardFolder,
     version,
     log,
@@ -66,7 +65,7 @@ export async function openApi(
     const signIn = givenToken
       ? `Sign in at ${address}/ with the token in LAKETENDER_ADMIN_TOKEN`
       : `Sign in: ${address}/#token=${encodeURIComponent(adminToken)}`;
-    if (logsAsJson()) log(`Listening on ${address}.`, { address });
+    if (logsAsJson()) log.info({ address }, `Listening on ${address}.`);
     if (logsAsJson() && givenToken) return;
     console.log(`\nLaketender is running. Ctrl-C stops it.\n  ${signIn}\n  API docs: ${address}/api/docs\n`);
   };

@@ -67,7 +67,7 @@ export async function setUpDemo(api: Api, dataFolder: string): Promise<void> {
   }
   await startSampleStream(api, folder);
   await writeFile(done, '');
-  log(`Registered the demo tables in ${folder}.`);
+  log.info(`Registered the demo tables in ${folder}.`);
 }
 
 /**

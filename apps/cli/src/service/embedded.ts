@@ -28,7 +28,7 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
   await createDataFolder(dataFolder);
 
   await runUntilStopped(async (lifetime) => {
-    log(`Starting the embedded database in ${dataFolder}.`);
+    log.info(`Starting the embedded database in ${dataFolder}.`);
     const database = await startEmbeddedDatabase(installation.databaseProgram, dataFolder);
     lifetime.defer(() => database.stop());
     void database.ended.then(() => lifetime.fail(new Error('The embedded database stopped unexpectedly.')));
@@ -36,9 +36,8 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
     const open = (secretKeys: string[]): Promise<Store> =>
       openStore({ databaseUrl: database.url, secretKeys }, lifetime);
     const store = await (givenKeys.length > 0 ? open(givenKeys) : withKeptSecretKeys(dataFolder, open));
-    // This process holds the folder's lock, so any job marked as running was left by a process that died.
-    await store.jobs.recoverAll();
-    await Promise.all([store.ingestions.releaseAll(), store.derivations.releaseAll()]);
+    // This process holds the folder's lock, so any lease was left by a process that died.
+    await store.recoverAll();
 
     const { api, serve } = await openApi(store, { ...environment, security }, flags, lifetime);
     if (flags.demo) await setUpDemo(api, dataFolder);
@@ -48,7 +47,7 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
     const stopping = new AbortController();
     lifetime.defer(() => Promise.resolve(stopping.abort()));
     void setUpDemoChain(api, dataFolder, stopping.signal).catch((error: Error) => {
-      if (!stopping.signal.aborted) log(`Cannot set up the demo's pipeline: ${error.message}`);
+      if (!stopping.signal.aborted) log.warn(`Cannot set up the demo's pipeline: ${error.message}`);
     });
   }, INGESTION_STOP_MS);
 }

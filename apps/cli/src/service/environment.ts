@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { messageOf } from '@laketender/common/errors';
+import { Watches } from '@laketender/observer/watches';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
 import { TableRoots } from '@laketender/security/table-roots';
 import { normalizeLocation } from '@laketender/storage/location';
@@ -11,6 +12,7 @@ import { listIn, SettingError, wholeNumberIn } from './variables.ts';
 export interface Environment {
   roots: TableRoots;
   outbound: OutboundHosts;
+  watches: Watches;
   observeEveryMs: number;
   leaseMs: number;
   projectionsFolder: string | undefined;
@@ -28,8 +30,13 @@ export function readEnvironment(embedded?: { dataFolder: string; onLoopback: boo
   }
   const roots = given ?? (embedded?.onLoopback ? undefined : []);
   const outbound = outboundHosts();
+  const allowed = new TableRoots(roots && embedded ? [...roots, embedded.dataFolder] : roots, outbound);
   return {
-    roots: new TableRoots(roots && embedded ? [...roots, embedded.dataFolder] : roots, outbound),
+    roots: allowed,
+    watches: new Watches(allowed, {
+      timeoutMs: wholeNumberIn('LAKETENDER_OBSERVE_LIMIT_SECONDS', { fallback: 60, min: 1 }) * 1000,
+      cacheBytes: wholeNumberIn('LAKETENDER_OBSERVE_CACHE_MIB', { fallback: 96, min: 1 }) * 2 ** 20,
+    }),
     outbound,
     observeEveryMs: wholeNumberIn('LAKETENDER_OBSERVE_SECONDS', { fallback: 30, min: 1 }) * 1000,
     leaseMs: wholeNumberIn('LAKETENDER_LEASE_SECONDS', { fallback: 30, min: 3 }) * 1000,

@@ -8,9 +8,7 @@ const inPackage = (path: string) => fileURLToPath(new URL(`../${path}`, import.m
 export const installation = {
   version: (JSON.parse(readFileSync(inPackage('package.json'), 'utf8')) as { version: string }).version,
   databaseProgram: inPackage('dist/database-process.js'),
-  jobProgram: inPackage('dist/job-process.js'),
-  queryProgram: inPackage('dist/query-process.js'),
-  ingestionProgram: inPackage('dist/ingestion-process.js'),
+  taskProgram: inPackage('dist/task-process.js'),
   dashboardFolder: inPackage('dist/web'),
   migrationsFolder: inPackage('prisma/migrations'),
   demoArchive: (name: string): string => inPackage(`fixtures/tables/${name}/table.tar.gz`),

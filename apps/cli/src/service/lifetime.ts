@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { log } from './log.ts';
 
 const STOP_DEADLINE_MS = 20_000;
@@ -21,6 +22,8 @@ export async function runUntilStopped(
   start: (lifetime: Lifetime) => Promise<void>,
   workMs = 0,
 ): Promise<void> {
+  // On a large machine, V8 would let the heap grow to four times its live objects before it collects garbage.
+  setFlagsFromString('--heap-growing-percent=50');
   const closers: (() => Promise<unknown>)[] = [];
   let stop!: (failure?: Error) => void;
   const stopped = new Promise<Error | undefined>((resolve) => (stop = resolve));
@@ -42,15 +45,15 @@ export async function runUntilStopped(
     });
     const failure = await stopped;
     if (failure) throw failure;
-    log('Stopping.');
+    log.info('Stopping.');
   } finally {
     for (const close of closers.reverse()) {
-      await close().catch((error: Error) => log(`While stopping: ${error.message}`, { level: 'error' }));
+      await close().catch((error: Error) => log.error(`While stopping: ${error.message}`));
     }
   }
 }
 
 function giveUp(deadlineMs: number, failure: Error | undefined): never {
-  log(failure?.message ?? `Could not stop in order within ${deadlineMs / 1000} s.`, { level: 'error' });
+  log.error(failure?.message ?? `Could not stop in order within ${deadlineMs / 1000} s.`);
   process.exit(1);
 }

@@ -1,4 +1,4 @@
-import { currentLogFields, type LogFields } from '@laketender/store/log';
+import { createLogger } from '@laketender/common/log';
 import { withoutSecrets } from '@laketender/store/secrets';
 
 /** Shorter secrets are not removed from the log, since they would match inside ordinary words. */
@@ -8,33 +8,26 @@ const SECRET_VARIABLE = /^(LAKETENDER|AWS)_\w*(SECRET|TOKEN|PASSWORD)\w*(?<!_FIL
 const secrets = secretsInEnvironment();
 let jsonRole: string | undefined;
 
-/** Writes a line to standard error: plain text, or JSON after `logAsJson`. */
-export function log(message: string, fields?: LogFields): void {
-  const time = new Date().toISOString();
-  const { level = /^(Cannot|Could not|Lost)\b/.test(message) ? 'warn' : 'info', ...rest } = {
-    ...currentLogFields(),
-    ...fields,
-  };
-  if (jsonRole !== undefined) {
-    const line = { time, level, role: jsonRole, message, ...rest };
-    console.error(
-      JSON.stringify(line, (_name, value: unknown) => (typeof value === 'string' ? scrub(value) : value)),
-    );
-  } else if (level !== 'http') {
-    console.error(`${time} ${scrub(message)}`);
-  }
-}
+/** Writes to standard error: plain text, or JSON after `logAsJson`. */
+export const log = createLogger({
+  destination: { write: (line) => process.stderr.write(logsAsJson() ? line : plainTextOf(line)) },
+  scrub: (text) =>
+    withoutSecrets(secrets.reduce((rest, secret) => rest.replaceAll(secret, '[removed]'), text)),
+  fields: () => ({ role: jsonRole }),
+});
+log.level = 'info';
 
 /** Runs a role (the API or a worker) with JSON logs. Node's warnings and the role's failure are JSON too. */
 export async function logAsJson(role: string, run: () => Promise<void>): Promise<void> {
   jsonRole = role;
-  process.removeAllListeners('warning').on('warning', ({ message }) => log(message, { level: 'warn' }));
+  log.level = 'http';
+  process.removeAllListeners('warning').on('warning', ({ message }) => log.warn(message));
   process.on('uncaughtException', (error) => {
-    log(error.stack ?? String(error), { level: 'error' });
+    log.error(error.stack ?? String(error));
     process.exit(1);
   });
   await run().catch((error: Error & { exitStatus?: number }) => {
-    log(error.message, { level: 'error' });
+    log.error(error.message);
     process.exitCode = error.exitStatus ?? 1;
   });
 }
@@ -43,8 +36,9 @@ export function logsAsJson(): boolean {
   return jsonRole !== undefined;
 }
 
-function scrub(text: string): string {
-  return withoutSecrets(secrets.reduce((rest, secret) => rest.replaceAll(secret, '[removed]'), text));
+function plainTextOf(line: string): string {
+  const { time, message } = JSON.parse(line) as { time: string; message: string };
+  return `${time} ${message}\n`;
 }
 
 function secretsInEnvironment(): string[] {

@@ -22,7 +22,9 @@ export async function openStore(
   lifetime.defer(() => store.close());
   await encryptStoredSecrets(store);
   await store.purgeReplacedValues().catch((error: Error) => {
-    log(`Cannot clear replaced secrets out of the database's files until the next start: ${error.message}`);
+    log.warn(
+      `Cannot clear replaced secrets out of the database's files until the next start: ${error.message}`,
+    );
   });
   return store;
 }
@@ -33,8 +35,8 @@ async function encryptStoredSecrets({ secrets }: Store): Promise<void> {
     if (!(cause instanceof UnreadableSecretError)) throw cause;
     throw new SettingError(`${cause.message} ${WRONG_KEY_ADVICE}`, { cause });
   });
-  for (const title of discarded) log(`Deleted ${title}, which no key can decrypt.`, { level: 'warn' });
-  if (changed > 0) log(`Encrypted the secrets of ${changed} stored rows with the current key.`);
+  for (const title of discarded) log.warn(`Deleted ${title}, which no key can decrypt.`);
+  if (changed > 0) log.info(`Encrypted the secrets of ${changed} stored rows with the current key.`);
   if (!secrets.keyring.hasKey)
-    log('LAKETENDER_SECRET_KEY is not set, so secrets are stored unencrypted.', { level: 'warn' });
+    log.warn('LAKETENDER_SECRET_KEY is not set, so secrets are stored unencrypted.');
 }

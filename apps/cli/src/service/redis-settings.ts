@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { messageOf } from '@laketender/common/errors';
-import type { RedisAddress, RedisSettings } from '@laketender/store/redis-connection';
+import type { RedisAddress, RedisSettings } from '@laketender/store/connection/redis-connection';
 import { listIn, SettingError, timeoutIn } from './variables.ts';
 
 const ADDRESS = /^(?:\[(?<ipv6>[\da-f:.]+)\]|(?<name>[\w.-]+)):(?<port>\d{1,5})$/i;

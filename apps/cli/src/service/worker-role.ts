@@ -28,7 +28,7 @@ async function takeJobs(flags: Flags): Promise<void> {
   await runUntilStopped(
     async (lifetime) => {
       await openWorker(await openStore(storeOptions, lifetime), environment, flags, lifetime, drainMs);
-      log(`Taking jobs of pool ${flags.pool}, ${flags.concurrency} at a time.`);
+      log.info(`Taking jobs of pool ${flags.pool}, ${flags.concurrency} at a time.`);
     },
     Math.max(drainMs, INGESTION_STOP_MS),
   );
@@ -36,29 +36,30 @@ async function takeJobs(flags: Flags): Promise<void> {
 
 export async function openWorker(
   store: Store,
-  { roots, leaseMs }: Environment,
+  { roots, watches, observeEveryMs, leaseMs }: Environment,
   { pool, concurrency, memory, engine, timeLimit, querySlots, queryTimeLimit, ...slots }: Flags,
   lifetime: Lifetime,
   drainMs = 0,
 ): Promise<void> {
-  const { jobProgram, queryProgram, ingestionProgram } = installation;
   const worker = await startWorker({
     store,
     roots,
+    watches,
+    observeEveryMs,
     pool,
     concurrency,
     memoryBytes: memory,
     engine,
     timeLimitSeconds: timeLimit,
     leaseMs,
-    checkupEveryMs: wholeNumberIn('LAKETENDER_CHECKUP_MINUTES', { fallback: 360, min: 0 }) * 60_000,
-    jobProgram,
+    fullCheckEveryMs: wholeNumberIn('LAKETENDER_CHECKUP_MINUTES', { fallback: 360, min: 0 }) * 60_000,
+    program: installation.taskProgram,
     querySlots: querySlots ?? (pool === DEFAULT_POOL ? 2 : 0),
     querySeconds: queryTimeLimit,
-    queryProgram,
+
     ingestionSlots: slots.ingestionSlots,
     refreshSlots: slots.refreshSlots,
-    ingestionProgram,
+
     log,
   });
   // Only SIGTERM lets running jobs finish. Someone who presses Ctrl-C is waiting for the exit.

@@ -4,7 +4,7 @@ import type { Batch } from '@laketender/engine/write/batch';
 import { SourceError } from '@laketender/sources/source-error';
 import type { Decoded, Decoder, Entry } from '@laketender/sources/stream';
 import type { TypedColumn } from '@laketender/table-format/record/change';
-import type { Link } from './run-ingestion.ts';
+import type { Link } from './link.ts';
 
 const DEAD_LETTERS_PER_BATCH = 500;
 /**

@@ -1,4 +1,4 @@
-import type { IngestionAnswer, IngestionOrder, IngestionReport } from '@laketender/contracts/ingestion-work';
+import type { IngestionOrder } from '@laketender/contracts/ingestion-work';
 import type { Comparison } from '@laketender/contracts/ingestions';
 import { TableWriter } from '@laketender/engine/write/table-writer';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
@@ -7,17 +7,9 @@ import type { Stream } from '@laketender/sources/stream';
 import type { TypedColumn } from '@laketender/table-format/record/change';
 import { parseColumnType, positionOfColumn } from '@laketender/table-format/record/column-types';
 import { Intake } from './intake.ts';
+import type { Link } from './link.ts';
 import { targetOf } from './target.ts';
 import { Throughput } from './throughput.ts';
-
-export interface Link {
-  /** Sends a report to the worker, and resolves once the worker has stored it. */
-  report(report: IngestionReport): Promise<IngestionAnswer>;
-  /** Stops reading from the source. The next run reads again what was not committed. */
-  stopping: AbortSignal;
-  /** Also aborts a commit in progress. */
-  aborting: AbortSignal;
-}
 
 /** The ingestion's state, which each commit stores. */
 interface Checkpoint {

@@ -5,8 +5,8 @@ import { IS_LONG } from '../../../../testing/proof/form.ts';
 import { busyTable } from '../../../../testing/service/busy-table.ts';
 import { Client, NO_LOCK } from '../../../../testing/service/client.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';
-import { eventually, Program } from '../../../../testing/service/program.ts';
 import { freePort } from '../../../../testing/service/free-port.ts';
+import { eventually, Program } from '../../../../testing/service/program.ts';
 
 const service = Deployment.forThisFile();
 
@@ -30,7 +30,7 @@ it("keeps a job for its pool's worker, even when Redis is flushed meanwhile", as
   expect(await worker.signal('SIGTERM')).toBe(0);
 });
 
-it('takes jobs and finishes running ones while Redis is down, and starts the others when it is back', async () => {
+it('runs jobs and queries while Redis is down, and uses it again when it is back', async () => {
   const running = await busyTable(service);
   await service.servers!.killRedis();
   await eventually(async () => {
@@ -41,8 +41,12 @@ it('takes jobs and finishes running ones while Redis is down, and starts the oth
   running.release();
   expect(await service.api.finished(running.job)).toMatchObject({ state: 'succeeded', attempts: 1 });
 
-  await service.servers!.restartRedis();
   expect(await service.api.finished(job)).toMatchObject({ state: 'succeeded', attempts: 1 });
+  expect((await service.api.send('POST', '/query', { sql: 'SELECT 1' })).status).toBe(200);
+
+  await service.servers!.restartRedis();
+  await service.worker.prints(/Redis is back/);
+  expect(await service.api.finished(await submit())).toMatchObject({ state: 'succeeded', attempts: 1 });
 });
 
 it('carries on after PostgreSQL restarts under a running job', async () => {
@@ -52,28 +56,31 @@ it('carries on after PostgreSQL restarts under a running job', async () => {
   expect(await answer.json()).toMatchObject({ status: 503, detail: 'Cannot reach PostgreSQL.' });
   const listed = await service.api.send('GET', '/tables');
   expect(listed.body).toMatchObject({ status: 503, detail: expect.stringContaining('PostgreSQL') });
-  await service.worker.prints(/Cannot record the progress/);
+  await service.worker.prints(/Cannot renew the lease of the job/);
   await service.servers!.restartPostgres();
   release();
   expect(await service.api.finished(job)).toMatchObject({ state: 'succeeded' });
 });
 
 it.runIf(IS_LONG).each([
-  ['redis', 'Redis'],
-  ['postgres', 'PostgreSQL'],
-] as const)('refuses queries with a 503 while %s is frozen, and carries on after', async (server, name) => {
-  const ask = () => service.api.send('POST', '/query', { sql: 'SELECT 1' });
-  await eventually(async () => expect((await ask()).status).toBe(200));
-  await service.servers!.whileFrozen(server, async () => {
-    const [readiness, query] = await Promise.all([fetch(`${service.api.url}/readyz`), ask()]);
-    expect(await readiness.json()).toMatchObject({ status: 503, detail: expect.stringContaining(name) });
-    expect(query.body).toMatchObject({ status: 503, detail: expect.stringContaining(name) });
-    expect((await fetch(`${service.api.url}/healthz`)).status).toBe(200);
-  });
-  await eventually(async () => expect((await fetch(`${service.api.url}/readyz`)).status).toBe(200));
-  await eventually(async () => expect((await ask()).status).toBe(200));
-  expect(await service.api.finished(await submit())).toMatchObject({ state: 'succeeded' });
-});
+  ['redis', 'Redis', { rows: [[1]] }],
+  ['postgres', 'PostgreSQL', { status: 503, detail: expect.stringContaining('PostgreSQL') }],
+] as const)(
+  'is not ready while %s is frozen, answers a query if it can, and carries on after',
+  async (server, name, answer) => {
+    const ask = () => service.api.send('POST', '/query', { sql: 'SELECT 1' });
+    await eventually(async () => expect((await ask()).status).toBe(200));
+    await service.servers!.whileFrozen(server, async () => {
+      const [readiness, query] = await Promise.all([fetch(`${service.api.url}/readyz`), ask()]);
+      expect(await readiness.json()).toMatchObject({ status: 503, detail: expect.stringContaining(name) });
+      expect(query.body).toMatchObject(answer);
+      expect((await fetch(`${service.api.url}/healthz`)).status).toBe(200);
+    });
+    await eventually(async () => expect((await fetch(`${service.api.url}/readyz`)).status).toBe(200));
+    await eventually(async () => expect((await ask()).status).toBe(200));
+    expect(await service.api.finished(await submit())).toMatchObject({ state: 'succeeded' });
+  },
+);
 
 it('logs a failed job as an error', async () => {
   const path = service.copyOf('v6_mor_no_mdt');

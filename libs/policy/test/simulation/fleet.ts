@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { factsOf } from '@laketender/api/observer/facts';
+import { factsOf } from '@laketender/observer/facts';
 import { TableWatch } from '@laketender/services/observation/table-watch';
 import { openStorage } from '@laketender/storage/open-storage';
 import { openTable } from '@laketender/table-format/table/hudi-table';

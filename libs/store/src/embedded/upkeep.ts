@@ -1,5 +1,5 @@
 import type { PGlite } from '@electric-sql/pglite';
-import { repeat, type Loop } from '../loop.ts';
+import { repeat, type Loop } from '@laketender/common/repeat';
 import type { Multiplexer } from './multiplexer.ts';
 
 const ANSWERS_EVERY_MS = 1000;

@@ -1,13 +1,16 @@
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { SILENT as log } from '../../../../testing/service/logger.ts';
 import { eventually } from '../../../../testing/service/program.ts';
 import { Servers } from '../../../../testing/service/servers.ts';
-import { Database } from '../../src/database.ts';
-import { describeOutage } from '../../src/outage.ts';
+import { Database } from '../../src/connection/database.ts';
+import { describeOutage } from '../../src/connection/outage.ts';
+import { RedisConnection } from '../../src/connection/redis-connection.ts';
 import { Store } from '../../src/store.ts';
+import { Queues } from '../../src/tasks/queues.ts';
 
 const migrationsFolder = fileURLToPath(new URL('../../../../prisma/migrations', import.meta.url));
-const log = () => undefined;
+
 let servers: Servers;
 let store: Store;
 
@@ -27,7 +30,11 @@ const outageOf = (call: Promise<unknown>) => call.then(() => 'none', describeOut
 const allAnswer = () => eventually(async () => expect(await store.unreachable()).toEqual([]));
 
 it('names a frozen Redis, and gives up on a call to it', async () => {
-  const announce = () => store.queues.announce('default', [{ id: crypto.randomUUID(), attempts: 0 }]);
+  const redis = await RedisConnection.open(servers.env.REDIS_URL, { timeoutMs: 2000 }, log);
+  const queues = await Queues.connect(undefined, redis, log);
+  onTestFinished(() => queues.close());
+  const announce = () =>
+    queues.send([{ kind: 'job', subject: crypto.randomUUID(), target: 'default', delayMs: 0 }]);
   await eventually(announce);
   await servers.whileFrozen('redis', async () => {
     const [unreachable, outage] = await Promise.all([store.unreachable(), outageOf(announce())]);
@@ -44,7 +51,7 @@ it('names a frozen PostgreSQL, and gives up on open connections, new ones and tr
     const calls = [
       store.db.table.count(),
       store.now(),
-      store.db.$transaction((tx) => tx.table.count()),
+      store.transaction((tx) => tx.db.table.count()),
       // More than the pool has connections.
       ...Array.from({ length: 12 }, () => store.db.job.count()),
     ];

@@ -1,0 +1,42 @@
+import type { RefreshOrder } from '@laketender/contracts/derived-work';
+import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/work';
+import type { OrderHandler, WorkerLink } from '../process/order-handler.ts';
+import { hasGrown, mayLeaveTraces, tellsOfTraces } from './fitness.ts';
+import { runCheckup } from './run-checkup.ts';
+import { runOrder } from './run-order.ts';
+import { runRefresh } from './run-refresh.ts';
+
+const ORPHAN_GRACE_MS = 3000;
+
+export const jobOrders: OrderHandler<'job'> = {
+  title: 'job',
+  orphanGraceMs: ORPHAN_GRACE_MS,
+  run: (order, link) => runWatched(runOrder, order, link),
+};
+
+export const refreshOrders: OrderHandler<'refresh'> = {
+  title: 'refresh',
+  orphanGraceMs: ORPHAN_GRACE_MS,
+  run: (order, link) => runWatched(runRefresh, order, link),
+};
+
+export const fullCheckOrders: OrderHandler<'full-check'> = {
+  title: 'checkup',
+  orphanGraceMs: ORPHAN_GRACE_MS,
+  // A full check lowers the priority of its process for good.
+  run: async (order, { stopping }) => ({ result: await runCheckup(order, stopping), isReusable: false }),
+};
+
+/** Runs an order that writes to a table, and works out whether its process may take another. */
+async function runWatched<Order extends WorkOrder | RefreshOrder>(
+  run: (order: Order, signal: AbortSignal, onProgress: (text: string) => void) => Promise<AttemptOutcome>,
+  order: Order,
+  { stopping, progress }: WorkerLink<'job' | 'refresh'>,
+): Promise<{ result: AttemptOutcome; isReusable: boolean }> {
+  let hasTraces = false;
+  const result = await run(order, stopping, (text) => {
+    hasTraces ||= tellsOfTraces(text);
+    progress(text);
+  });
+  return { result, isReusable: !hasTraces && !mayLeaveTraces(order, result) && !hasGrown(order) };
+}

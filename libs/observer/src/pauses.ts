@@ -1,0 +1,21 @@
+import type { ClaimedObservation } from '@laketender/store/repositories/observation-repository';
+
+/**
+ * Between observations, an idle table waits a tenth of the time for which it has been idle, and at most ten times as
+ * long as a busy table.
+ */
+const IDLE_SHARE = 0.1;
+const MAX_PAUSES = 10;
+
+export function pauseAfter(idleMs: number, everyMs: number): number {
+  return Math.min(Math.max(idleMs * IDLE_SHARE, everyMs), everyMs * MAX_PAUSES);
+}
+
+/** When to observe a table next, after an observation that found no change. */
+export function nextAfterIdle(
+  { startedAt, changedAt, streamPauseMs, maxPauseMs }: ClaimedObservation,
+  everyMs: number,
+): Date {
+  const pauseMs = streamPauseMs ?? pauseAfter(startedAt.getTime() - changedAt.getTime(), everyMs);
+  return new Date(startedAt.getTime() + Math.min(pauseMs, maxPauseMs ?? Infinity));
+}

@@ -1,0 +1,54 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { startEmbeddedDatabase } from '@laketender/store/embedded/embedded-database';
+import type { Prisma } from '@laketender/store/models';
+import { Store } from '@laketender/store/store';
+import { putEmptyDatabaseIn } from './empty-database.ts';
+import { SILENT } from './logger.ts';
+
+const pathOf = (name: string): string => fileURLToPath(new URL(`../../${name}`, import.meta.url));
+
+/** A migrated database with no server around it, so that nothing changes but by the test. */
+export async function openEmbeddedStore(): Promise<{ store: Store; close: () => Promise<void> }> {
+  const folder = mkdtempSync(join(tmpdir(), 'laketender-store-'));
+  await putEmptyDatabaseIn(join(folder, 'data'));
+  const database = await startEmbeddedDatabase(pathOf('dist/database-process.js'), join(folder, 'data'));
+  const migrationsFolder = pathOf('prisma/migrations');
+  const store = await Store.open({ databaseUrl: database.url, migrationsFolder, log: SILENT });
+  const close = async (): Promise<void> => {
+    await store.close();
+    await database.stop();
+    rmSync(folder, { recursive: true, force: true });
+  };
+  return { store, close };
+}
+
+export async function addTable(
+  { db }: Store,
+  { observation = {}, schedule = {}, ...settings } = {},
+): Promise<string> {
+  const name = crypto.randomUUID();
+  const { id } = await db.table.create({
+    data: {
+      name,
+      path: `/${name}`,
+      profile: 'olap',
+      pool: 'default',
+      writer: {},
+      ...settings,
+      observation: { create: { summary: {}, observedAt: new Date(), ...observation } },
+      schedule: { create: schedule },
+    },
+  });
+  return id;
+}
+
+export async function addJob(
+  { db }: Store,
+  columns: Pick<Prisma.JobCreateManyInput, 'tableId' | 'service'> & Partial<Prisma.JobCreateManyInput>,
+): Promise<string> {
+  const data = { dryRun: false, request: {}, pool: 'default', requestedBy: 'a test', reason: 'Because.' };
+  return (await db.job.create({ data: { ...data, state: 'succeeded', ...columns } })).id;
+}
