@@ -67,7 +67,7 @@ interface LockFile<Field> {
 }
 
 /** How Hudi's writers take the lock. */
-export interface WriterLocking<Spec> {
+interface WriterLocking<Spec> {
   /** The settings that make a writer take this lock, `hoodie.write.lock.provider` first. */
   settings(spec: Spec, writer: { isFlink: boolean }): Record<string, string>;
   /** What else a writer needs, such as a release of Hudi. */

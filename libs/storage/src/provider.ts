@@ -28,7 +28,7 @@ export interface StorageProvider {
   failureDomainOf(location: string): string | undefined;
 }
 
-export type FileBasedLock = 'filesystem' | 'storage';
+type FileBasedLock = 'filesystem' | 'storage';
 
 export interface StorageOptions {
   /** Credentials by the provider's own field names. Without them, it takes those of the environment. */
@@ -36,7 +36,7 @@ export interface StorageOptions {
 }
 
 /** How Spark and the table's writers reach a storage, which they do through Hadoop. */
-export interface HadoopAccess {
+interface HadoopAccess {
   /** The URL under which Hadoop opens a location or a file. */
   urlOf(location: string): string;
   /** The usual ways in which a writer spells a location, once Hudi has replaced any alias of its scheme. */

@@ -115,7 +115,7 @@ export class KafkaTopic implements Topic {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.leaders.close(), this.client.close(true)]);
+    await Promise.all([this.leaders.close(), Promise.resolve(this.client.close(true))]);
   }
 
   /**

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import xxhash from 'xxhash-wasm';
 
 /** The seed of each of Hudi's XXH64 hashes. */
-export const HASH_SEED = 0xffffffffdabadaban;
+const HASH_SEED = 0xffffffffdabadaban;
 
 /** The key of the record in `files` that lists the partitions. */
 export const ALL_PARTITIONS_KEY = '__all_partitions__';
