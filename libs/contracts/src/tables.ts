@@ -12,8 +12,6 @@ import { writerEvidenceSchema, writerSchema } from './writers.ts';
 export const DEFAULT_POOL = 'default';
 export const poolNameSchema = slugSchema;
 
-export type Lock = z.infer<typeof lockSchema>;
-
 export const tableNameSchema = line(200);
 
 export const MAX_TAGS = 32;

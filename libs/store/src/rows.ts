@@ -1,9 +1,9 @@
 import { newJobSchema } from '@laketender/contracts/job-requests';
 import { jobResultSchema, type Job } from '@laketender/contracts/jobs';
 import { tablePolicySchema, type TablePolicy } from '@laketender/contracts/profiles';
-import type { Lock, Table } from '@laketender/contracts/tables';
+import type { Table } from '@laketender/contracts/tables';
 import { writerSchema } from '@laketender/contracts/writers';
-import { lockSchema } from '@laketender/locks/lock-spec';
+import { lockSchema, type LockSpec } from '@laketender/locks/lock-spec';
 import { Prisma, type Job as JobRow, type Table as TableRow } from './generated/client.ts';
 
 export type { TableRow };
@@ -61,7 +61,7 @@ function codeOfState({ state, reason }: Pick<JobRow, 'state' | 'reason'>): Job['
 }
 
 /** Converts a lock for its JSON column, where Prisma needs `DbNull` to store SQL's NULL. */
-export function lockColumn(lock: Lock | null | undefined): Lock | typeof Prisma.DbNull | undefined {
+export function lockColumn(lock: LockSpec | null | undefined): LockSpec | typeof Prisma.DbNull | undefined {
   return lock === null ? Prisma.DbNull : lock;
 }
 

@@ -1,4 +1,4 @@
-import type { Lock } from '@laketender/contracts/tables';
+import type { LockSpec } from '@laketender/locks/lock-spec';
 import { storageProviderOf } from '@laketender/storage/location';
 import type { Store } from '@laketender/store/store';
 import { ConflictException } from '@nestjs/common';
@@ -12,7 +12,7 @@ export const TABLE_TYPES = {
   COPY_ON_WRITE: 'COPY_ON_WRITE',
 } as const;
 
-export function usualLockOf(path: string): Lock {
+export function usualLockOf(path: string): LockSpec {
   return { provider: storageProviderOf(path).locks[0] };
 }
 

@@ -4,7 +4,7 @@ import { messageOf } from '@laketender/common/errors';
 import { Watches } from '@laketender/observer/watches';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
 import { TableRoots } from '@laketender/security/table-roots';
-import { normalizeLocation } from '@laketender/storage/location';
+import { normalizeLocation, storageProviderOf } from '@laketender/storage/location';
 import type { StoreOptions } from '@laketender/store/store';
 import { readRedisSettings } from './redis-settings.ts';
 import { listIn, SettingError, wholeNumberIn } from './variables.ts';
@@ -70,7 +70,7 @@ function tableRoots(): string[] | undefined {
 
 function tableRoot(entry: string): string {
   const root = normalizeLocation(entry);
-  if (!isAbsolute(root)) return root;
+  if (!storageProviderOf(root).isLocal) return root;
   const isRelative = !isAbsolute(entry) && !entry.startsWith('file:/');
   if (isRelative || statSync(root, { throwIfNoEntry: false })?.isDirectory() === false) {
     throw new Error(`${entry} is not the absolute path of a folder, or an S3 URL.`);

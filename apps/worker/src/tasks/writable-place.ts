@@ -1,6 +1,6 @@
 import { LaketenderError } from '@laketender/common/errors';
-import type { Lock } from '@laketender/contracts/tables';
 import type { Writer } from '@laketender/contracts/writers';
+import type { LockSpec } from '@laketender/locks/lock-spec';
 import type { TableRoots } from '@laketender/security/table-roots';
 import { toTableSettings, type TableRow } from '@laketender/store/rows';
 
@@ -11,7 +11,7 @@ import { toTableSettings, type TableRow } from '@laketender/store/rows';
 export async function writablePlaceOf(
   table: Pick<TableRow, 'path' | 'lock' | 'writer' | 'pool' | 'name'>,
   roots: TableRoots,
-): Promise<{ path: string; lock: Lock; writer: Writer }> {
+): Promise<{ path: string; lock: LockSpec; writer: Writer }> {
   const { lock, writer } = toTableSettings({ ...table, paused: false });
   if (!lock)
     throw new LaketenderError(`The table ${table.name} has no lock declared, so nothing may write to it.`);
