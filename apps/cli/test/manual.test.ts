@@ -1,3 +1,4 @@
+import { variablesPage } from '../../../testing/manual/variables-page.ts';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { expect, it } from 'vitest';
@@ -30,9 +31,23 @@ const linksOf = (page) =>
 it.each([
   ['commands.md', commandsPage],
   ['profile-settings.md', settingsPage],
+  ['variables.md', variablesPage],
 ])('has %s as the code gives it; `npm run docs` writes it anew', async (name, blocks) => {
   const path = join(ROOT, 'docs/reference', name);
   await expect(await pageOf(path, await blocks())).toMatchFileSnapshot(path);
+});
+
+it('lists every variable that the source names', () => {
+  const sources = ['apps', 'libs'].flatMap((parent) =>
+    readdirSync(join(ROOT, parent)).map((name) => join(ROOT, parent, name, 'src')),
+  );
+  const named = sources
+    .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
+    .filter((file) => file.endsWith('.ts') && !file.includes('generated'))
+    .flatMap((file) => readFileSync(file, 'utf8').match(/\bLAKETENDER_[A-Z_]*[A-Z]\b/g) ?? []);
+  const page = variablesPage().join();
+  expect(named).toContain('LAKETENDER_SPARK_CONF');
+  expect(named.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
 });
 
 it('links only to pages and headings that exist', () => {

@@ -103,8 +103,8 @@ const UNUSED_SERVERS = { DATABASE_URL: 'postgresql://db.invalid/db', REDIS_URL: 
 const WRONG_CALLS: [string[], NodeJS.ProcessEnv, string][] = [
   [['up', '--port', '80808'], {}, '0 to 65535'],
   [['up'], { LAKETENDER_TABLE_ROOTS: 'tables' }, 'LAKETENDER_TABLE_ROOTS: tables'],
-  [['api'], {}, 'Set DATABASE_URL'],
-  [['worker'], { DATABASE_URL: 'postgresql://127.0.0.1/db' }, 'Set REDIS_URL'],
+  [['api'], {}, 'DATABASE_URL must be a URL'],
+  [['worker'], { DATABASE_URL: 'postgresql://127.0.0.1/db' }, 'REDIS_URL must be a URL'],
   [['api'], UNUSED_SERVERS, 'Set LAKETENDER_TABLE_ROOTS'],
   [['worker'], UNUSED_SERVERS, 'Set LAKETENDER_TABLE_ROOTS'],
   [['api'], { ...UNUSED_SERVERS, LAKETENDER_REDIS_SENTINELS: 'a' }, 'must be HOST:PORT'],
@@ -112,6 +112,11 @@ const WRONG_CALLS: [string[], NodeJS.ProcessEnv, string][] = [
   [['up'], { LAKETENDER_TRUSTED_PROXIES: 'true' }, 'not an IP address'],
   [['up'], { LAKETENDER_OIDC_ISSUER: 'http://sso.example' }, 'https://'],
   [['up'], { LAKETENDER_SECRET_KEY: 'short' }, 'at least 16 characters'],
+  [
+    ['up'],
+    { LAKETENDER_LOG_LEVEL: 'loud', LAKETENDER_OBSERVE_SECONDS: '0' },
+    'and is "0".\nLAKETENDER_LOG_LEVEL must be one of',
+  ],
   [['worker', '--pool', 'a:b'], {}, '--pool must be'],
 ];
 

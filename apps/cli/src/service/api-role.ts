@@ -1,26 +1,25 @@
 import { resolve } from 'node:path';
 import { createApi, type Api } from '@laketender/api/api';
 import { checkCanListen } from '@laketender/api/http/listening';
-import type { SecurityOptions } from '@laketender/api/security-options';
 import type { Store } from '@laketender/store/store';
+import { readApiSettings, type ApiSettings } from './api-settings.ts';
 import { keptAdminToken } from './data-folder.ts';
-import { readEnvironment, serverUrls, type Environment } from './environment.ts';
+import { readEnvironment, readServers, type Environment } from './environment.ts';
 import type { ListenFlags } from './flags.ts';
-import { retentionOptions } from './fleet.ts';
 import { installation } from './installation.ts';
 import { runUntilStopped, type Lifetime } from './lifetime.ts';
 import { log, logAsJson, logsAsJson } from './log.ts';
 import { openStore } from './open-store.ts';
-import { takeSecretKeys } from './secret-key.ts';
-import { readSecuritySettings } from './security-settings.ts';
 
 export function runApi(flags: ListenFlags): Promise<void> {
   return logAsJson('api', async () => {
-    const storeOptions = { ...serverUrls(), secretKeys: takeSecretKeys() };
-    const settings = { ...readEnvironment(), security: readSecuritySettings() };
+    const servers = readServers();
+    const environment = readEnvironment();
+    const settings = readApiSettings(undefined);
     await checkCanListen(flags.host, flags.port);
     await runUntilStopped(async (lifetime) => {
-      const { serve } = await openApi(await openStore(storeOptions, lifetime), settings, flags, lifetime);
+      const store = await openStore(servers, environment, lifetime);
+      const { serve } = await openApi(store, environment, settings, flags, lifetime);
       await serve();
     });
   });
@@ -29,30 +28,21 @@ export function runApi(flags: ListenFlags): Promise<void> {
 /** Builds the API. `serve` then listens, and prints where to sign in. */
 export async function openApi(
   store: Store,
-  {
-    roots,
-    outbound,
-    security,
-    watches,
-    observeEveryMs,
-    projectionsFolder,
-  }: Environment & { security: SecurityOptions },
+  { roots, outbound, watches, observeEveryMs }: Environment,
+  { adminToken: givenToken, ...settings }: ApiSettings,
   { host, port, dataDir }: ListenFlags,
   lifetime: Lifetime,
 ): Promise<{ api: Api; serve: () => Promise<void> }> {
-  const givenToken = process.env.LAKETENDER_ADMIN_TOKEN?.trim();
-  const adminToken = givenToken || (await keptAdminToken(resolve(dataDir)));
+  const adminToken = givenToken ?? (await keptAdminToken(resolve(dataDir)));
   const { dashboardFolder, version } = installation;
   const api = await createApi({
+    ...settings,
     store,
     roots,
     outbound,
-    security,
-    adminToken,
     watches,
     observeEveryMs,
-    projectionsFolder,
-    retention: retentionOptions(),
+    adminToken,
     dashboardFolder,
     version,
     log,

@@ -3,8 +3,8 @@ import { access, constants, mkdir, readFile, rename, rm, writeFile } from 'node:
 import { join } from 'node:path';
 import { syncToDisk } from '@laketender/store/embedded/sync-to-disk';
 import { UnreadableSecretError } from '@laketender/store/encryption/keyring';
-import { parseSecretKeys } from './secret-key.ts';
-import { SettingError } from './variables.ts';
+import { SettingError } from './setting-error.ts';
+import { secretKeys } from './variable-types.ts';
 
 export async function createDataFolder(folder: string): Promise<void> {
   try {
@@ -32,7 +32,9 @@ export async function withKeptSecretKeys<T>(
   const [name, fresh] = ['secret-key', randomBytes(32).toString('hex')];
   const file = join(folder, name);
   const kept = await keptSecret(folder, name, fresh);
-  return open(parseSecretKeys(kept, file)).catch(async (error: Error) => {
+  const { data: keys, error } = secretKeys.safeParse(kept);
+  if (error) throw new SettingError(`${file}: ${error.issues[0]?.message}`);
+  return open(keys).catch(async (error: Error) => {
     if (kept !== fresh || !(error.cause instanceof UnreadableSecretError)) throw error;
     await rm(file);
     throw new SettingError(

@@ -4,6 +4,7 @@ import { DEFAULT_POOL } from '@laketender/contracts/tables';
 import { startEmbeddedDatabase } from '@laketender/store/embedded/embedded-database';
 import type { Store } from '@laketender/store/store';
 import { openApi } from './api-role.ts';
+import { readApiSettings } from './api-settings.ts';
 import { createDataFolder, withKeptSecretKeys } from './data-folder.ts';
 import { setUpDemo } from './demo.ts';
 import { setUpDemoChain } from './demo-chain.ts';
@@ -13,17 +14,17 @@ import { installation } from './installation.ts';
 import { runUntilStopped } from './lifetime.ts';
 import { log } from './log.ts';
 import { openStore } from './open-store.ts';
-import { takeSecretKeys } from './secret-key.ts';
-import { readSecuritySettings } from './security-settings.ts';
-import { isLoopback } from './variables.ts';
+import { isLoopback } from './variable-types.ts';
+import { readVariables } from './variables.ts';
 import { INGESTION_STOP_MS, openWorker } from './worker-role.ts';
 
 /** Runs the database, the API and a worker of the default pool. */
 export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: boolean }): Promise<void> {
   const dataFolder = resolve(flags.dataDir);
   const environment = readEnvironment({ dataFolder, onLoopback: isLoopback(flags.host) });
-  const security = readSecuritySettings();
-  const givenKeys = takeSecretKeys();
+  const apiSettings = readApiSettings(dataFolder);
+  const workerVariables = readVariables('worker');
+  const givenKeys = environment.secretKeys;
   await checkCanListen(flags.host, flags.port);
   await createDataFolder(dataFolder);
 
@@ -34,15 +35,15 @@ export async function runEmbedded(flags: ListenFlags & WorkFlags & { demo?: bool
     void database.ended.then(() => lifetime.fail(new Error('The embedded database stopped unexpectedly.')));
 
     const open = (secretKeys: string[]): Promise<Store> =>
-      openStore({ databaseUrl: database.url, secretKeys }, lifetime);
+      openStore({ databaseUrl: database.url }, { ...environment, secretKeys }, lifetime);
     const store = await (givenKeys.length > 0 ? open(givenKeys) : withKeptSecretKeys(dataFolder, open));
     // This process holds the folder's lock, so any lease was left by a process that died.
     await store.recoverAll();
 
-    const { api, serve } = await openApi(store, { ...environment, security }, flags, lifetime);
+    const { api, serve } = await openApi(store, environment, apiSettings, flags, lifetime);
     if (flags.demo) await setUpDemo(api, dataFolder);
     await serve();
-    await openWorker(store, environment, { ...flags, pool: DEFAULT_POOL }, lifetime);
+    await openWorker(store, environment, workerVariables, { ...flags, pool: DEFAULT_POOL }, lifetime);
     if (!flags.demo) return;
     const stopping = new AbortController();
     lifetime.defer(() => Promise.resolve(stopping.abort()));

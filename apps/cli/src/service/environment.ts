@@ -1,94 +1,79 @@
-import { statSync } from 'node:fs';
-import { isAbsolute, join } from 'node:path';
 import { messageOf } from '@laketender/common/errors';
 import { Watches } from '@laketender/observer/watches';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
 import { TableRoots } from '@laketender/security/table-roots';
-import { normalizeLocation, storageProviderOf } from '@laketender/storage/location';
 import type { StoreOptions } from '@laketender/store/store';
-import { readRedisSettings } from './redis-settings.ts';
-import { listIn, SettingError, wholeNumberIn } from './variables.ts';
+import { log } from './log.ts';
+import { SettingError } from './setting-error.ts';
+import { certificatesIn } from './variable-types.ts';
+import { readVariables } from './variables.ts';
 
+/** What the API and the worker both take from the environment. */
 export interface Environment {
   roots: TableRoots;
   outbound: OutboundHosts;
   watches: Watches;
   observeEveryMs: number;
-  leaseMs: number;
-  projectionsFolder: string | undefined;
+  secretKeys: string[];
+  discardsUnreadableSecrets: boolean;
+  databaseTimeoutMs: number | undefined;
 }
 
-/**
- * Reads the variables that every role shares. Only `up` has a data folder, and may do without table roots.
- */
+/** Only `up`, which passes `embedded`, may do without table roots. */
 export function readEnvironment(embedded?: { dataFolder: string; onLoopback: boolean }): Environment {
-  const given = tableRoots();
-  if (!given && !embedded) {
+  const variables = readVariables('service');
+  // No child process may inherit the keys.
+  delete process.env.LAKETENDER_SECRET_KEY;
+  log.level = variables.LAKETENDER_LOG_LEVEL ?? log.level;
+
+  if (!variables.LAKETENDER_TABLE_ROOTS && !embedded)
     throw new SettingError(
       'Set LAKETENDER_TABLE_ROOTS to the folders and S3 prefixes that hold your tables and their locks.',
     );
-  }
-  const roots = given ?? (embedded?.onLoopback ? undefined : []);
-  const outbound = outboundHosts();
-  const allowed = new TableRoots(roots && embedded ? [...roots, embedded.dataFolder] : roots, outbound);
+  const allowed = variables.LAKETENDER_TABLE_ROOTS ?? (embedded?.onLoopback ? undefined : []);
+  const outbound = variables.LAKETENDER_OUTBOUND_HOSTS ?? new OutboundHosts(undefined);
+  const roots = new TableRoots(allowed && embedded ? [...allowed, embedded.dataFolder] : allowed, outbound);
+  const databaseSeconds = variables.LAKETENDER_DATABASE_TIMEOUT_SECONDS;
   return {
-    roots: allowed,
-    watches: new Watches(allowed, {
-      timeoutMs: wholeNumberIn('LAKETENDER_OBSERVE_LIMIT_SECONDS', { fallback: 60, min: 1 }) * 1000,
-      cacheBytes: wholeNumberIn('LAKETENDER_OBSERVE_CACHE_MIB', { fallback: 96, min: 1 }) * 2 ** 20,
-    }),
+    roots,
     outbound,
-    observeEveryMs: wholeNumberIn('LAKETENDER_OBSERVE_SECONDS', { fallback: 30, min: 1 }) * 1000,
-    leaseMs: wholeNumberIn('LAKETENDER_LEASE_SECONDS', { fallback: 30, min: 3 }) * 1000,
-    projectionsFolder:
-      process.env.LAKETENDER_PROJECTIONS_FOLDER?.replace(/\/+$/, '') ||
-      (embedded && join(embedded.dataFolder, 'projections')),
+    watches: new Watches(roots, {
+      timeoutMs: variables.LAKETENDER_OBSERVE_LIMIT_SECONDS * 1000,
+      cacheBytes: variables.LAKETENDER_OBSERVE_CACHE_MIB * 2 ** 20,
+    }),
+    observeEveryMs: variables.LAKETENDER_OBSERVE_SECONDS * 1000,
+    secretKeys: variables.LAKETENDER_SECRET_KEY ?? [],
+    discardsUnreadableSecrets: variables.LAKETENDER_DISCARD_UNREADABLE_SECRETS === 'true',
+    databaseTimeoutMs: databaseSeconds && databaseSeconds * 1000,
   };
 }
 
-export function serverUrls(): Pick<StoreOptions, 'databaseUrl' | 'redisUrl' | 'redisSettings'> {
-  const urls = {
-    databaseUrl: url('DATABASE_URL', /^postgres(ql)?:\/\//, 'postgresql://host:5432/laketender'),
-    redisUrl: url('REDIS_URL', /^rediss?:\/\//, 'redis://host:6379'),
+export type Servers = Pick<StoreOptions, 'databaseUrl' | 'redisUrl' | 'redisSettings'>;
+
+export function readServers(): Servers {
+  const variables = readVariables('servers');
+  const { REDIS_URL: redisUrl, LAKETENDER_REDIS_CA_FILE: caFile } = variables;
+  const { LAKETENDER_REDIS_SENTINELS: sentinels = [], LAKETENDER_REDIS_CLUSTER_NODES: clusterNodes = [] } =
+    variables;
+  if (sentinels.length > 0 && clusterNodes.length > 0)
+    throw new SettingError('Set LAKETENDER_REDIS_SENTINELS or LAKETENDER_REDIS_CLUSTER_NODES, not both.');
+  const redisSettings = {
+    timeoutMs: variables.LAKETENDER_REDIS_TIMEOUT_SECONDS * 1000,
+    ca: caFile && certificatesFor(redisUrl, caFile),
+    sentinels: sentinels.length > 0 ? sentinels : undefined,
+    sentinelPassword: variables.LAKETENDER_REDIS_SENTINEL_PASSWORD,
+    clusterNodes,
   };
-  return { ...urls, redisSettings: readRedisSettings(urls.redisUrl) };
+  return { databaseUrl: variables.DATABASE_URL, redisUrl, redisSettings };
 }
 
-function tableRoots(): string[] | undefined {
-  const list = process.env.LAKETENDER_TABLE_ROOTS;
-  // An empty value allows no root, so that a template which came out blank does not open the whole disk.
-  if (list === undefined) return undefined;
-  const entries = list.split(',').map((entry) => entry.trim());
-  return entries.filter(Boolean).map((entry) => {
-    try {
-      return tableRoot(entry);
-    } catch (cause) {
-      throw new SettingError(`LAKETENDER_TABLE_ROOTS: ${messageOf(cause)}`, { cause });
-    }
-  });
-}
-
-function tableRoot(entry: string): string {
-  const root = normalizeLocation(entry);
-  if (!storageProviderOf(root).isLocal) return root;
-  const isRelative = !isAbsolute(entry) && !entry.startsWith('file:/');
-  if (isRelative || statSync(root, { throwIfNoEntry: false })?.isDirectory() === false) {
-    throw new Error(`${entry} is not the absolute path of a folder, or an S3 URL.`);
-  }
-  return root;
-}
-
-function outboundHosts(): OutboundHosts {
+function certificatesFor(url: string, file: string): string {
+  if (!url.startsWith('rediss:'))
+    throw new SettingError('LAKETENDER_REDIS_CA_FILE needs a REDIS_URL that starts with rediss://.');
   try {
-    return new OutboundHosts(listIn('LAKETENDER_OUTBOUND_HOSTS'));
+    return certificatesIn(file);
   } catch (cause) {
-    throw new SettingError(`LAKETENDER_OUTBOUND_HOSTS: ${messageOf(cause)}`, { cause });
+    const message = `LAKETENDER_REDIS_CA_FILE: cannot read a PEM certificate from ${file}: ${messageOf(cause)}`;
+    throw new SettingError(message, { cause });
   }
-}
-
-/** Reads a URL from a variable. The error never quotes the value, since it may hold a password. */
-function url(name: string, shape: RegExp, example: string): string {
-  const text = process.env[name];
-  if (text && shape.test(text)) return text;
-  throw new SettingError(`Set ${name} to a URL such as ${example}. \`laketender up\` needs no servers.`);
 }

@@ -1,26 +1,29 @@
 import { UnreadableSecretError } from '@laketender/store/encryption/keyring';
-import { Store, type StoreOptions } from '@laketender/store/store';
+import { Store } from '@laketender/store/store';
+import type { Environment, Servers } from './environment.ts';
 import { installation } from './installation.ts';
 import type { Lifetime } from './lifetime.ts';
 import { log } from './log.ts';
-import { SettingError, timeoutIn } from './variables.ts';
+import { SettingError } from './setting-error.ts';
 
 const WRONG_KEY_ADVICE =
   'No secret was changed. To rotate, give both keys as NEW,OLD. The key that `up` generates is the file secret-key ' +
   'in its data folder. If the key is lost, see docs/guides/encryption.md.';
 
 export async function openStore(
-  options: Omit<StoreOptions, 'databaseTimeoutMs' | 'migrationsFolder' | 'log'>,
+  servers: Servers,
+  { secretKeys, databaseTimeoutMs, discardsUnreadableSecrets }: Environment,
   lifetime: Lifetime,
 ): Promise<Store> {
   const store = await Store.open({
-    ...options,
-    databaseTimeoutMs: timeoutIn('LAKETENDER_DATABASE_TIMEOUT_SECONDS'),
+    ...servers,
+    secretKeys,
+    databaseTimeoutMs,
     migrationsFolder: installation.migrationsFolder,
     log,
   });
   lifetime.defer(() => store.close());
-  await encryptStoredSecrets(store);
+  await encryptStoredSecrets(store, discardsUnreadableSecrets);
   await store.purgeReplacedValues().catch((error: Error) => {
     log.warn(
       `Cannot clear replaced secrets out of the database's files until the next start: ${error.message}`,
@@ -29,8 +32,7 @@ export async function openStore(
   return store;
 }
 
-async function encryptStoredSecrets({ secrets }: Store): Promise<void> {
-  const discardUnreadable = process.env.LAKETENDER_DISCARD_UNREADABLE_SECRETS === 'true';
+async function encryptStoredSecrets({ secrets }: Store, discardUnreadable: boolean): Promise<void> {
   const { changed, discarded } = await secrets.reencrypt({ discardUnreadable }).catch((cause: unknown) => {
     if (!(cause instanceof UnreadableSecretError)) throw cause;
     throw new SettingError(`${cause.message} ${WRONG_KEY_ADVICE}`, { cause });

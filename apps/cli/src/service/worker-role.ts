@@ -1,14 +1,14 @@
 import { DEFAULT_POOL, poolNameSchema } from '@laketender/contracts/tables';
 import type { Store } from '@laketender/store/store';
 import { startWorker } from '@laketender/worker/worker';
-import { readEnvironment, serverUrls, type Environment } from './environment.ts';
+import { readEnvironment, readServers, type Environment } from './environment.ts';
 import type { WorkFlags } from './flags.ts';
 import { installation } from './installation.ts';
 import { runUntilStopped, type Lifetime } from './lifetime.ts';
 import { log, logAsJson } from './log.ts';
 import { openStore } from './open-store.ts';
-import { takeSecretKeys } from './secret-key.ts';
-import { SettingError, wholeNumberIn } from './variables.ts';
+import { SettingError } from './setting-error.ts';
+import { readVariables, type Variables } from './variables.ts';
 
 /** Added to the stop deadline, so that it falls after the worker has killed an ingestion that does not end. */
 export const INGESTION_STOP_MS = 10_000;
@@ -22,12 +22,14 @@ export function runWorker(flags: Flags): Promise<void> {
 async function takeJobs(flags: Flags): Promise<void> {
   const [issue] = poolNameSchema.safeParse(flags.pool).error?.issues ?? [];
   if (issue) throw new SettingError(`--pool ${issue.message}.`);
-  const storeOptions = { ...serverUrls(), secretKeys: takeSecretKeys() };
+  const servers = readServers();
   const environment = readEnvironment();
-  const drainMs = wholeNumberIn('LAKETENDER_DRAIN_SECONDS', { fallback: 90, min: 0 }) * 1000;
+  const variables = readVariables('worker');
+  const drainMs = variables.LAKETENDER_DRAIN_SECONDS * 1000;
   await runUntilStopped(
     async (lifetime) => {
-      await openWorker(await openStore(storeOptions, lifetime), environment, flags, lifetime, drainMs);
+      const store = await openStore(servers, environment, lifetime);
+      await openWorker(store, environment, variables, flags, lifetime, drainMs);
       log.info(`Taking jobs of pool ${flags.pool}, ${flags.concurrency} at a time.`);
     },
     Math.max(drainMs, INGESTION_STOP_MS),
@@ -36,7 +38,8 @@ async function takeJobs(flags: Flags): Promise<void> {
 
 export async function openWorker(
   store: Store,
-  { roots, watches, observeEveryMs, leaseMs }: Environment,
+  { roots, watches, observeEveryMs }: Environment,
+  variables: Variables<'worker'>,
   { pool, concurrency, memory, engine, timeLimit, querySlots, queryTimeLimit, ...slots }: Flags,
   lifetime: Lifetime,
   drainMs = 0,
@@ -51,8 +54,8 @@ export async function openWorker(
     memoryBytes: memory,
     engine,
     timeLimitSeconds: timeLimit,
-    leaseMs,
-    fullCheckEveryMs: wholeNumberIn('LAKETENDER_CHECKUP_MINUTES', { fallback: 360, min: 0 }) * 60_000,
+    leaseMs: variables.LAKETENDER_LEASE_SECONDS * 1000,
+    fullCheckEveryMs: variables.LAKETENDER_CHECKUP_MINUTES * 60_000,
     program: installation.taskProgram,
     querySlots: querySlots ?? (pool === DEFAULT_POOL ? 2 : 0),
     querySeconds: queryTimeLimit,

@@ -1,0 +1,4 @@
+/** A flag or variable that cannot be used. */
+export class SettingError extends Error {
+  readonly exitStatus = 2;
+}
