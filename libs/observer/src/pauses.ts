@@ -6,6 +6,7 @@ import type { ClaimedObservation } from '@laketender/store/repositories/observat
  */
 const IDLE_SHARE = 0.1;
 const MAX_PAUSES = 10;
+const WAKES_PER_INTERVAL = 4;
 
 export function pauseAfter(idleMs: number, everyMs: number): number {
   return Math.min(Math.max(idleMs * IDLE_SHARE, everyMs), everyMs * MAX_PAUSES);
@@ -17,5 +18,9 @@ export function nextAfterIdle(
   everyMs: number,
 ): Date {
   const pauseMs = streamPauseMs ?? pauseAfter(startedAt.getTime() - changedAt.getTime(), everyMs);
-  return new Date(startedAt.getTime() + Math.min(pauseMs, maxPauseMs ?? Infinity));
+  if (maxPauseMs !== null || pauseMs <= everyMs)
+    return new Date(startedAt.getTime() + Math.min(pauseMs, maxPauseMs ?? Infinity));
+  // Idle tables fall due together, so that their observer wakes only a few times in each interval.
+  const stepMs = everyMs / WAKES_PER_INTERVAL;
+  return new Date(Math.floor((startedAt.getTime() + pauseMs) / stepMs) * stepMs);
 }

@@ -2,7 +2,7 @@ import type { PGlite } from '@electric-sql/pglite';
 import { repeat, type Loop } from '@laketender/common/repeat';
 import type { Multiplexer } from './multiplexer.ts';
 
-const ANSWERS_EVERY_MS = 1000;
+const ANSWERS_EVERY_MS = 5000;
 const VACUUM_EVERY_MS = 60_000;
 const MAX_ANSWER_TABLE_BYTES = 2 ** 20;
 

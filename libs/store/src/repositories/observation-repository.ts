@@ -4,7 +4,7 @@ import type { Writer, WriterEvidence } from '@laketender/contracts/writers';
 import { Prisma, type TableObservation } from '../generated/client.ts';
 import { fromNow, NOW } from '../sql.ts';
 import { storable, storableJson } from '../storable.ts';
-import { observerOf } from '../tasks/observers.ts';
+import { IS_UNSERVED, isObservedBy } from '../tasks/observers.ts';
 import { Repository } from './repository.ts';
 import { DECIDE_NOW } from './schedule-repository.ts';
 
@@ -75,7 +75,8 @@ export class ObservationRepository extends Repository {
     everyMs,
     passiveProfile,
   }: ObservationClaim): Promise<ClaimedObservation[]> {
-    const isAvailable = Prisma.sql`"tableId" <> ALL (${except}::uuid[]) AND ${observerOf('schedule')} = ${observer}`;
+    const isOwn = observer ? isObservedBy(Prisma.sql`${observer}::uuid`) : IS_UNSERVED;
+    const isAvailable = Prisma.sql`"tableId" <> ALL (${except}::uuid[]) AND ${isOwn}`;
     return this.db.$queryRaw`
       WITH requested AS MATERIALIZED (
         SELECT "tableId" FROM table_schedules AS schedule WHERE "isObservationRequested" AND ${isAvailable}

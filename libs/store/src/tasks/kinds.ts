@@ -1,6 +1,6 @@
 import { Prisma } from '../generated/client.ts';
 import { fromNow, NOW } from '../sql.ts';
-import { observerOf, OBSERVERS } from './observers.ts';
+import { IS_UNSERVED, isObservedBy, OBSERVERS } from './observers.ts';
 
 const { sql } = Prisma;
 
@@ -48,17 +48,15 @@ function nowIfAny(rows: Prisma.Sql): Prisma.Sql {
 }
 
 /**
- * When the next observation by `observer` is due. Only the most overdue tables are considered, so that a backlog
- * does not make the query slow.
+ * When the next observation is due of a table for which `isOwn` holds. Only the first tables in line are considered, so
+ * that a large fleet does not make the query slow.
  */
-function nextObservationBy(observer: Prisma.Sql): Prisma.Sql {
-  return sql`(
-    SELECT min(at) FROM (
-      (SELECT "tableId", pool, ${NOW} AS at FROM table_schedules WHERE "isObservationRequested" LIMIT 1000)
-      UNION ALL
-      (SELECT "tableId", pool, "nextObservationAt" FROM table_schedules WHERE "nextObservationAt" <= ${fromNow(5000)}
-        ORDER BY "nextObservationAt" LIMIT 1000)
-    ) AS schedule WHERE ${observerOf('schedule')} = ${observer})`;
+function nextObservation(isOwn: Prisma.Sql): Prisma.Sql {
+  const first = (rows: Prisma.Sql): Prisma.Sql =>
+    sql`(SELECT "tableId", pool, "nextObservationAt" AS at FROM table_schedules ${rows} LIMIT 1000) AS schedule WHERE ${isOwn}`;
+  return sql`coalesce(
+    ${nowIfAny(first(sql`WHERE "isObservationRequested"`))},
+    (SELECT at FROM ${first(sql`ORDER BY "nextObservationAt"`)} ORDER BY at LIMIT 1))`;
 }
 
 export const TASK_KINDS = {
@@ -111,7 +109,7 @@ export const TASK_KINDS = {
     action: 'observe tables',
     queue: (workerId) => `_observer-${workerId}`,
     due: [
-      sql`SELECT id::text, NULL::uuid, id::text, ${nextObservationBy(sql`me.id::text`)} FROM ${OBSERVERS} AS me`,
+      sql`SELECT id::text, NULL::uuid, id::text, ${nextObservation(isObservedBy(sql`me.id`))} FROM ${OBSERVERS} AS me`,
     ],
   },
   recovery: {
@@ -127,7 +125,7 @@ export const TASK_KINDS = {
 
   'unserved-observation': singleton(
     'observe the tables of pools without a worker',
-    nextObservationBy(sql`''`),
+    nextObservation(IS_UNSERVED),
   ),
   scheduling: singleton(
     'schedule',

@@ -8,15 +8,16 @@ const SILENCE_MS = 8000;
 export const OBSERVERS = Prisma.sql`(SELECT id, pool FROM workers WHERE NOT draining AND "seenAt" > ${fromNow(-SILENCE_MS)})`;
 
 /**
- * The SQL for the id of the worker that observes the table in this row of `table_schedules`. It is '' if the table's
- * pool has no worker, and an API replica then observes the table.
+ * The SQL condition that a worker observes the table in the row named `schedule`, which has its `tableId` and `pool`.
  *
- * The choice is by rendezvous hashing. So one worker's cache serves each table, and a worker that comes or goes moves
- * only its own share of the tables.
+ * The choice among a pool's workers is by rendezvous hashing. So one worker's cache serves each table, and a worker
+ * that comes or goes moves only its own share of the tables.
  */
-export function observerOf(row: string): Prisma.Sql {
-  const schedule = Prisma.raw(row);
-  return Prisma.sql`coalesce((
-    SELECT id::text FROM ${OBSERVERS} AS worker WHERE worker.pool = ${schedule}.pool
-    ORDER BY uuid_hash_extended(${schedule}."tableId", uuid_hash(worker.id)) LIMIT 1), '')`;
+export function isObservedBy(workerId: Prisma.Sql): Prisma.Sql {
+  return Prisma.sql`${workerId} = (
+    SELECT id FROM ${OBSERVERS} AS worker WHERE worker.pool = schedule.pool
+    ORDER BY uuid_hash_extended(schedule."tableId", uuid_hash(worker.id)) LIMIT 1)`;
 }
+
+/** The SQL condition that the pool of that table has no worker, so that an API replica observes it. */
+export const IS_UNSERVED = Prisma.sql`schedule.pool NOT IN (SELECT pool FROM ${OBSERVERS} AS worker)`;
