@@ -6,7 +6,8 @@ import { openWritableStorage } from '@laketender/storage/open-storage';
 import { intercepted } from './stand-in-service.ts';
 import { scratchFolder } from './tables.ts';
 
-export const NO_LOCK = { lock: { provider: 'none' }, timezone: 'UTC' };
+/** No Hudi reader starts during a test, so a commit need not pause for one. */
+export const NO_LOCK = { lock: { provider: 'none' }, timezone: 'UTC', timing: { readerStartMs: 0 } };
 
 export const newPath = () => join(scratchFolder(), 'table');
 

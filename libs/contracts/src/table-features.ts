@@ -6,7 +6,9 @@
 export type ReleaseLine = '0.x' | '1.0' | '1.1';
 
 export interface TableFeatures {
-  /** The releases that introduced the version, and write it by default. No earlier release can write it. */
+  /** The Hudi release that introduced the version. No earlier release can write it. */
+  firstRelease: string;
+  /** The line of `firstRelease`, and so the oldest merge code that the table's writers can run. */
   release: ReleaseLine;
   properties: PropertyFeatures;
   timeline: TimelineFeatures;
@@ -127,11 +129,11 @@ interface ColumnFeatures {
 }
 
 interface WriterFeatures {
-  /** The version's `release` has `hoodie.write.table.version` and `hoodie.write.auto.upgrade`. */
+  /** The version's `firstRelease` has `hoodie.write.table.version` and `hoodie.write.auto.upgrade`. */
   hasVersionSettings: boolean;
   /** The writers may be of a release that knows the policy for failed writes only by its older name. */
   needsOldFailedWritesSetting: boolean;
-  /** In the version's `release`, a clustering's row writer stores small decimals as integers. */
+  /** In the version's `firstRelease`, a clustering's row writer stores small decimals as integers. */
   rowWriterCorruptsDecimals: boolean;
   /** Flink keeps a metadata table by default. */
   flinkEnablesMetadataTable: boolean;
@@ -143,6 +145,7 @@ interface WriterFeatures {
 
 const FEATURES = {
   6: {
+    firstRelease: '0.14',
     release: '0.x',
     properties: {
       newTableStyle: 'classes',
@@ -206,6 +209,7 @@ const FEATURES = {
     },
   },
   8: {
+    firstRelease: '1.0',
     release: '1.0',
     properties: {
       newTableStyle: null,
@@ -269,6 +273,7 @@ const FEATURES = {
     },
   },
   9: {
+    firstRelease: '1.1',
     release: '1.1',
     properties: {
       newTableStyle: 'modes',
@@ -382,7 +387,7 @@ export function releaseLineOf(release: string): ReleaseLine {
 
 /** The version to which a writer upgrades a table by default. If its release is unknown, the newest of all. */
 export function newestVersionOf(release: string | null): TableVersion {
-  return TABLE_VERSIONS.findLast(
-    (version) => release === null || FEATURES[version].release === releaseLineOf(release),
-  )!;
+  const isKnown = (version: TableVersion): boolean =>
+    release === null || FEATURES[version].firstRelease.localeCompare(release, 'en', { numeric: true }) <= 0;
+  return TABLE_VERSIONS.findLast(isKnown) ?? TABLE_VERSIONS[0]!;
 }

@@ -12,7 +12,9 @@ it('gives a version without a row the features of the nearest older one, or else
 });
 
 it('knows the version to which each release of Hudi upgrades a table', () => {
-  expect(['0.15.0', '1.0', '1.0.2', '1.1.1', '1.2.0'].map(newestVersionOf)).toEqual([6, 8, 8, 9, 9]);
+  expect(['0.9.0', '0.15.0', '1.0', '1.0.2', '1.1.1', '1.10.0'].map(newestVersionOf)).toEqual([
+    6, 6, 8, 8, 9, 9,
+  ]);
 });
 
 it('creates tables at versions 6 and 9', () => {

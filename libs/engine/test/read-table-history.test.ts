@@ -8,8 +8,8 @@ import { comparableRows, readRows, readText, readValues } from '../../../testing
 import { archiveTable, cleanTable, compactTable } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
+import { NO_LOCK } from '../../../testing/writing.ts';
 
-const NO_LOCK = { lock: { provider: 'none' }, timezone: 'UTC' };
 const asOf = (path, time) => readValues(path, { selection: { kind: 'snapshot', asOf: time } });
 const changesOf = async (path, since, until) =>
   comparableRows(

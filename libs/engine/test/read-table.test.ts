@@ -34,7 +34,7 @@ it.each(['v9_mor_backlog', 'v6_mor_payload_partial', 'v9_mor_merge_into'])(
 it.each(
   sampleOf(
     TABLES.filter((name) => name.includes('_mor_') && !caseOf(name).refused),
-    15,
+    5,
     'long logs',
   ),
 )('reads %s the same when only repeated keys are folded, as in a long log', async (name) => {

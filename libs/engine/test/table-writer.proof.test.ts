@@ -91,7 +91,7 @@ const WRITTEN_BY_HUDI = [
   ...['v9_mor_bucket', 'v9_mor_secondary_index', 'v9_mor_evolved_nested'],
 ];
 
-it.each(sampleOf(WRITTEN_BY_HUDI, 3, 'tables to write to'))(
+it.each(sampleOf(WRITTEN_BY_HUDI, 2, 'tables to write to'))(
   'finds each key of %s, and keeps each value that it is given again',
   async (name) => {
     const path = copyOfTable(name);

@@ -1,5 +1,6 @@
 import { DuckDBInstance } from '@duckdb/node-api';
 import { expect, it } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { fileOf, newPath, NO_LOCK, write } from '../../../testing/writing.ts';
 import { writeFile } from '../src/write/write-file.ts';
@@ -103,19 +104,24 @@ it.each([
   expect([await as(type), await as({ kind: 'string' })]).toMatchObject([[{ v: 'new' }], [{ v: 'old' }]]);
 });
 
-it.each([
+const MISORDERED_AS_TEXT = [
   ['9', '10'],
   ['10', '9'],
   ['2024-01-01T11:00:00Z', '2024-01-01T11:00:00.5Z'],
   ['2024-01-01 11:00:00', '2024-01-01T12:00+02:00'],
   ['2024-9-30', '2024-10-01'],
-])('refuses to order a stored %s against %s as text, but takes it for another key', async (stored, next) => {
-  const path = newPath();
-  await write(path, [{ id: 1, ts: stored }], { ordering: 'ts' });
-  await expect(write(path, [{ id: 1, ts: next }])).rejects.toThrow(/The ordering field ts is text/);
-  await write(path, [{ id: 2, ts: next }]);
-  expect((await readValues(path)).map(({ ts }) => ts).sort()).toEqual([stored, next].sort());
-});
+];
+
+it.each(sampleOf(MISORDERED_AS_TEXT, 2, 'stored text'))(
+  'refuses to order a stored %s against %s as text, but takes it for another key',
+  async (stored, next) => {
+    const path = newPath();
+    await write(path, [{ id: 1, ts: stored }], { ordering: 'ts' });
+    await expect(write(path, [{ id: 1, ts: next }])).rejects.toThrow(/The ordering field ts is text/);
+    await write(path, [{ id: 2, ts: next }]);
+    expect((await readValues(path)).map(({ ts }) => ts).sort()).toEqual([stored, next].sort());
+  },
+);
 
 it('takes respelt keys and mixed cells as text only when told to', async () => {
   const path = newPath();

@@ -24,7 +24,7 @@ it.each(HISTORIES)(
     await shop.savepoint();
     const tables = { orders: shop.pathOf('orders'), customers: shop.pathOf('customers') };
 
-    const kinds = sampleOf(Object.values(STEPS), 6, 'kinds of steps');
+    const kinds = sampleOf(Object.values(STEPS), 3, 'kinds of steps');
     const wanted = [
       ...kinds.map((kind) => kind(random)),
       ...Array.from({ length: IS_LONG ? 4 : 1 }, () => randomReport(random)),

@@ -11,9 +11,9 @@ import { readValues } from '../../../testing/rows.ts';
 import { cleanTable, clusterTable, compactTable, createSavepoint } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable } from '../../../testing/tables.ts';
+import { NO_LOCK } from '../../../testing/writing.ts';
 import { planSnapshot } from '../src/snapshot-view/plan-snapshot.ts';
 
-const NO_LOCK = { lock: { provider: 'none' }, timezone: 'UTC' };
 const RUNS = Number(process.env.SNAPSHOT_RUNS ?? 2);
 const KEYS = ['a', 'b', 'c', 'd'];
 

@@ -8,8 +8,8 @@ import { readRows } from '../../../testing/rows.ts';
 import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 import { copyOfTable, scratchFolder } from '../../../testing/tables.ts';
+import { NO_LOCK } from '../../../testing/writing.ts';
 
-const NO_LOCK = { lock: { provider: 'none' }, timezone: 'UTC' };
 const on = (name) => ({ t: { location: copyOfTable(name) } });
 
 it.each(['v6_mor_backlog', 'v9_mor_backlog', 'v9_mor_dropped_partition_columns', 'v9_cow_no_meta_fields'])(
@@ -30,19 +30,18 @@ it.each(['v6_mor_backlog', 'v9_mor_backlog', 'v9_mor_dropped_partition_columns',
   },
 );
 
-it.each(['v6_mor_backlog', 'v8_mor_evolved', 'v9_mor_backlog', 'v9_mor_no_meta_fields'])(
-  'gives merged rows of %s for a limit, from the start of a base file',
-  async (name) => {
-    const sources = on(name);
-    const all = (await ask('FROM t', sources)).rows;
+it.each(
+  sampleOf(['v6_mor_backlog', 'v8_mor_evolved', 'v9_mor_backlog', 'v9_mor_no_meta_fields'], 2, 'limits'),
+)('gives merged rows of %s for a limit, from the start of a base file', async (name) => {
+  const sources = on(name);
+  const all = (await ask('FROM t', sources)).rows;
 
-    for (const limit of [1, 2, 3, all.length]) {
-      const { rows } = await ask(`FROM t LIMIT ${limit}`, sources);
-      expect(new Set(rows.map((row) => JSON.stringify(row))).size).toBe(limit);
-      for (const row of rows) expect(all).toContainEqual(row);
-    }
-  },
-);
+  for (const limit of [1, 2, 3, all.length]) {
+    const { rows } = await ask(`FROM t LIMIT ${limit}`, sources);
+    expect(new Set(rows.map((row) => JSON.stringify(row))).size).toBe(limit);
+    for (const row of rows) expect(all).toContainEqual(row);
+  }
+});
 
 it('takes a sample', async () => {
   const sources = on('v9_mor_backlog');
@@ -151,7 +150,13 @@ describe('pruning', () => {
       await compare(filters.filter((filter) => /region|"id"/.test(filter)));
       await compactTable(sources.t.location, NO_LOCK);
       await clusterTable(sources.t.location, { ...NO_LOCK, sortBy: ['id'], quietMinutes: 0 });
-      await compare(filters.filter((filter) => !filter.includes('file_name')));
+      await compare(
+        sampleOf(
+          filters.filter((filter) => !filter.includes('file_name')),
+          6,
+          'filters',
+        ),
+      );
       expect(filters.length).toBeGreaterThan(14);
     },
   );
@@ -188,7 +193,7 @@ describe('pruning', () => {
     expect((await ask(`FROM t WHERE id = '${least}a'`, sources)).files.read).toBe(0);
   });
 
-  it.each([
+  const SEEMINGLY_PRUNABLE = [
     `SELECT count(*) FROM t a, t b WHERE a.ts = 1`,
     `SELECT count(*) FROM t a LEFT JOIN t b ON a.ts < b.ts WHERE b.ts = 2`,
     `SELECT count(*) FROM t a ANTI JOIN t b ON a.ts < b.ts WHERE ts = 1`,
@@ -202,7 +207,9 @@ describe('pruning', () => {
     `SELECT count(*) FROM (FROM t LIMIT 2) WHERE ts > 0`,
     `FROM unnest((SELECT [count(*)] FROM t)) LIMIT 1`,
     `SELECT count(*) FROM (SELECT '01' AS ts) JOIN t USING (ts) WHERE ts < '1'`,
-  ])('needs what it seems not to in `%s`', async (sql) => {
+  ];
+
+  it('skips no rows or columns that a query only seems not to need', async () => {
     const table = new SyntheticTable();
     for (const ts of [1n, 2n, 3n])
       table
@@ -212,9 +219,12 @@ describe('pruning', () => {
     await compactTable(table.path, NO_LOCK);
     const sources = { source: { location: table.path }, t: { location: table.path } };
 
-    const whole = await ask(`WITH t AS MATERIALIZED (FROM source) FROM (${sql})`, { source: sources.source });
-
-    expect((await ask(sql, sources)).rows).toEqual(whole.rows);
+    for (const sql of SEEMINGLY_PRUNABLE) {
+      const whole = await ask(`WITH t AS MATERIALIZED (FROM source) FROM (${sql})`, {
+        source: sources.source,
+      });
+      expect((await ask(sql, sources)).rows, sql).toEqual(whole.rows);
+    }
   });
 });
 

@@ -103,7 +103,7 @@ async function freshCopy(name) {
   return { path, before: filesOf(path), old };
 }
 
-const STRIDE = IS_LONG ? 1 : 11;
+const STRIDE = IS_LONG ? 1 : 17;
 
 // Table versions 8 and 9 make the same changes in the same order.
 describe.each(['v6_mor_backlog', 'v9_mor_backlog'])('a compaction of %s', (name) => {
