@@ -52,3 +52,14 @@ export function filesOf(folder: string) {
     paths.map((path) => [path, createHash('md5').update(readFileSync(path)).digest('hex')]),
   );
 }
+
+/** Has `make` build a table only once. Each call of the returned function gives the path of a private copy. */
+export function builtOnce(make: () => Promise<string>) {
+  let archive: Promise<Buffer> | undefined;
+  return async () => {
+    archive ??= make().then((path) => execFileSync('tar', ['cf', '-', '-C', path, '.'], { maxBuffer: Infinity }));
+    const copy = scratchFolder();
+    execFileSync('tar', ['xf', '-', '-C', copy], { input: await archive });
+    return copy;
+  };
+}

@@ -26,7 +26,7 @@ const SERVED = TABLES.filter((name) =>
   ),
 );
 
-it.each(sampleOf(SERVED, 6, 'clustered tables'))(
+it.each(sampleOf(SERVED, 4, 'clustered tables'))(
   'sorts each partition of %s into one file and keeps its rows',
   async (name) => {
     const path = copyOfTable(name);
@@ -66,9 +66,9 @@ it('keeps to the chosen partitions, to the bound on a plan, and to quiet partiti
   expect((await planOf({ partitions: [partition] })).plans[0].partitions).toEqual([partition]);
   expect(await planOf({ maxBytes: baseFile.size * 2.5 })).toMatchObject({
     plans: [{ fileGroups: 2 }],
-    reason: /More is left/,
+    reason: expect.stringMatching(/More is left/),
   });
-  expect(await planOf({ quietMinutes: 1e8 })).toMatchObject({ plans: [], reason: /written to in the last/ });
+  expect(await planOf({ quietMinutes: 1e8 })).toMatchObject({ plans: [], reason: expect.stringMatching(/written to in the last/) });
   await expect(planOf({ partitions: ['nowhere'] })).rejects.toThrow(/no files in a partition "nowhere"/);
   await expect(planOf({ sortBy: ['no"such'] })).rejects.toThrow(/no column "no\\"such" to sort by/);
 });
@@ -147,7 +147,7 @@ it.each(['v6_mor_bucket', 'v8_mor_bucket', 'v9_mor_bucket'])('skips %s, and says
   const files = filesOf(path);
   expect(await clusterTable(path, { ...NO_LOCK, sortBy: ['id'] })).toMatchObject({
     status: 'nothing-to-do',
-    reason: /bucket index/,
+    reason: expect.stringMatching(/bucket index/),
   });
   expect(filesOf(path)).toEqual(files);
 });

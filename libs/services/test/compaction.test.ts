@@ -12,7 +12,7 @@ const SERVED = TABLES.filter(
   (name) => name.includes('_mor_') && !caseOf(name).refused && !REFUSED.includes(name),
 );
 
-it.each(sampleOf(SERVED, 30, 'compacted tables'))(
+it.each(sampleOf(SERVED, 12, 'compacted tables'))(
   'folds every log of %s and keeps its rows',
   async (name) => {
     const path = copyOfTable(name);

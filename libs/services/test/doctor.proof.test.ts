@@ -62,34 +62,34 @@ async function rewrite(file, replacement) {
   renameSync(`${file}.new`, file);
 }
 
-it('has a sick table for every rule', () => {
+it('has a damaged table for every rule', () => {
   const rules = [...Object.values(REPAIRABLE), ...Object.values(UNREPAIRABLE)].map(({ rule }) => rule);
   // These two have tests of their own.
   expect(new Set([...rules, 'rows-changed', 'duplicate-keys'])).toEqual(new Set(DOCTOR_RULES));
 });
 
 const HEALTHY = TABLES.filter((name) => !name.endsWith('payload_custom'));
-it.each(sampleOf(HEALTHY, 10, 'healthy tables'))('finds nothing above medium in %s', async (name) => {
+it.each(sampleOf(HEALTHY, 5, 'healthy tables'))('finds nothing above medium in %s', async (name) => {
   const { findings, unchecked } = await diagnoseTable(freshCopy(name));
   expect(findings.filter(({ severity }) => ['critical', 'high'].includes(severity))).toEqual([]);
   expect(unchecked).toEqual([]);
 });
 
-it.each(sampleOf(spread(REPAIRABLE), 10, 'cures'))(
+it.each(sampleOf(spread(REPAIRABLE), 6, 'repairs'))(
   'finds and repairs $name, on $base',
   async ({ base, rule, severity, make, undoesLastWrite }) => {
     const path = freshCopy(base);
     const healthy = await readRows(path);
     const options = { ...SHARED, ...(await make(path)), rule };
     const rows = undoesLastWrite ? await readRows(path) : healthy;
-    const sick = filesOf(path);
+    const damaged = filesOf(path);
 
     expect(await findingsOf(path, rule, options)).toMatchObject([{ severity, repairable: true }]);
     expect(await repairTable(path, { ...options, dryRun: true })).toMatchObject({
       status: 'dry-run',
       plans: expect.arrayContaining([expect.objectContaining({ rule })]),
     });
-    expect(filesOf(path)).toEqual(sick);
+    expect(filesOf(path)).toEqual(damaged);
 
     const { receipts, findings } = await repairTable(path, options);
     expect([receipts[0].verified, findings]).toEqual([true, []]);
@@ -101,8 +101,8 @@ it.each(sampleOf(spread(REPAIRABLE), 10, 'cures'))(
     ]);
 
     const left = new Set(Object.values(filesOf(path)));
-    const lost = Object.keys(sick).filter(
-      (file) => !left.has(sick[file]) && !/\.crc$|\.temp|\.heartbeat/.test(file),
+    const lost = Object.keys(damaged).filter(
+      (file) => !left.has(damaged[file]) && !/\.crc$|\.temp|\.heartbeat/.test(file),
     );
     expect(lost, 'removed without a copy').toEqual([]);
   },
@@ -113,16 +113,16 @@ it.each(spread(UNREPAIRABLE))(
   async ({ base, rule, severity, says, make }) => {
     const path = freshCopy(base);
     const given = await make(path);
-    const sick = filesOf(path);
+    const damaged = filesOf(path);
     const findings = await findingsOf(path, rule, given);
     expect(findings).toMatchObject([{ severity, repairable: false }]);
     expect(Object.values(findings[0]).join(' ')).toContain(says);
     await expect(repairTable(path, { ...SHARED, ...given, rule })).rejects.toThrow(RefusedError);
-    expect(filesOf(path)).toEqual(sick);
+    expect(filesOf(path)).toEqual(damaged);
   },
 );
 
-describe('what is not yet a sickness', () => {
+describe('what is not yet a fault', () => {
   it('is a pending write without a heartbeat, until later writes have completed', async () => {
     const path = freshCopy('v9_mor_backlog');
     await uncomplete(path);

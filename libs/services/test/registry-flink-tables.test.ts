@@ -32,7 +32,7 @@ import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0 } };
 const WITH_CHANGES = FLINK_TABLES.filter((name) => /changelog|cdc/.test(name));
 
-it.each(sampleOf(FLINK_TABLES, 5, 'tables of Flink'))(
+it.each(sampleOf(FLINK_TABLES, 3, 'tables of Flink'))(
   'reads %s as Flink does, before and after each service',
   async (name) => {
     const path = copyOfFlinkTable(name);
@@ -83,10 +83,7 @@ it.each(sampleOf(WITH_CHANGES, 4, 'changes of Flink'))(
 );
 
 it.each([
-  ['v6_flink_mor_bulk_then_changelog', 'north', true],
-  ['v6_flink_mor_bulk_then_changelog', 'south', true],
-  ['v8_flink_mor_bulk_then_changelog', 'north', true],
-  ['v8_flink_mor_bulk_then_changelog', 'south', true],
+  ...sampleOf(['v6_flink_mor_bulk_then_changelog', 'v8_flink_mor_bulk_then_changelog'], 1, 'operation fields').flatMap((name) => [[name, 'north', true], [name, 'south', true]]),
   ['v8_flink_mor_changelog_then_plain', '', false],
 ])(
   "gives the files of %s, partition '%s', _hoodie_operation if the last commit has it",
@@ -136,7 +133,7 @@ it('clusters changelog rows without bringing a deleted one back', async () => {
   expect(await readValues(table.path, { readOptimized: true })).toEqual([{ id: 'kept', ts: 1 }]);
 });
 
-it.each(['v6_flink_mor_changelog', 'v8_flink_mor_changelog', 'v9_flink_mor_cdc'])(
+it.each(sampleOf(['v6_flink_mor_changelog', 'v8_flink_mor_changelog', 'v9_flink_mor_cdc'], 1, 'rollbacks of Flink'))(
   'rolls back a write to %s that Flink did not get to commit',
   async (name) => {
     const path = copyOfFlinkTable(name);

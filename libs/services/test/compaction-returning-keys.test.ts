@@ -7,6 +7,7 @@ import { encodeCompactionPlan } from '@laketender/table-format/timeline/compacti
 import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { WritersBusyError } from '@laketender/table-format/transaction/writes-in-flight';
 import { describe, expect, it } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { compactTable, diagnoseTable } from '../../../testing/services.ts';
 import { intercepted, QUICK } from '../../../testing/stand-in-service.ts';
@@ -64,7 +65,10 @@ async function withDeletes(version) {
   };
 }
 
-describe.each([6, 8, 9])('on table version %i', (version) => {
+/** Versions 8 and 9 order their logs in the same way, so the quick form takes one of them. */
+const LATER_VERSIONS = sampleOf([8, 9], 1, 'returning keys');
+
+describe.each([6, ...LATER_VERSIONS])('on table version %i', (version) => {
   it('keeps the keys that came back in the base file, and drops the others', async () => {
     const table = await withDeletes(version);
     const plan = await table.plan();
@@ -165,7 +169,7 @@ describe.each([6, 8, 9])('on table version %i', (version) => {
   });
 });
 
-it.each([8, 9])('keeps the new row of a write that began before the plan, on version %i', async (version) => {
+it.each(LATER_VERSIONS)('keeps the new row of a write that began before the plan, on version %i', async (version) => {
   const table = await withDeletes(version);
   const early = table.announce(table.begin().rows(rowsOf(2, 'a')), 1);
   await table.plan();
@@ -181,7 +185,7 @@ it.each([8, 9])('keeps the new row of a write that began before the plan, on ver
   expect(await baseKeys(table.path)).toEqual(['a', 'b', 'd']);
 });
 
-it.each([8, 9])('dates a plan before the write in flight, on version %i', async (version) => {
+it.each(LATER_VERSIONS)('dates a plan before the write in flight, on version %i', async (version) => {
   const table = await withDeletes(version);
   const write = table.announce(table.begin().rows(rowsOf(2, 'a')), 1);
   await expect.poll(() => instantTimeOf(Date.now()) > write.time).toBe(true);
@@ -239,14 +243,14 @@ it('runs no plan of its own on version 6 beside a write that may not have seen i
 it('leaves a table with a metadata table readable while its log is there and its commit is not', async () => {
   const path = copyOfTable('v8_mor_pending');
   const before = await readValues(path);
-  const startInBackground = [];
+  const snapshots = [];
   const storage = intercepted(openWritableStorage(path), async (change, what) => {
     const result = await change();
-    if (/^moveIn .*\.log\.0_/.test(what)) startInBackground.push(await readValues(path));
+    if (/^moveIn .*\.log\.0_/.test(what)) snapshots.push(await readValues(path));
     return result;
   });
 
   await compactTable(path, { ...SHARED, timezone: 'UTC', pendingOnly: true, storage });
 
-  expect(startInBackground).toEqual([before, before]);
+  expect(snapshots).toEqual([before, before]);
 });

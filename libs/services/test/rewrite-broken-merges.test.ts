@@ -12,7 +12,7 @@ import { afterEach, describe, expect, it, vi } from 'vitest';
 import { readValues } from '../../../testing/rows.ts';
 import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
-import { copyOfTable, filesOf } from '../../../testing/tables.ts';
+import { builtOnce, copyOfTable, filesOf } from '../../../testing/tables.ts';
 
 const ALONE = { lock: { provider: 'none' }, timezone: 'UTC' };
 const NOTE = { name: 'note', type: ['null', 'string'], default: null };
@@ -38,6 +38,8 @@ async function backlog(write = () => {}) {
   await write(table);
   return table.path;
 }
+
+const plainBacklog = builtOnce(backlog);
 
 function changeRows(change) {
   const { wholeRows } = merge;
@@ -115,7 +117,7 @@ async function expectStopped(service, path, reason) {
 
 describe.each(Object.keys(SERVICES))('a %s', (service) => {
   it('commits a merge that is right', async () => {
-    const path = await backlog();
+    const path = await plainBacklog();
     expect((await SERVICES[service](path)).receipts).toHaveLength(1);
     const rows = await readValues(path, { readOptimized: true });
     expect(rows.map(({ id, ts }) => `${id}${ts}`).join(' ')).toBe('a6 b5 d5 e5 f5 g1');
@@ -123,7 +125,7 @@ describe.each(Object.keys(SERVICES))('a %s', (service) => {
 
   it.each(Object.keys(BREAKS))('commits nothing if the merge %s', async (name) => {
     const [sabotage, reason] = BREAKS[name];
-    const path = await backlog();
+    const path = await plainBacklog();
     sabotage();
     await expectStopped(service, path, reason);
   });
