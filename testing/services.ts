@@ -36,5 +36,8 @@ export function handleOf(location: string, { lock, writer, index, timezone, stor
 /** No reader is starting beside these runs, so they do not wait for one unless the test asks for that. */
 function atPath(service: Service) {
   return async (path: string, options = {}) =>
-    runService(service, handleOf(path, options), { ...options, timing: { readerStartMs: 0, ...options.timing } });
+    runService(service, handleOf(path, options), {
+      ...options,
+      timing: { readerStartMs: 0, ...options.timing },
+    });
 }

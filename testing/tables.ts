@@ -57,7 +57,9 @@ export function filesOf(folder: string) {
 export function builtOnce(make: () => Promise<string>) {
   let archive: Promise<Buffer> | undefined;
   return async () => {
-    archive ??= make().then((path) => execFileSync('tar', ['cf', '-', '-C', path, '.'], { maxBuffer: Infinity }));
+    archive ??= make().then((path) =>
+      execFileSync('tar', ['cf', '-', '-C', path, '.'], { maxBuffer: Infinity }),
+    );
     const copy = scratchFolder();
     execFileSync('tar', ['xf', '-', '-C', copy], { input: await archive });
     return copy;

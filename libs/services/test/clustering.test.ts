@@ -68,7 +68,10 @@ it('keeps to the chosen partitions, to the bound on a plan, and to quiet partiti
     plans: [{ fileGroups: 2 }],
     reason: expect.stringMatching(/More is left/),
   });
-  expect(await planOf({ quietMinutes: 1e8 })).toMatchObject({ plans: [], reason: expect.stringMatching(/written to in the last/) });
+  expect(await planOf({ quietMinutes: 1e8 })).toMatchObject({
+    plans: [],
+    reason: expect.stringMatching(/written to in the last/),
+  });
   await expect(planOf({ partitions: ['nowhere'] })).rejects.toThrow(/no files in a partition "nowhere"/);
   await expect(planOf({ sortBy: ['no"such'] })).rejects.toThrow(/no column "no\\"such" to sort by/);
 });

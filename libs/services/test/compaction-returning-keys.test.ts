@@ -169,21 +169,24 @@ describe.each([6, ...LATER_VERSIONS])('on table version %i', (version) => {
   });
 });
 
-it.each(LATER_VERSIONS)('keeps the new row of a write that began before the plan, on version %i', async (version) => {
-  const table = await withDeletes(version);
-  const early = table.announce(table.begin().rows(rowsOf(2, 'a')), 1);
-  await table.plan();
-  await expect(compactTable(table.path, { ...IMPATIENT, pendingOnly: true })).rejects.toThrow(
-    WritersBusyError,
-  );
-  early.commit(later());
-  table.begin().rows(rowsOf(3, 'b')).commit(later());
+it.each(LATER_VERSIONS)(
+  'keeps the new row of a write that began before the plan, on version %i',
+  async (version) => {
+    const table = await withDeletes(version);
+    const early = table.announce(table.begin().rows(rowsOf(2, 'a')), 1);
+    await table.plan();
+    await expect(compactTable(table.path, { ...IMPATIENT, pendingOnly: true })).rejects.toThrow(
+      WritersBusyError,
+    );
+    early.commit(later());
+    table.begin().rows(rowsOf(3, 'b')).commit(later());
 
-  await compactTable(table.path, { ...SHARED, pendingOnly: true });
+    await compactTable(table.path, { ...SHARED, pendingOnly: true });
 
-  expect(await snapshot(table.path)).toBe('a2 b3 d1');
-  expect(await baseKeys(table.path)).toEqual(['a', 'b', 'd']);
-});
+    expect(await snapshot(table.path)).toBe('a2 b3 d1');
+    expect(await baseKeys(table.path)).toEqual(['a', 'b', 'd']);
+  },
+);
 
 it.each(LATER_VERSIONS)('dates a plan before the write in flight, on version %i', async (version) => {
   const table = await withDeletes(version);

@@ -83,7 +83,14 @@ it.each(sampleOf(WITH_CHANGES, 4, 'changes of Flink'))(
 );
 
 it.each([
-  ...sampleOf(['v6_flink_mor_bulk_then_changelog', 'v8_flink_mor_bulk_then_changelog'], 1, 'operation fields').flatMap((name) => [[name, 'north', true], [name, 'south', true]]),
+  ...sampleOf(
+    ['v6_flink_mor_bulk_then_changelog', 'v8_flink_mor_bulk_then_changelog'],
+    1,
+    'operation fields',
+  ).flatMap((name) => [
+    [name, 'north', true],
+    [name, 'south', true],
+  ]),
   ['v8_flink_mor_changelog_then_plain', '', false],
 ])(
   "gives the files of %s, partition '%s', _hoodie_operation if the last commit has it",
@@ -133,27 +140,26 @@ it('clusters changelog rows without bringing a deleted one back', async () => {
   expect(await readValues(table.path, { readOptimized: true })).toEqual([{ id: 'kept', ts: 1 }]);
 });
 
-it.each(sampleOf(['v6_flink_mor_changelog', 'v8_flink_mor_changelog', 'v9_flink_mor_cdc'], 1, 'rollbacks of Flink'))(
-  'rolls back a write to %s that Flink did not get to commit',
-  async (name) => {
-    const path = copyOfFlinkTable(name);
-    const { timeline } = await openTable(path);
-    const [previous, last] = timeline.completedWrites.slice(-2);
-    const asOf = previous.completionTime ?? previous.time;
-    const expected = await readAsFlink(path, { selection: { kind: 'snapshot', asOf } });
-    expect(expected).not.toEqual(flinkRowsOf(name));
+it.each(
+  sampleOf(['v6_flink_mor_changelog', 'v8_flink_mor_changelog', 'v9_flink_mor_cdc'], 1, 'rollbacks of Flink'),
+)('rolls back a write to %s that Flink did not get to commit', async (name) => {
+  const path = copyOfFlinkTable(name);
+  const { timeline } = await openTable(path);
+  const [previous, last] = timeline.completedWrites.slice(-2);
+  const asOf = previous.completionTime ?? previous.time;
+  const expected = await readAsFlink(path, { selection: { kind: 'snapshot', asOf } });
+  expect(expected).not.toEqual(flinkRowsOf(name));
 
-    rmSync(join(path, timeline.pathOf(last)));
+  rmSync(join(path, timeline.pathOf(last)));
 
-    expect(await rollBackTable(path, { ...ALONE, instant: last.time, force: true })).toMatchObject({
-      status: 'done',
-    });
+  expect(await rollBackTable(path, { ...ALONE, instant: last.time, force: true })).toMatchObject({
+    status: 'done',
+  });
 
-    expect(await readAsFlink(path)).toEqual(expected);
-    await compactTable(path, ALONE);
-    expect(await readAsFlink(path, { readOptimized: true })).toEqual(expected);
-  },
-);
+  expect(await readAsFlink(path)).toEqual(expected);
+  await compactTable(path, ALONE);
+  expect(await readAsFlink(path, { readOptimized: true })).toEqual(expected);
+});
 
 describe('a version 6 table whose logs were appended to', () => {
   const name = 'v6_flink_mor_changelog';

@@ -59,23 +59,32 @@ it.each([
   ['time-millis', logical('int', 'time-millis'), [61_001], ['00:01:01.001']],
   ['time-micros', logical('long', 'time-micros'), [1n], ['00:00:00.000001']],
   ['date', logical('int', 'date'), [-719_162], ['0001-01-01']],
-])('keeps the values of type %s: required, in a union with null last, and in a list in a map', async (_, type, written, shown) => {
-  // Avro defines a named type once, and refers to it by name afterwards.
-  const again = type.name ?? type;
-  const fields = [
-    { name: 'required', type },
-    { name: 'optional', type: [again, 'null'] },
-    { name: 'nested', type: { type: 'map', values: { type: 'array', items: ['null', again] } } },
-  ];
-  const rowsOf = (values, ts) =>
-    values.map((value, i) => ({ id: `k${i}`, ts, required: value, optional: value, nested: { k: [null, value], e: [] } }));
-  const table = new SyntheticTable({ fields: [...ID_AND_TS, ...fields] });
-  table.upsert(rowsOf(written, 1n));
+])(
+  'keeps the values of type %s: required, in a union with null last, and in a list in a map',
+  async (_, type, written, shown) => {
+    // Avro defines a named type once, and refers to it by name afterwards.
+    const again = type.name ?? type;
+    const fields = [
+      { name: 'required', type },
+      { name: 'optional', type: [again, 'null'] },
+      { name: 'nested', type: { type: 'map', values: { type: 'array', items: ['null', again] } } },
+    ];
+    const rowsOf = (values, ts) =>
+      values.map((value, i) => ({
+        id: `k${i}`,
+        ts,
+        required: value,
+        optional: value,
+        nested: { k: [null, value], e: [] },
+      }));
+    const table = new SyntheticTable({ fields: [...ID_AND_TS, ...fields] });
+    table.upsert(rowsOf(written, 1n));
 
-  expect(await readValues(table.path)).toEqual(rowsOf(shown, 1));
-  await compactTable(table.path, NO_LOCK);
-  expect(await readValues(table.path, { readOptimized: true })).toEqual(rowsOf(shown, 1));
-});
+    expect(await readValues(table.path)).toEqual(rowsOf(shown, 1));
+    await compactTable(table.path, NO_LOCK);
+    expect(await readValues(table.path, { readOptimized: true })).toEqual(rowsOf(shown, 1));
+  },
+);
 
 /** An Avro type of a given depth, with an arbitrary of its values. */
 function typeAndValues(depth, names) {
@@ -117,7 +126,9 @@ function typeAndValues(depth, names) {
     .map(([[type, values], nullable]) => (nullable ? [['null', type], fc.option(values)] : [type, values]));
 }
 
-const NESTED_TYPES = fc.sample(typeAndValues(3, { next: 0 }), { seed: 7, numRuns: 30 }).map((each, seed) => [seed, ...each]);
+const NESTED_TYPES = fc
+  .sample(typeAndValues(3, { next: 0 }), { seed: 7, numRuns: 30 })
+  .map((each, seed) => [seed, ...each]);
 
 it.each(sampleOf(NESTED_TYPES, 10, 'nested types'))(
   'writes random nested schema %i so that another Parquet reader finds the same values',

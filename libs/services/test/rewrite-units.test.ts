@@ -48,7 +48,9 @@ async function compacting(path, work) {
   const execution = await executionAt(path);
   await planBacklog(execution, {}, () => true);
   const [{ time }] = (await openTable(path)).timeline.pendingCompactions;
-  return attemptPlan(execution, COMPACTION, time, async (claimed) => work(claimed, await splitCompaction(claimed)));
+  return attemptPlan(execution, COMPACTION, time, async (claimed) =>
+    work(claimed, await splitCompaction(claimed)),
+  );
 }
 
 describe('a compaction whose units run elsewhere', () => {
@@ -61,7 +63,8 @@ describe('a compaction whose units run elsewhere', () => {
 
     const receipt = await compacting(path, async (claimed, work) => {
       const results = [];
-      for (const unit of work.units) results.push(await runElsewhere(claimed, work.shape, unit, runCompactionUnits, send));
+      for (const unit of work.units)
+        results.push(await runElsewhere(claimed, work.shape, unit, runCompactionUnits, send));
       return finishCompaction(claimed, work, results);
     });
 
@@ -100,7 +103,11 @@ describe('a compaction whose units run elsewhere', () => {
     const files = readdirSync(join(table.path, table.partition));
 
     const run = compacting(table.path, async (claimed, work) =>
-      finishCompaction(claimed, work, resultsOf(await runElsewhere(claimed, work.shape, work.units[0], runCompactionUnits))),
+      finishCompaction(
+        claimed,
+        work,
+        resultsOf(await runElsewhere(claimed, work.shape, work.units[0], runCompactionUnits)),
+      ),
     );
 
     await expect(run).rejects.toThrow(VerificationError);
@@ -135,11 +142,14 @@ it('commits a clustering whose units ran elsewhere, one of them twice, and moves
     const work = await splitClustering(claimed, groups, { sortBy: ['id'], layout: 'linear' });
     await runElsewhere(claimed, work.shape, work.units[0], runClusteringUnits);
     const results = [];
-    for (const unit of work.units) results.push(await runElsewhere(claimed, work.shape, unit, runClusteringUnits));
+    for (const unit of work.units)
+      results.push(await runElsewhere(claimed, work.shape, unit, runClusteringUnits));
     await claimed.attempt.commit(describeRewritten(claimed, work, results).result);
   });
 
-  expect(await readRows(path, { readOptimized: true })).toEqual(comparableRows(expectedLinesOf('v9_mor_record_index')));
+  expect(await readRows(path, { readOptimized: true })).toEqual(
+    comparableRows(expectedLinesOf('v9_mor_record_index')),
+  );
   const rows = (await readText(path)).split('\n').filter(Boolean).map(JSON.parse);
   const located = await all(readRecordIndex(await metadataOf(path)));
   expect(rows.every((row) => row._hoodie_file_name.endsWith(`_${time}.parquet`))).toBe(true);
@@ -148,8 +158,23 @@ it('commits a clustering whose units ran elsewhere, one of them twice, and moves
   );
 });
 
-it.each([viaJson, structuredClone])('keeps every kind of column bound exact through serialisation %#', (send) => {
-  const bounds = [null, false, -0, NaN, -Infinity, 0.1, 2n ** 100n, '', '\ud800', '12', Buffer.from([0, 255])];
-  const file = { fileName: 'a', columns: bounds.map((bound) => ({ min: bound, max: bound })) };
-  expect(deserializeFile(send(serializeFile(file)))).toStrictEqual(file);
-});
+it.each([viaJson, structuredClone])(
+  'keeps every kind of column bound exact through serialisation %#',
+  (send) => {
+    const bounds = [
+      null,
+      false,
+      -0,
+      NaN,
+      -Infinity,
+      0.1,
+      2n ** 100n,
+      '',
+      '\ud800',
+      '12',
+      Buffer.from([0, 255]),
+    ];
+    const file = { fileName: 'a', columns: bounds.map((bound) => ({ min: bound, max: bound })) };
+    expect(deserializeFile(send(serializeFile(file)))).toStrictEqual(file);
+  },
+);

@@ -92,7 +92,10 @@ async function write(path: string, file: string, flags: WriteFlags, command: Com
   const { writeFile } = await import('@laketender/engine/write/write-file');
   const outcome = await writeFile(path, file, {
     ...flags,
-    ...{ operation: flags.op, columns: flags.column, fileBytes: flags.fileSize, memoryBytes: flags.memory },
+    operation: flags.op,
+    columns: flags.column,
+    fileBytes: flags.fileSize,
+    memoryBytes: flags.memory,
     lock: lockSpecOf({ ...flags, lock: flags.lock ?? 'none' }, command),
     writer: writerOf(flags),
     type: flags.type && TYPES[flags.type],

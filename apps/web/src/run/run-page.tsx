@@ -60,7 +60,8 @@ function ServiceForm({
   service: Service;
   initial: URLSearchParams;
 }) {
-  const [dryRun, real] = [useSubmitJob(table.id), useSubmitJob(table.id)];
+  const dryRun = useSubmitJob(table.id);
+  const real = useSubmitJob(table.id);
   const [tried, setTried] = useState(initial.get('of') ?? '');
   const navigate = useNavigate();
   const { name, purpose, verb } = SERVICES[service];

@@ -15,7 +15,7 @@ import {
   type ArchivalChoice,
   type ArchivalRetention,
 } from './choose-instants.ts';
-import { moveToArchive, tidyArchive } from './move-to-archive.ts';
+import { moveToArchive, maintainArchive } from './move-to-archive.ts';
 
 interface Span {
   step: 'archival' | 'metadata-archival';
@@ -100,7 +100,7 @@ async function archiveBatch(
   const held = { table, storage, clock, timing, verify: () => hold.verify() };
   const { instants, files, bytes, archiveFile } = await moveToArchive(held, candidates);
   const written = archiveFile === null ? null : await storage.stat(archiveFile);
-  await tidyArchive(held);
+  await maintainArchive(held);
   return {
     service: 'archival',
     engine: 'native',

@@ -84,7 +84,7 @@ async function deleteFiles({ storage, verify }: HeldTimeline, files: InstantFile
 }
 
 /** Merges the archive's small files, and deletes those that no reader needs any more. */
-export async function tidyArchive({ table, storage, verify }: HeldTimeline): Promise<void> {
+export async function maintainArchive({ table, storage, verify }: HeldTimeline): Promise<void> {
   const archive = openArchive(table);
   for (let step = await archive.nextMaintenance(); step; step = await archive.nextMaintenance()) {
     await verify();

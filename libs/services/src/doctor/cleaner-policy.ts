@@ -26,7 +26,7 @@ export interface LastClean {
  * Returns the declared cleaner policy, or else the one inferred from the last clean, or else Hudi's default.
  */
 export async function cleanerPolicyOf(context: DiagnosticContext): Promise<CleanerPolicy> {
-  const { keepCommits, keepHours } = context.given;
+  const { keepCommits, keepHours } = context.input;
   if ((keepCommits ?? keepHours) !== undefined) return { keepCommits, keepHours };
   return (await lastCleanOf(context))?.policy ?? { keepCommits: DOCTOR_DEFAULTS.keepCommits };
 }

@@ -69,15 +69,15 @@ export class DiagnosticContext {
   readonly now: number;
   readonly table = once(
     async (): Promise<HudiTable> =>
-      this.reading?.table ?? loadTable(this.storage, { ...this.given, forHudi: true }),
+      this.reading?.table ?? loadTable(this.storage, { ...this.input, forHudi: true }),
   );
   readonly clock = once(async (): Promise<TimelineClock> => estimateClock(await this.table()));
-  readonly writer = once(async (): Promise<WriterProfile> => writerProfileOf(await this.table(), this.given));
+  readonly writer = once(async (): Promise<WriterProfile> => writerProfileOf(await this.table(), this.input));
   readonly metadata = once(async (): Promise<MetadataTable | null> =>
     this.reading ? this.reading.metadata() : openMetadataTable(await this.table()),
   );
   readonly dataFiles = once(async (): Promise<DataFileListing> =>
-    listDataFiles(await this.table(), this.given.partitions),
+    listDataFiles(await this.table(), this.input.partitions),
   );
   readonly inventory = once(async (): Promise<Inventory> =>
     inventoryOf(await this.table(), await this.dataFiles()),
@@ -85,19 +85,19 @@ export class DiagnosticContext {
 
   constructor(
     readonly storage: Storage,
-    readonly given: DiagnosticInput,
+    readonly input: DiagnosticInput,
     private readonly reading?: Reading,
   ) {
     this.now = storage.now();
   }
 
   get freshnessMs(): number {
-    return (this.given.freshnessHours ?? DOCTOR_DEFAULTS.freshnessHours) * HOUR;
+    return (this.input.freshnessHours ?? DOCTOR_DEFAULTS.freshnessHours) * HOUR;
   }
 
   /** The oldest instant that a consumer has read up to. */
   get slowestCheckpoint(): string | undefined {
-    return this.given.checkpoints?.map(({ instant }) => instant).sort()[0];
+    return this.input.checkpoints?.map(({ instant }) => instant).sort()[0];
   }
 
   /** How long ago a file changed. A missing file counts as just changed. */

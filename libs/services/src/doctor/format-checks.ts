@@ -17,7 +17,7 @@ import { overtakenPlan, unsafePlan } from './rules/unsafe-plan.ts';
 import { versionTrouble } from './rules/version-trouble.ts';
 import type { Check } from './violation.ts';
 
-/** The checks that read no rows. The engine adds the rest. */
+/** The checks that read no rows, and so need no DuckDB. diagnose.ts adds those that do. */
 export const FORMAT_CHECKS: Check[] = [
   badProperties,
   versionTrouble,

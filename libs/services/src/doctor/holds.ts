@@ -61,8 +61,8 @@ export async function refuseHeldService(
     (check) => !(check === metadataDrift && service === 'cleaning' && pendingOnly),
   );
   const { storage, timezone, writer } = table;
-  const given = { timezone, writer, partitions, wholeBeforeMs: await wholeBeforeMs(table, service) };
-  const { violations, effects } = await runChecks(storage, checks, given, signal, readingOf(table));
+  const input = { timezone, writer, partitions, wholeBeforeMs: await wholeBeforeMs(table, service) };
+  const { violations, effects } = await runChecks(storage, checks, input, signal, readingOf(table));
   const held =
     violations.find(({ holds }) => holds?.includes(service)) ??
     effects.find(({ violation }) => violation.holds?.includes(service))?.of;

@@ -36,19 +36,19 @@ const MAX_EVIDENCE = 5;
 export async function runChecks(
   storage: Storage,
   checks: Check[],
-  given: DiagnosticInput,
+  input: DiagnosticInput,
   signal?: AbortSignal,
   reading?: Reading,
 ): Promise<CheckResults> {
   if (!reading) await assertLooksLikeTable(storage);
-  const first = await read(new DiagnosticContext(storage, given, reading), checks, signal);
+  const first = await read(new DiagnosticContext(storage, input, reading), checks, signal);
   const isSerious = ({ severity, fix }: Violation): boolean =>
     severity === 'critical' || severity === 'high' || fix?.kind === 'set-aside';
   const inDoubt = new Set([
     ...first.failed.keys(),
     ...first.violations.filter((each) => isSerious(each) && !each.check.isSteady).map(({ check }) => check),
   ]);
-  const second = await read(new DiagnosticContext(storage, given), [...inDoubt], signal);
+  const second = await read(new DiagnosticContext(storage, input), [...inDoubt], signal);
   const seen = new Set(first.violations.map(({ check, subject }) => `${check.rule} ${subject}`));
   return {
     ...rootCausesOf([

@@ -53,7 +53,9 @@ export async function foldSlice(
     throw new UnsupportedError(`${group}: we cannot compact a file group with ${what}.`);
   };
   const changes = await changesIn(metadata, slice);
-  const [encode, writer, hash] = [recordEncoder(version), new HFileWriter(), createHash('sha256')];
+  const encode = recordEncoder(version);
+  const writer = new HFileWriter();
+  const hash = createHash('sha256');
   const filter = BloomFilter.forKeys(Infinity);
   let first: Buffer | undefined;
   let last: Buffer | undefined;

@@ -82,8 +82,13 @@ export async function compactMetadataSlices(
         throw new DamagedFileError(storage.describe(path), 'it does not hold the records that we wrote');
       files.push({ partition, name, size: bytes.length, records });
       (partitionToWriteStats[partition] ??= []).push({
-        ...{ fileId, path, partitionPath: partition, prevCommit: slice.baseFile?.instant ?? 'null' },
-        ...{ numWrites: records, totalWriteBytes: bytes.length, fileSizeInBytes: bytes.length },
+        fileId,
+        path,
+        partitionPath: partition,
+        prevCommit: slice.baseFile?.instant ?? 'null',
+        numWrites: records,
+        totalWriteBytes: bytes.length,
+        fileSizeInBytes: bytes.length,
         totalLogFilesCompacted: slice.logFiles.length,
       });
     }

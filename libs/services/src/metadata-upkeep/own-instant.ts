@@ -61,10 +61,8 @@ export async function performOwnInstant<Plan>(
   const storage = hold.storage.within(METADATA_FOLDER);
   const { layout } = metadata.timeline;
   const action = kind.actionIn(layout);
-  const [requested, inflight] = [
-    layout.pendingPath(time, action, 'requested'),
-    layout.pendingPath(time, action, 'inflight'),
-  ];
+  const requested = layout.pendingPath(time, action, 'requested');
+  const inflight = layout.pendingPath(time, action, 'inflight');
   const isNew = !instantOf(metadata, kind, time);
   const create = async (path: string, content: Buffer): Promise<void> => {
     await hold.verify();

@@ -161,7 +161,8 @@ export class TableWatch {
   }
 
   private async clockOf(table: HudiTable): Promise<TimelineClock> {
-    const [before, now] = [this.clock, Date.now()];
+    const before = this.clock;
+    const now = Date.now();
     if (before && before.source !== 'unknown' && now - before.foundAt < CLOCK_HOLDS_MS) return before;
     this.clock = { ...(await estimateClock(table)), foundAt: now };
     if (before && before.offsetMs(now) !== this.clock.offsetMs(now)) {
@@ -185,10 +186,8 @@ export class TableWatch {
   ): Promise<void> {
     if (this.unlisted.size === 0) return;
     const writes = instants.filter(({ instant }) => isWrite(instant) && instant.state === 'completed');
-    const [dates, isCommittedFile] = [
-      new FileDates(table, clock, writes),
-      this.committedFileCheckOf(table, named),
-    ];
+    const dates = new FileDates(table, clock, writes);
+    const isCommittedFile = this.committedFileCheckOf(table, named);
     while (this.unlisted.size > 0) {
       // The folders of a walk through the whole table go first, so that each partition is listed only once.
       const all = [...this.unlisted];

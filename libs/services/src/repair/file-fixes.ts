@@ -75,7 +75,7 @@ export async function applyFileFix(
     case 'set-aside':
       return storage.delete(fix.path);
     case 'restore-properties': {
-      const saved = Buffer.from(context.given.savedProperties ?? '', 'latin1');
+      const saved = Buffer.from(context.input.savedProperties ?? '', 'latin1');
       return replaceProperties(fix.from === 'backup' ? await storage.read(BACKUP_PROPERTIES) : saved, hold);
     }
     case 'replan':

@@ -55,9 +55,9 @@ interface Repair {
  * Carries out the repairs of one rule that need no person, and then checks the table again. It predicts which
  * rows will change, and undoes the repair if any other row does.
  */
-export async function runRepair(handle: TableHandle, given: RepairOptions): Promise<RepairOutcome> {
+export async function runRepair(handle: TableHandle, input: RepairOptions): Promise<RepairOutcome> {
   const { storage, lock, writer } = handle;
-  const options = { ...given, lock, writer, timezone: writer.timezone };
+  const options = { ...input, lock, writer, timezone: writer.timezone };
   const { rule, dryRun } = options;
   const cost = startMeter();
   // No budget by default: full checks may have needed several runs to reach the reported duplicate keys.
@@ -200,7 +200,7 @@ async function repairFiles(repair: Repair, fixes: FileFix[]): Promise<void> {
       if (hold) await applyFileFix(fix, context, hold);
     }
     recordPrediction(repair, prediction);
-    const mismatch = hold && (await mismatchOf(prediction, new DiagnosticContext(storage, context.given)));
+    const mismatch = hold && (await mismatchOf(prediction, new DiagnosticContext(storage, context.input)));
     if (hold && mismatch) await undoRepair(prediction, mismatch, hold.storage, journal);
   };
   await (options.dryRun

@@ -31,7 +31,7 @@ const RUN_PENDING: Record<(Fix & { kind: 'run-plans' })['service'], ServiceStep[
 
 /** Returns the service runs that carry out these repairs. Repairs of one kind share a run where they can. */
 export async function serviceStepsOf(fixes: Fix[], context: DiagnosticContext): Promise<ServiceStep[]> {
-  const { keepHours, keepMax, targetFileBytes = DOCTOR_DEFAULTS.targetFileBytes } = context.given;
+  const { keepHours, keepMax, targetFileBytes = DOCTOR_DEFAULTS.targetFileBytes } = context.input;
   const keepFrom = context.slowestCheckpoint;
   const of = <Kind extends Fix['kind']>(kind: Kind): (Fix & { kind: Kind })[] =>
     fixes.filter((fix): fix is Fix & { kind: Kind } => fix.kind === kind);

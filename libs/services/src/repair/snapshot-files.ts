@@ -108,7 +108,7 @@ export async function unlessUnreadable<T>(read: () => Promise<T>): Promise<T | n
   }
 }
 
-function listingsOf({ storage, given: { partitions } }: DiagnosticContext): Promise<PartitionListing[]> {
+function listingsOf({ storage, input: { partitions } }: DiagnosticContext): Promise<PartitionListing[]> {
   if (!partitions) return listPartitions(storage);
   return Promise.all(
     partitions.map(async (partition) => ({ partition, files: await storage.list(partition) })),

@@ -7,10 +7,8 @@ export function doneWith(
   cost: Cost,
 ): SavepointOutcome {
   const { instant, files, bytes } = summary;
-  const [kept, none] = [
-    { files, bytes },
-    { files: 0, bytes: 0 },
-  ];
+  const kept = { files, bytes };
+  const none = { files: 0, bytes: 0 };
   const receipt: SavepointReceipt = {
     service: 'savepoint',
     engine: 'native',

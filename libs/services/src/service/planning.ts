@@ -34,11 +34,10 @@ export async function scheduleFromListing<Plan>(
 export function metricsOf(slices: FileSlice[]): Record<string, number> {
   const sum = (of: (slice: FileSlice) => number): number =>
     slices.reduce((total, slice) => total + of(slice), 0);
-  const [logBytes, baseBytes] = [sum(logBytesOf), sum(({ baseFile }) => baseFile?.size ?? 0)];
-  const [read, written] = [
-    Math.floor((logBytes + baseBytes) / MIB),
-    Math.floor((baseBytes || logBytes) / MIB),
-  ];
+  const logBytes = sum(logBytesOf);
+  const baseBytes = sum(({ baseFile }) => baseFile?.size ?? 0);
+  const read = Math.floor((logBytes + baseBytes) / MIB);
+  const written = Math.floor((baseBytes || logBytes) / MIB);
   return {
     TOTAL_LOG_FILES: sum(({ logFiles }) => logFiles.length),
     TOTAL_LOG_FILES_SIZE: logBytes,

@@ -25,7 +25,8 @@ export async function compareResults(
   copies: { native: string; spark: string },
   resources: Pick<Execution, 'memoryBytes' | 'signal'>,
 ): Promise<Comparison> {
-  const [native, spark] = [await resultIn(copies.native), await resultIn(copies.spark)];
+  const native = await resultIn(copies.native);
+  const spark = await resultIn(copies.spark);
   const parts = partsOf({ service, inputs: native.slices }, spark.slices);
   const found = await onDuckDbPool(parts, resources, async (db, { partition, inputs, outputs }) => {
     const left = await hashRows(db, { ...shape, table: native.table }, inputs, { baseOnly: true });

@@ -17,7 +17,7 @@ export async function keyScopeOf(context: DiagnosticContext): Promise<KeyScope |
   const { hasMetaFields, recordKeyFields, baseFileFormat } = table.config;
   if (!hasMetaFields || recordKeyFields.length === 0 || baseFileFormat !== 'PARQUET') return null;
   const { job, index } = await context.writer();
-  if (job === 'append' || (context.given.writer?.job === undefined && !(await isUpserted(table))))
+  if (job === 'append' || (context.input.writer?.job === undefined && !(await isUpserted(table))))
     return null;
   const known = index ?? (await storedDeclarationOf(table))?.index?.toUpperCase().replaceAll('-', '_');
   const isGlobal = known === undefined ? await hasGlobalRecordIndex(context) : GLOBAL_INDEX.test(known);

@@ -45,7 +45,7 @@ export const archivalBlocked: Check = {
   // The check depends only on a timeline's length, so one reading is enough.
   isSteady: true,
   async run(context) {
-    const { keepMax = DOCTOR_DEFAULTS.keepMax, keepHours } = context.given;
+    const { keepMax = DOCTOR_DEFAULTS.keepMax, keepHours } = context.input;
     const { timeline } = await context.table();
     const metadata = await context.metadata();
     const writes = timeline.completedWrites.length;
@@ -93,7 +93,7 @@ async function rootOf(context: DiagnosticContext, keepMax: number): Promise<Arch
   const retention = {
     keepMin: keepMax,
     keepMax,
-    keepHours: context.given.keepHours,
+    keepHours: context.input.keepHours,
     keepFrom: context.slowestCheckpoint,
   };
   return (

@@ -18,7 +18,7 @@ export const badLayout: Check = {
     const { table, groups } = await context.inventory();
     const live = groups.filter(({ replacedBy, slices }) => !replacedBy && slices.length > 0);
     if (await hasBuckets(table, live)) return ofBuckets(context);
-    const limit = (context.given.targetFileBytes ?? DOCTOR_DEFAULTS.targetFileBytes) / 4;
+    const limit = (context.input.targetFileBytes ?? DOCTOR_DEFAULTS.targetFileBytes) / 4;
     const small = live.filter((group) => (latestSliceOf(group)?.baseFile?.size ?? Infinity) < limit);
     return [...groupBy(small, ({ partition }) => partition)]
       .filter(([, all]) => all.length >= MAX_SMALL_FILES)

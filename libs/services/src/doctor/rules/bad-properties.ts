@@ -13,14 +13,14 @@ export const badProperties: Check = {
   rule: 'bad-properties',
   isQuick: true,
   async run(context) {
-    const { storage, given } = context;
+    const { storage, input } = context;
     const bytes = await readIfPresent(storage, PROPERTIES);
     const fault = faultOf(bytes);
     if (fault === null) return [];
     const backup = await readIfPresent(storage, BACKUP_PROPERTIES);
     // Hudi changes the file by making a backup, deleting the file and writing it anew.
     const isChanging =
-      backup !== null && (await context.ageOf(BACKUP_PROPERTIES)) < (given.propertiesGraceMs ?? -Infinity);
+      backup !== null && (await context.ageOf(BACKUP_PROPERTIES)) < (input.propertiesGraceMs ?? -Infinity);
     if (isChanging) return [];
     return [
       {
@@ -45,10 +45,10 @@ export async function soundPropertiesOf(storage: Storage): Promise<Buffer | null
   return faultOf(bytes) === null ? bytes : null;
 }
 
-function remedyFor({ given }: DiagnosticContext, backup: Buffer | null): Pick<Violation, 'remedy' | 'fix'> {
+function remedyFor({ input }: DiagnosticContext, backup: Buffer | null): Pick<Violation, 'remedy' | 'fix'> {
   if (faultOf(backup) === null)
     return { remedy: 'Restore the backup.', fix: { kind: 'restore-properties', from: 'backup' } };
-  const saved = given.savedProperties === undefined ? null : Buffer.from(given.savedProperties, 'latin1');
+  const saved = input.savedProperties === undefined ? null : Buffer.from(input.savedProperties, 'latin1');
   if (faultOf(saved) === null) {
     return {
       remedy: 'Restore the saved copy, unless the table was upgraded or had an index added or dropped since.',

@@ -11,7 +11,7 @@ export const clockSkew: Check = {
   isQuick: true,
   async run(context) {
     const table = await context.table();
-    const { timezone } = context.given;
+    const { timezone } = context.input;
     const isUtc = table.config.timelineZone === 'UTC';
     const presumed = zoneOffsets(isUtc ? 'UTC' : timezone);
     const zone = isUtc

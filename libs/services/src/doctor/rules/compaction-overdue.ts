@@ -27,7 +27,8 @@ export const compactionOverdue: Check = {
 
     const violations: Violation[] = [];
     for (const { partition, fileId, slices, replacedBy } of groups) {
-      const [slice, key] = [slices.at(-1), fileGroupKey(partition, fileId)];
+      const slice = slices.at(-1);
+      const key = fileGroupKey(partition, fileId);
       const why = slice && !replacedBy && !claimed.has(key) && (await whyOverdue(context, slice, modified));
       if (!why) continue;
       violations.push({

@@ -61,7 +61,7 @@ async function ofBaseFiles(context: DiagnosticContext, files: DataFile[]): Promi
           current.has(path),
         ),
       );
-    } else if (path.endsWith('.parquet') && modifiedMs >= (context.given.wholeBeforeMs ?? -Infinity)) {
+    } else if (path.endsWith('.parquet') && modifiedMs >= (context.input.wholeBeforeMs ?? -Infinity)) {
       const fault = await faultIn(DamagedFileError, () => withFile(table.storage, path, readParquetFooter));
       if (fault) violations.push(damaged(fault.file, `${fault.message}.`, current.has(path)));
     }
@@ -172,7 +172,7 @@ async function ofSlices(context: DiagnosticContext): Promise<Violation[]> {
     const group = slice ? [table.storage.describe(fileGroupKey(slice.partition, slice.fileId))] : [];
     violations.push({ ...damaged(fault.file, `${fault.message}.`, true), about: [fault.file, ...group] });
   };
-  if (!context.given.partitions)
+  if (!context.input.partitions)
     await note(() => Promise.resolve().then(() => committed.assertNoGroupLost(slices)));
   await mapConcurrent(CONCURRENCY, slices, (slice) =>
     note(async () => {

@@ -28,9 +28,9 @@ export const lockUnsafe: Check = {
 
 /** Checks the declared lock. `usual` is the lock file at the default path, if there is one. */
 async function ofDeclaration(context: DiagnosticContext, usual: OwnedFile | null): Promise<Violation[]> {
-  const { given, storage } = context;
-  if (!given.lock) return [];
-  const { provider } = given.lock;
+  const { input, storage } = context;
+  if (!input.lock) return [];
+  const { provider } = input.lock;
   const unsafe = (summary: string, evidence: string): Violation[] => [
     {
       subject: 'declaration',
@@ -43,7 +43,7 @@ async function ofDeclaration(context: DiagnosticContext, usual: OwnedFile | null
     },
   ];
   const refusal = await faultIn(RefusedError, () =>
-    Promise.resolve().then(() => checkLockSpec(given.lock as LockSpec, storage.location)),
+    Promise.resolve().then(() => checkLockSpec(input.lock as LockSpec, storage.location)),
   );
   if (refusal && findLockProvider(provider)?.file)
     return unsafe('The declared lock does not work on this storage.', refusal.message);
@@ -61,7 +61,7 @@ async function ofDeclaration(context: DiagnosticContext, usual: OwnedFile | null
   );
   for (const path of otherLockFiles) {
     const file = path === HUDI_LOCK ? usual : await readOwnedFile(storage, path);
-    if (file && !file.owner && file.modifiedMs > Math.max(context.now - ACTIVE_FOR, given.declaredAt ?? 0))
+    if (file && !file.owner && file.modifiedMs > Math.max(context.now - ACTIVE_FOR, input.declaredAt ?? 0))
       return unsafe(
         'A writer takes another lock than the declared one.',
         `The declared lock is ${provider}, but a writer took ${path} ${describeDuration(context.now - file.modifiedMs)} ago.`,
@@ -74,7 +74,7 @@ async function writersActivity(context: DiagnosticContext): Promise<string | und
   const inFlight = await context.instantInFlight();
   if (inFlight) return `the ${inFlight.action} ${inFlight.time} is in flight`;
   const { timeline, storage } = await context.table();
-  const since = Math.max(context.now - ACTIVE_FOR, context.given.declaredAt ?? 0);
+  const since = Math.max(context.now - ACTIVE_FOR, context.input.declaredAt ?? 0);
   const clock = await context.clock();
   for (const write of timeline.completedWrites.toReversed()) {
     if (epochMsOf(clock, write.time) < since) return undefined;
@@ -87,9 +87,9 @@ async function writersActivity(context: DiagnosticContext): Promise<string | und
 }
 
 async function ofLockFiles(context: DiagnosticContext, usual: OwnedFile | null): Promise<Violation[]> {
-  const { storage, given } = context;
+  const { storage, input } = context;
   const violations: Violation[] = [];
-  const folder = given.lock ? lockFolderOf(given.lock) : undefined;
+  const folder = input.lock ? lockFolderOf(input.lock) : undefined;
   const places = [
     ...[HUDI_LOCK, FLINK_LOCK].map((path) => ({ path, name: path, storage })),
     ...(folder === undefined

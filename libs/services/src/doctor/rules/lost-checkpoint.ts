@@ -9,7 +9,7 @@ export const lostCheckpoint: Check = {
   isQuick: true,
   async run(context) {
     const violations: Violation[] = [];
-    for (const { name, instant } of context.given.checkpoints ?? []) {
+    for (const { name, instant } of context.input.checkpoints ?? []) {
       const problem = await whyOffTimeline(context, instant);
       if (problem === null) continue;
       violations.push({

@@ -42,7 +42,7 @@ export const metadataDrift: Check = {
     const { files } = await context.dataFiles();
     const toDelete = await pathsInPendingCleans(table);
     const stored = new Map(files.map((file) => [file.path, file]));
-    const { partitions } = context.given;
+    const { partitions } = context.input;
     const wanted = new Map([...listing].filter(([partition]) => partitions?.includes(partition) ?? true));
     const violations = await ofListed(table, wanted, stored, toDelete);
     for (const file of files) {
@@ -98,7 +98,8 @@ async function ofListed(
     for (const base of [...sizes.keys()].flatMap((name) => parseBaseFileName(name) ?? []))
       if (base.instant > (newestBase.get(base.fileId) ?? '')) newestBase.set(base.fileId, base.instant);
     for (const [name, size] of sizes) {
-      const [path, log] = [joinPath(partition, name), parseLogFileName(name)];
+      const path = joinPath(partition, name);
+      const log = parseLogFileName(name);
       const named = log ?? parseBaseFileName(name);
       const isSettled =
         named &&

@@ -92,7 +92,7 @@ async function ofArchived(
 
 async function ofActive(context: DiagnosticContext, byGroup: Map<string, DataFile[]>): Promise<Violation[]> {
   const { table, groups } = await context.inventory();
-  const { keepMax = DOCTOR_DEFAULTS.keepMax, keepHours = 0 } = context.given;
+  const { keepMax = DOCTOR_DEFAULTS.keepMax, keepHours = 0 } = context.input;
   const writes = table.timeline.completedWrites;
   if (writes.length <= keepMax) return [];
   const due = new Set(writes.slice(0, -Math.max(2, keepMax - SLACK)));

@@ -65,7 +65,7 @@ export async function whyCleanedAway(context: DiagnosticContext, checkpoint: str
 }
 
 async function readersOf(context: DiagnosticContext): Promise<Reader[]> {
-  const { checkpoints = [], longestQueryHours: hours } = context.given;
+  const { checkpoints = [], longestQueryHours: hours } = context.input;
   const readers = checkpoints.map(({ name, instant }) => ({
     who: `the consumer ${name}`,
     from: instant,
@@ -79,7 +79,7 @@ async function readersOf(context: DiagnosticContext): Promise<Reader[]> {
 
 async function threatsTo(context: DiagnosticContext): Promise<Threat[]> {
   const table = await context.table();
-  const { keepCommits, keepHours, declaredAt } = context.given;
+  const { keepCommits, keepHours, declaredAt } = context.input;
   const threats: Threat[] = [];
   const last = await lastCleanOf(context);
   if (last) {

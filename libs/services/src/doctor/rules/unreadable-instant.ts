@@ -37,7 +37,7 @@ export const unreadableInstant: Check = {
   isQuick: true,
   async run(context) {
     const { timeline } = await context.table();
-    const { readableBefore = '' } = context.given;
+    const { readableBefore = '' } = context.input;
     const violations: Violation[] = [];
     // A savepoint has the time of its write, however much later it is made.
     const isNew = ({ state, time, action }: Instant): boolean =>
@@ -59,7 +59,7 @@ export const unreadableInstant: Check = {
  * them remain, and one listing shows which those are.
  */
 async function inDoubt(context: DiagnosticContext, instants: Instant[]): Promise<Instant[]> {
-  if (!context.given.writesWereRead) return instants;
+  if (!context.input.writesWereRead) return instants;
   const { storage, timeline } = await context.table();
   const files = await storage.list(timeline.layout.folder);
   const filled = new Set(files.filter(({ size }) => size > 0).map(({ name }) => name));

@@ -24,7 +24,8 @@ export const unsafeMerge: Check = {
   rule: 'unsafe-merge',
   isQuick: false,
   async run(context) {
-    const [table, slices] = [await context.table(), await liveSlicesOf(context)];
+    const table = await context.table();
+    const slices = await liveSlicesOf(context);
     let shape: TableShape | null;
     try {
       refuseCustomMerge(table);

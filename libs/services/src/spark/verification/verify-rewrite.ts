@@ -53,7 +53,8 @@ export async function verifyRewrite(
   resources: Pick<Execution, 'memoryBytes' | 'signal'>,
 ): Promise<Verified> {
   const outputs = await checkedOutputsOf(table, rewrite);
-  const [before, after] = [totalOf(rewrite.inputs.map(totalsOfSlice)), totalOf(outputs.map(totalsOfSlice))];
+  const before = totalOf(rewrite.inputs.map(totalsOfSlice));
+  const after = totalOf(outputs.map(totalsOfSlice));
   const counted = {
     before,
     after,
@@ -113,7 +114,8 @@ async function checkedOutputsOf(table: HudiTable, rewrite: Rewrite): Promise<Fil
   for (const { partitionPath, path: stated, numWrites, totalWriteErrors } of rewrite.stats) {
     if (totalWriteErrors)
       throw failure(table, rewrite, `Hudi could not write ${totalWriteErrors} rows of ${stated}`);
-    const [partition, file] = [partitionPath ?? '', parseBaseFileName(fileNameOf(stated ?? ''))];
+    const partition = partitionPath ?? '';
+    const file = parseBaseFileName(fileNameOf(stated ?? ''));
     const path = joinPath(partition, file?.name ?? '');
     const entry = file?.instant === rewrite.time ? await storage.stat(path) : null;
     if (!file || !entry) throw failure(table, rewrite, `its new file ${stated} is missing`);
@@ -132,7 +134,8 @@ async function checkedOutputsOf(table: HudiTable, rewrite: Rewrite): Promise<Fil
     outputs.push({ partition, fileId: file.fileId, baseInstant: rewrite.time, baseFile, logFiles: [] });
   }
   for (const part of partsOf(rewrite, outputs)) {
-    const [[input], count] = [part.inputs, part.outputs.length];
+    const [input] = part.inputs;
+    const count = part.outputs.length;
     // Where logs delete every row, Hudi may write no file.
     const isShort = count === 0 && rewrite.service === 'compaction' && input?.baseFile;
     if (!input || isShort || (count > 1 && rewrite.service === 'compaction')) {
