@@ -47,7 +47,8 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
   const { signal, memoryBytes = DEFAULT_MEMORY_BYTES } = options;
   const sandbox = options.sandbox ?? (await openSandbox(options));
   try {
-    const [tree, start] = [await sandbox.parse(sql), performance.now()];
+    const tree = await sandbox.parse(sql);
+    const start = performance.now();
     const needs = needsOf(tree, options.maxRows);
     const sources = await sourcesOf(needs, options);
     const limits = { rows: options.maxRows, bytes: options.maxBytes };
@@ -85,10 +86,8 @@ export async function runQuery(sql: string, options: QueryOptions): Promise<Quer
       offers &&
       verdicts.every(({ outcome }) => outcome === 'mismatch') &&
       performance.now() - start >= SLOW_MS;
-    const [read, skipped] = [
-      totalOf(staged.map((each) => each.read)),
-      totalOf(staged.map((each) => each.skipped)),
-    ];
+    const read = totalOf(staged.map((each) => each.read));
+    const skipped = totalOf(staged.map((each) => each.skipped));
     const files = {
       read: read.files,
       skipped: skipped.files,

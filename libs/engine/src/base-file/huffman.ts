@@ -68,7 +68,8 @@ function codeLengths(counts: number[]): number[] {
 function depthsOf(leaves: number[]): number[] {
   const weights = [...leaves];
   const parents: number[] = [];
-  let [leaf, inner] = [0, leaves.length];
+  let leaf = 0;
+  let inner = leaves.length;
   const takeLightest = (): number => {
     const isLeaf = leaf < leaves.length && !(weights[inner]! < weights[leaf]!);
     const node = isLeaf ? leaf++ : inner++;

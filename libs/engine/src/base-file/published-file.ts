@@ -54,7 +54,8 @@ export function bloomFilterOf(
   { config }: HudiTable,
   footer: WrittenFile['footer'],
 ): NewBaseFile['bloomFilter'] {
-  const [serialized, type] = [footer[BLOOM_FOOTER_KEYS.filter], footer[BLOOM_FOOTER_KEYS.type]];
+  const serialized = footer[BLOOM_FOOTER_KEYS.filter];
+  const type = footer[BLOOM_FOOTER_KEYS.type];
   return serialized && type && config.metadataPartitions.includes('bloom_filters')
     ? { type, serialized }
     : null;

@@ -11,7 +11,8 @@ export function javaTextFunction(): DuckDBScalarFunction {
     parameterTypes: [duckdb.DOUBLE, duckdb.BOOLEAN],
     returnType: duckdb.VARCHAR,
     mainFunction(_, input, output) {
-      const [values, areFloats] = [input.getColumnVector(0), input.getColumnVector(1)];
+      const values = input.getColumnVector(0);
+      const areFloats = input.getColumnVector(1);
       for (let row = 0; row < input.rowCount; row++) {
         const value = values.getItem(row) as number | null;
         output.setItem(row, value === null ? null : javaText(value, areFloats.getItem(row) === true));
@@ -89,7 +90,10 @@ function shortDecimalOf({ odd, shift, top, precision }: Binary): Decimal {
   );
   const wrap = (value: bigint): bigint => (needed < 64 ? BigInt.asIntN(needed < 32 ? 32 : 64, value) : value);
 
-  let [number, count, low, high] = [0n, 0, false, false];
+  let number = 0n;
+  let count = 0;
+  let low = false;
+  let high = false;
   for (let first = true; first || !(low || high); first = false) {
     const digit = rest / step;
     rest = 10n * (rest % step);

@@ -25,7 +25,8 @@ const SEARCHED_LINES = 100;
  */
 export async function layoutOf(file: string, { key, encoding }: InputOptions): Promise<CsvLayout> {
   const wanted = key.map((name) => ({ name: topColumnOf(name) }));
-  let [headerLine, first] = [0, ''];
+  let headerLine = 0;
+  let first = '';
   for await (const line of linesIn(file, encoding)) {
     if (++headerLine > SEARCHED_LINES) break;
     first ||= line.trim();

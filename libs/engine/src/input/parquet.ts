@@ -10,7 +10,8 @@ import type { Input, InputOptions } from './input.ts';
 import { objectIn } from './json-lines.ts';
 
 export async function openParquet(file: string, { db }: InputOptions): Promise<Input> {
-  const [task, link] = [`read ${file}`, await db.link(resolve(file))];
+  const task = `read ${file}`;
+  const link = await db.link(resolve(file));
   const stored = await db.describe(task, `FROM read_parquet(${text(link)}, hive_partitioning = false)`);
   const columns = stored.map(({ name, type }, position) => {
     const value = columnName(position);

@@ -146,7 +146,8 @@ class Conformer {
   ): [string, string][] {
     return to.map((field) => {
       const position = positionOf(field.name, from);
-      const [found, inner] = [from[position], `${path}.${field.name}`];
+      const found = from[position];
+      const inner = `${path}.${field.name}`;
       return [
         field.name,
         found

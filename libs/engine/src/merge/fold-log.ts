@@ -65,10 +65,8 @@ export async function foldLog(
 function foldOf(versions: Versions): { state: string; step: string; columns: string[] } {
   const { rule, fields } = versions;
   const read = new Set<string>();
-  const [old, next] = [
-    versions.version('old.', (name) => read.add(name)),
-    versions.version('next.', (name) => read.add(name)),
-  ];
+  const old = versions.version('old.', (name) => read.add(name));
+  const next = versions.version('next.', (name) => read.add(name));
   const outcome = rule.betweenEvents(old, next);
   if (rule.fill) rule.isDelete(old);
   else rule.overBase(versions.version(''), next);

@@ -90,7 +90,8 @@ function filledRows(versions: Versions, baseRows: string, winners: string): stri
   const { rule, fields, carried } = versions;
   const renamed = (rows: string, prefix: string): string =>
     `(SELECT ${['key', ...VERSION_COLUMNS, ...carried].map((name) => `${name} AS ${prefix}${name}`).join(', ')} FROM (${rows}))`;
-  const [base, event] = [versions.version('base_'), versions.version('event_')];
+  const base = versions.version('base_');
+  const event = versions.version('event_');
   const isNew = `${base.isDelete} IS NULL`;
   const outcome = decide(
     [

@@ -62,7 +62,8 @@ async function narrowed(
   const keys = new Set(found.map(([key]) => key as string));
   const base = await baseOfKeys(db, shape, after.base, after.log, task, wanted);
   return [before, after].map(({ slice, log }) => ({
-    ...{ slice, base },
+    slice,
+    base,
     log: log && { ...log, blocks: log.blocks.map((block) => ({ ...block, keys })) },
   }));
 }
@@ -91,7 +92,8 @@ async function baseOfKeys(
       ? columnName(i)
       : `CAST(NULL AS ${sqlType(type)})`,
   );
-  const [copy, rows] = [db.newFile(), await unchangedRows(db, shape, [base])];
+  const copy = db.newFile();
+  const rows = await unchangedRows(db, shape, [base]);
   await db.run(
     task,
     `COPY (SELECT ${columns.map((value, i) => `${value} AS ${columnName(i)}`).join(', ')} FROM (${rows})

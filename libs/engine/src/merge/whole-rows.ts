@@ -45,7 +45,8 @@ export async function wholeRows(
 function takenEvents(versions: Versions, { baseFiles, projection }: Inputs): string {
   const { rule, carried } = versions;
   const read = new Set<string>();
-  const [base, event] = [versions.version('base.', (name) => read.add(name)), versions.version('event.')];
+  const base = versions.version('base.', (name) => read.add(name));
+  const event = versions.version('event.');
   const outcome = decide([['base.pos IS NULL', Outcome.later]], rule.overBase(base, event));
   const kept = carried.filter((name) => read.has(name));
   return `SELECT event.pos, base.pos AS replaced, NOT ${leavesNoRow(event)} AS has_row

@@ -50,7 +50,8 @@ function keysOf(versions: KeyVersions, { inputs, rows }: Merge, takesValues: boo
   const sides = [`SELECT *, true AS is_result FROM (${versions.ofRows(rows)})`];
   if (inputs.baseProjection)
     sides.push(`SELECT *, false FROM (${versions.ofBaseFiles(inputs.baseFiles, inputs.baseProjection)})`);
-  const [input, base] = ['FILTER (NOT is_result)', 'FILTER (NOT is_result AND pos IS NULL)'];
+  const input = 'FILTER (NOT is_result)';
+  const base = 'FILTER (NOT is_result AND pos IS NULL)';
   // Hudi 0.15.0 compares decimals by their bytes.
   const isOdd =
     versions.ordering.length === 1 && versions.ordering[0]!.type.kind === 'decimal' ? 'ord < 0' : 'false';

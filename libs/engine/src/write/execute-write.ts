@@ -48,7 +48,8 @@ export async function executeWrite(plan: WritePlan, execution: Execution): Promi
   await check(shape.table);
   const keyChanges = await KeyChanges.open(plan, attempt.time, session.clock);
   const profile = changes.map(({ partition, fileId, stored }) => ({
-    ...{ partitionPath: partition, fileId },
+    partitionPath: partition,
+    fileId,
     prevCommit: stored?.group.slices.at(-1)?.baseInstant ?? 'null',
   }));
   await attempt.announce(commitOf(profile, {}));

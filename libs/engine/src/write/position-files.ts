@@ -92,7 +92,10 @@ export class PositionFiles {
     await this.db.clear();
     return (rows as [string, string, boolean, string, number, string][]).map(
       ([scope, key, isDelete, logOffset, time, leftOut]) => ({
-        ...{ scope, key, isDelete, position: { offset: logOffset, time } },
+        scope,
+        key,
+        isDelete,
+        position: { offset: logOffset, time },
         leftOut: JSON.parse(leftOut || '[]') as string[],
       }),
     );

@@ -207,7 +207,8 @@ function isBehind(position: LogPosition | undefined, other: LoggedChange | undef
 function newestOf(changes: LoggedChange[]): LoggedChange | undefined {
   let newest: LoggedChange | undefined;
   for (const change of changes) {
-    const [at, best] = [change.position, newest?.position];
+    const at = change.position;
+    const best = newest?.position;
     if (at && (!best || (at.time === best.time ? at.offset >= best.offset : at.time > best.time)))
       newest = change;
   }

@@ -61,7 +61,8 @@ async function readRoutes({
   changes,
 }: WritePlan): Promise<{ positions: Int32Array; groups: Int32Array }> {
   const count = changes.reduce((sum, { records }) => sum + records, 0);
-  const [positions, groups] = [new Int32Array(count), new Int32Array(count)];
+  const positions = new Int32Array(count);
+  const groups = new Int32Array(count);
   let route = 0;
   for await (const rows of db.stream(ROUTING_TASK, 'SELECT pos, grp FROM routes ORDER BY pos')) {
     for (const row of rows as [number, number][]) [positions[route], groups[route++]] = row;

@@ -92,7 +92,8 @@ export class Spool {
 
   /** Passes each spilled record to `take`, and yields after every few megabytes. */
   async *replay(take: TakeRecord): AsyncGenerator<void> {
-    const [file, allocate] = [await openLocalFile(this.path), reusingAllocator()];
+    const file = await openLocalFile(this.path);
+    const allocate = reusingAllocator();
     const lengthAt = (bytes: Buffer, at: number): number =>
       LEAD + bytes.readInt32BE(at) + bytes.readInt32BE(at + 4);
     try {

@@ -99,7 +99,8 @@ async function rewrite(
 ): Promise<StagedFile> {
   const { partition, fileId, stored, deletes } = change;
   const { table, fileSchema: schema } = plan.shape;
-  const [name, path] = [attempt.newBaseFileName(fileId), attempt.stagingPath(`${randomUUID()}.staged`)];
+  const name = attempt.newBaseFileName(fileId);
+  const path = attempt.stagingPath(`${randomUUID()}.staged`);
   const task = `write ${table.storage.describe(joinPath(partition, name))}`;
   const marksCalendar = !stored || (await knowsCalendar(table.storage, [stored.slice]));
   const [written] = await writeBaseFiles(
@@ -137,11 +138,19 @@ async function logOf(
       columns: await readLogBack(change, log.blocks, run.plan),
     },
     stat: {
-      ...{ fileId, partitionPath: partition, path: joinPath(partition, name) },
-      ...{ prevCommit: group.slices.at(-1)!.baseInstant, baseFile: slice.baseFile?.name ?? '' },
-      ...{ logFiles: [name], logVersion: version, logOffset: 0 },
-      ...{ numWrites: records, numUpdateWrites: records, numDeletes: deletes },
-      ...{ totalWriteBytes: size, fileSizeInBytes: size },
+      fileId,
+      partitionPath: partition,
+      path: joinPath(partition, name),
+      prevCommit: group.slices.at(-1)!.baseInstant,
+      baseFile: slice.baseFile?.name ?? '',
+      logFiles: [name],
+      logVersion: version,
+      logOffset: 0,
+      numWrites: records,
+      numUpdateWrites: records,
+      numDeletes: deletes,
+      totalWriteBytes: size,
+      fileSizeInBytes: size,
     },
   };
 }
@@ -170,8 +179,13 @@ async function readLogBack(
     `SELECT ${aggregates.join(', ')} FROM (${rows})`,
   );
   return measured.map(({ name, type }, i) => ({
-    ...{ name, type, valueCount: records, nullCount: records - Number(found[i * 3]) },
-    ...{ min: boundOf(found[i * 3 + 1] ?? null, type), max: boundOf(found[i * 3 + 2] ?? null, type) },
-    ...{ compressedSize: 0, uncompressedSize: 0 },
+    name,
+    type,
+    valueCount: records,
+    nullCount: records - Number(found[i * 3]),
+    min: boundOf(found[i * 3 + 1] ?? null, type),
+    max: boundOf(found[i * 3 + 2] ?? null, type),
+    compressedSize: 0,
+    uncompressedSize: 0,
   }));
 }

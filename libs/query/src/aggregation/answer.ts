@@ -72,7 +72,8 @@ function resultOf({ selected, having, qualify, modifiers }: Report, rewriter: Ex
     nodes.replacing(tree, (node) => (node.class ? { ...rewriter.of(node), alias: undefined } : undefined));
   return {
     ...nodes.select(lifted(selected), nodes.table('answer'), lifted(nodes.conjunctsOf(having))),
-    ...{ qualify: lifted(qualify), modifiers: lifted(modifiers) },
+    qualify: lifted(qualify),
+    modifiers: lifted(modifiers),
   };
 }
 
@@ -140,7 +141,8 @@ function furtherFilters(asked: Report, kept: Report): Node[] {
 
 function implies(filter: Node, other: Node): boolean {
   if (fingerprint(filter) === fingerprint(other)) return true;
-  const [own, wider] = [choicesOf(filter), choicesOf(other)];
+  const own = choicesOf(filter);
+  const wider = choicesOf(other);
   if (!own || !wider || fingerprint(own[0]!) !== fingerprint(wider[0]!)) return false;
   const kinds = new Set([...own.slice(1), ...wider.slice(1)].map(({ literal }) => literal?.kind));
   const isOfOneKind = kinds.size === 1 && (kinds.has('STRING') || kinds.has('INTEGER'));

@@ -113,7 +113,8 @@ export async function changeGroups(
     const key = `hash(${['0', ...keyNames].join()})`;
     return `${key} IN (SELECT ${key} FROM ${rows})`;
   };
-  const [plus, minus] = [identifier(input.plus), identifier(input.minus)];
+  const plus = identifier(input.plus);
+  const minus = identifier(input.minus);
   const sides = {
     old: `FROM ${before}`,
     plus: summary.groupsOf(`FROM ${plus}`),

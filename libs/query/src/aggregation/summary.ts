@@ -61,7 +61,8 @@ export class Summary {
     }));
 
     const others = calls.filter((each) => {
-      const [value, name] = [valueOf(each), usualNameOf(each)];
+      const value = valueOf(each);
+      const name = usualNameOf(each);
       const measure = value ? measures[positionIn(values, value)]! : undefined;
       if (!measure) return name !== 'count_star';
       if (name === 'sum' || name === 'avg')
@@ -128,7 +129,8 @@ export class Summary {
    * SQL that computes an aggregate over any set of the groups. Undefined if they do not keep what it needs.
    */
   rollUp(call: Node): string | undefined {
-    const [name, value] = [usualNameOf(call), valueOf(call)];
+    const name = usualNameOf(call);
+    const value = valueOf(call);
     if (!value) return name === 'count_star' ? 'CAST(coalesce(sum(n), 0) AS BIGINT)' : undefined;
     const i = positionIn(
       this.measures.map((each) => each.value),
@@ -153,10 +155,8 @@ export class Summary {
  * undefined for any other aggregate.
  */
 function valueOf(call: Node): Node | undefined {
-  const [name, [value = nodes.constant('INTEGER', '1'), other]] = [
-    usualNameOf(call),
-    nodes.argumentsOf(call),
-  ];
+  const name = usualNameOf(call);
+  const [value = nodes.constant('INTEGER', '1'), other] = nodes.argumentsOf(call);
   const isPlain = /^(count|sum|avg|min|max)$/.test(name) || (name === 'count_star' && call.filter);
   if (!isPlain || other || call.distinct || call.order_bys?.orders) return undefined;
   return call.filter ? nodes.onlyIf(call.filter, value) : value;

@@ -38,7 +38,9 @@ export function floatSum(i: number): Total[] {
     exactSum(i),
     { name: `size${i}`, ofRows, merged: unlessNone(i, added(`size${i}`)) },
     {
-      ...{ name: `wear${i}`, ofRows, merged: unlessNone(i, worn.map(orZero).join(' + ')) },
+      name: `wear${i}`,
+      ofRows,
+      merged: unlessNone(i, worn.map(orZero).join(' + ')),
       isLost: `NOT (isfinite(wear${i}) AND wear${i} <= ${MAX_WEAR} * size${i})`,
     },
   ];

@@ -64,7 +64,8 @@ function bucketOf(node: Node): Bucket | undefined {
 }
 
 function partOf(node: Node): Bucket | undefined {
-  const [name, [time, other]] = [node.class === 'FUNCTION' ? usualNameOf(node) : '', argumentsOf(node)];
+  const name = node.class === 'FUNCTION' ? usualNameOf(node) : '';
+  const [time, other] = argumentsOf(node);
   const unit = OF_DAYS.test(name) ? 'day' : name === 'monthname' ? 'month' : name;
   return time && !other && UNITS.includes(unit) ? { unit, time } : undefined;
 }

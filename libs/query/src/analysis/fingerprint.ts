@@ -3,8 +3,15 @@ import { argumentsOf, nameOfCall } from './nodes.ts';
 
 const SYNONYMS = new Map(
   Object.entries({
-    ...{ mean: 'avg', datetrunc: 'date_trunc', datepart: 'date_part', lcase: 'lower', ucase: 'upper' },
-    ...{ ceiling: 'ceil', substr: 'substring', len: 'length', dayofmonth: 'day' },
+    mean: 'avg',
+    datetrunc: 'date_trunc',
+    datepart: 'date_part',
+    lcase: 'lower',
+    ucase: 'upper',
+    ceiling: 'ceil',
+    substr: 'substring',
+    len: 'length',
+    dayofmonth: 'day',
   }),
 );
 const MIRRORED = new Map([

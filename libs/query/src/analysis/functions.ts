@@ -58,7 +58,8 @@ export class Functions {
    */
   volatileIn(tree: Node): string[] {
     return namesOf(tree, (node) => {
-      const [name, [last = '']] = [nameOfCall(node), node.column_names?.slice(-1) ?? []];
+      const name = nameOfCall(node);
+      const [last = ''] = node.column_names?.slice(-1) ?? [];
       if (node.sample) return 'a sample';
       if (UNSTABLE_META_COLUMNS.includes(last.toLowerCase())) return last;
       if (node.column_names?.length === 1 && /^(current_|localtime)/i.test(last) && KEYWORDS.test(last))

@@ -74,8 +74,14 @@ export function constant(kind: 'INTEGER' | 'STRING' | 'NULL_LITERAL', text?: str
 
 export function call(name: string, operands: Node[]): Node {
   return {
-    ...{ class: 'FUNCTION', type: 'FUNCTION', function_name: name, qualified_name: { path: [name] } },
-    ...{ order_bys: { type: 'ORDER_MODIFIER' }, distinct: false, is_operator: false, export_state: false },
+    class: 'FUNCTION',
+    type: 'FUNCTION',
+    function_name: name,
+    qualified_name: { path: [name] },
+    order_bys: { type: 'ORDER_MODIFIER' },
+    distinct: false,
+    is_operator: false,
+    export_state: false,
     arguments: operands.map((expression) => ({ expression })),
   };
 }
@@ -108,7 +114,11 @@ export const STAR: Node = { class: 'STAR', type: 'STAR', columns: false };
 
 export function select(list: Node[], from: Node = { type: 'EMPTY' }, filters: Node[] = []): Node {
   return {
-    ...{ type: 'SELECT_NODE', cte_map: {}, aggregate_handling: 'STANDARD_HANDLING' },
-    ...{ select_list: list, from_table: from, where_clause: conjunction(filters) },
+    type: 'SELECT_NODE',
+    cte_map: {},
+    aggregate_handling: 'STANDARD_HANDLING',
+    select_list: list,
+    from_table: from,
+    where_clause: conjunction(filters),
   };
 }

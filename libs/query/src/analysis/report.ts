@@ -51,7 +51,10 @@ export async function reportOf(binder: Binder, query: Node): Promise<Report> {
   };
   if (has(modifiers, isOfClass('SUBQUERY'))) throw new NotIncrementalError('It has a subquery outside FROM.');
   return {
-    ...{ scope, from, fromPrint: printOfFrom(scope, from), selected },
+    scope,
+    from,
+    fromPrint: printOfFrom(scope, from),
+    selected,
     filters: distinctOf(conjunctsOf(query.where_clause && scope.bind(query.where_clause))),
     keys: scope.isGrouped ? scope.groupKeys() : groupsByDistinct ? distinctOf(selected) : null,
     having: having && scope.bindLate(having),

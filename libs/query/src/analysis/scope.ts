@@ -216,10 +216,8 @@ function asPlainCall(node: Node): Node {
 
 /** Rewrites an expression that has several spellings into a canonical one. */
 function simplified(node: Node): Node {
-  const [name, [first, ...rest]] = [
-    node.class === 'FUNCTION' ? nodes.nameOfCall(node) : '',
-    nodes.argumentsOf(node),
-  ];
+  const name = node.class === 'FUNCTION' ? nodes.nameOfCall(node) : '';
+  const [first, ...rest] = nodes.argumentsOf(node);
   const unit = first?.literal?.kind === 'STRING' ? (first.literal.text ?? '').toLowerCase() : '';
   if (name === 'count' && !node.distinct && first?.literal && first.literal.kind !== 'NULL_LITERAL')
     return { ...nodes.call('count_star', []), filter: node.filter };

@@ -103,7 +103,10 @@ export async function designDerived(
     // A meta column repeats the values of other columns, so reading one counts as reading any column.
     const reads = needs.names && [...needs.names];
     return {
-      ...{ sources, ...keys, schema: schema.text, columns: schema.fields.map((field) => field.name) },
+      sources,
+      ...keys,
+      schema: schema.text,
+      columns: schema.fields.map((field) => field.name),
       reads: reads?.some((each) => isMetaField(each)) ? null : reads,
       dropped,
       whyFull: await whyFullOf(plan),

@@ -147,10 +147,8 @@ async function summaryOf(binder: Binder, tree: Node): Promise<Summary | null> {
 
 async function checked(binder: Binder, report: Report): Promise<Summary> {
   const summary = await Summary.of(binder, report);
-  const [groups, empty] = [
-    binder.sandbox.newName('groups'),
-    summary.groupsOf(await binder.print(summary.input)),
-  ];
+  const groups = binder.sandbox.newName('groups');
+  const empty = summary.groupsOf(await binder.print(summary.input));
   await summary.layout(binder);
   await binder.sandbox.run(`CREATE VIEW ${identifier(groups)} AS ${empty}`);
   await binder.describe(

@@ -58,7 +58,8 @@ type Since = { writes: LaterWrite[][] } | { why: string };
 
 /** Brings a derived table up to date with its sources, in one commit that also holds its watermark. */
 export async function refreshDerived(location: string, options: RefreshOptions): Promise<RefreshReceipt> {
-  const [cost, { memoryBytes = DEFAULT_MEMORY_BYTES, signal }] = [startMeter(), options];
+  const cost = startMeter();
+  const { memoryBytes = DEFAULT_MEMORY_BYTES, signal } = options;
   const table = await openTable(options.storage ?? location, options);
   // Recover the lock even if there is nothing to refresh: a lock left by a refresh that died after its commit
   // would block the table's services.
@@ -113,7 +114,8 @@ async function computeAndCommit(
 ): Promise<Omit<RefreshReceipt, keyof Cost | 'sources' | 'read'>> {
   const { kind, sql, plan, loader, writer, target, from, last, since } = refresh;
   const { binder, sourceInputs, summary } = plan;
-  const [columns, recipe] = [storedColumnsOf(kind, plan), await recipeOf(plan, sql)];
+  const columns = storedColumnsOf(kind, plan);
+  const recipe = await recipeOf(plan, sql);
   checkFit(columns, writer.destination.schema, target.config);
   const storage = refresh.storage ?? openWritableStorage(target.storage.location);
   const sourceRows = new StagedSourceRows(
@@ -122,7 +124,8 @@ async function computeAndCommit(
     sourceInputs,
     'writes' in since ? since.writes : [],
   );
-  const [work, queryCost] = [{ kind, sql, plan, sourceRows, storage }, startMeter()];
+  const work = { kind, sql, plan, sourceRows, storage };
+  const queryCost = startMeter();
   const why =
     'why' in since ? since.why : last!.recipe === recipe ? last!.whyFull : 'A source has other columns.';
   const outcome = why ?? (await computeChanges(work, last!.groups));
@@ -137,7 +140,12 @@ async function computeAndCommit(
     const unchanged = mode === 'incremental' ? last!.groups : undefined;
     const groups = computed.groups ? await saveGroups(binder, summary!, storage, computed.groups) : unchanged;
     const watermark: Watermark = {
-      ...{ format: 1, recipe, sql: digestOf(sql), own: bookmarkOf(target.timeline), groups, whyFull },
+      format: 1,
+      recipe,
+      sql: digestOf(sql),
+      own: bookmarkOf(target.timeline),
+      groups,
+      whyFull,
       sources: await Promise.all(sourceInputs.map(({ sourceTable }) => markOf(sourceTable, kind))),
     };
     const checkpoint = {

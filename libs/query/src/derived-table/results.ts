@@ -43,10 +43,8 @@ export async function computeAll(work: Work, reason: string): Promise<Computed> 
   const whyFull = await whyFullOf(work.plan);
   const { plan, sourceRows, sql } = work;
   const { binder, tree, summary, sourceInputs } = plan;
-  const [deltaQueries, full] = [
-    new DeltaQueryBuilder(binder, sourceRows),
-    { mode: 'full', reason, whyFull } as const,
-  ];
+  const deltaQueries = new DeltaQueryBuilder(binder, sourceRows);
+  const full = { mode: 'full', reason, whyFull } as const;
   if (summary && (whyFull === null || work.kind === 'projection')) {
     const groups = await buildGroups(binder, deltaQueries, summary);
     return { ...full, groups, result: { all: await resultOf(work, groups) } };

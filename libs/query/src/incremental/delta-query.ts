@@ -168,9 +168,11 @@ export class DeltaQueryBuilder {
       throw new NotIncrementalError('It has a subquery in the condition of a join.');
     const [keptSide, otherSide] =
       kind === 'RIGHT' ? (['right', 'left'] as const) : (['left', 'right'] as const);
-    const [kept, other] = [join[keptSide]!, join[otherSide]!];
+    const kept = join[keptSide]!;
+    const other = join[otherSide]!;
     const joined = (own: Node, others: Node): Node => ({ ...join, [keptSide]: own, [otherSide]: others });
-    const [ofKept, ofOther] = [await this.termsOfFrom(kept), await this.termsOfFrom(other)];
+    const ofKept = await this.termsOfFrom(kept);
+    const ofOther = await this.termsOfFrom(other);
     const first = ofKept.map(({ sign, tree }) => ({ sign, tree: joined(tree, before(other)) }));
     if (kind === 'INNER')
       return [...first, ...ofOther.map(({ sign, tree }) => ({ sign, tree: joined(kept, tree) }))];

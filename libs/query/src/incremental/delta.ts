@@ -17,7 +17,9 @@ export async function netOf(
   model: string,
   terms: { sign: 1 | -1; rows: string }[],
 ): Promise<Delta & { rows: number }> {
-  const [net, plus, minus] = [sandbox.newName('net'), sandbox.newName('plus'), sandbox.newName('minus')];
+  const net = sandbox.newName('net');
+  const plus = sandbox.newName('plus');
+  const minus = sandbox.newName('minus');
   const columns = await sandbox.describe(`FROM (${model})`);
   const names = columns.map((_, i) => columnName(i)).join(', ');
   const keys = [names, ...exactEqualityTermsOf(columns, (_, i) => columnName(i))].join(', ');

@@ -19,7 +19,10 @@ export function signedSides(before: Part[], after: Relation, columns: string[]):
     rows: async (db, known) => signed(await part.rows(db, known), sign),
   });
   const paired = (old: Part, { partition, files, bytes, task, prepare }: Part): Part => ({
-    ...{ partition, files, bytes, task },
+    partition,
+    files,
+    bytes,
+    task,
     check: () => Promise.all([old.check(), prepare!()]),
     async rows(db) {
       await mergeSides(db, shape!, [await old.prepare!(), await prepare!()], task, new Set(columns));

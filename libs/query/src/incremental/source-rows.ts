@@ -31,7 +31,8 @@ export class StagedSourceRows implements SourceRows {
 
   deltaOf(source: number): Promise<Delta | null> {
     return this.once([source], async () => {
-      const [sourceInput, writes] = [this.sourceInputs[source]!, this.writes[source]!];
+      const sourceInput = this.sourceInputs[source]!;
+      const writes = this.writes[source]!;
       if (writes.length === 0) return null;
       const { sourceTable, wanted, blank } = sourceInput;
       const names = sourceInput.columns.map(([name]) => name);
@@ -55,7 +56,8 @@ export class StagedSourceRows implements SourceRows {
   async rowsOf(source: number, when: 'now' | 'before', only: Condition[] = []): Promise<string> {
     const delta = when === 'before' ? await this.deltaOf(source) : null;
     return this.once([source, delta, only], async () => {
-      const [sourceInput, name] = [this.sourceInputs[source]!, this.sandbox.newName('rows')];
+      const sourceInput = this.sourceInputs[source]!;
+      const name = this.sandbox.newName('rows');
       const rows = delta
         ? `(${await exceptIdentical(this.sandbox, identifier(await this.rowsOf(source, 'now', only)), 'EXCEPT ALL', identifier(delta.plus))})
            UNION ALL FROM ${identifier(delta.minus)}`

@@ -86,7 +86,8 @@ export class SourceTable {
     const history = await TableHistory.open(this.stored, earliestOf({ except: [], ...point }));
     const before = history.at(point);
     history.assertComplete(before, before, `What ${this.name} held at the last refresh`);
-    const [committed, slices] = [await CommittedFiles.of(before.table), history.slicesAt(before)];
+    const committed = await CommittedFiles.of(before.table);
+    const slices = history.slicesAt(before);
     committed.assertNoGroupLost(slices);
     const changed = changedGroups(writes, history.groups);
     const isChanged = ({ partition, fileId }: FileSlice): boolean =>

@@ -74,7 +74,9 @@ async function indexedGroups(
   const isIndexUseful = hasRecordIndex(table) && latest.some(({ logFiles }) => logFiles.length > 0);
   const metadata = isIndexUseful ? await openMetadataTable(table) : null;
   if (!metadata) return null;
-  const [spellings, found, groups] = [new Set(keys.flat()), new Set<string>(), new Set<string>()];
+  const spellings = new Set(keys.flat());
+  const found = new Set<string>();
+  const groups = new Set<string>();
   for await (const { recordKey, partition, fileId } of readRecordIndex(metadata, (key) =>
     spellings.has(key),
   )) {

@@ -22,7 +22,8 @@ export async function sourcesOf(
   if (names.length > MAX_SOURCES * 8) throw tooManySources();
   const sources = new Map((await options.lookUp(names)).map((source, i) => [names[i], source]));
   const found = references.flatMap((reference): [Reference, Source][] => {
-    const [source, name] = [sources.get(reference.name), JSON.stringify(reference.name)];
+    const source = sources.get(reference.name);
+    const name = JSON.stringify(reference.name);
     const other = reference.spellings.find((spelling) => !isDeepStrictEqual(sources.get(spelling), source));
     if (other !== undefined)
       throw new QueryError(

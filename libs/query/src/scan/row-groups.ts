@@ -49,7 +49,8 @@ export async function matchingRun(
     `test the statistics of ${table.storage.describe(base.path)}`,
     `SELECT ${tests.join(', ')}`,
   );
-  const [first, last] = [answers.indexOf(true), answers.lastIndexOf(true)];
+  const first = answers.indexOf(true);
+  const last = answers.lastIndexOf(true);
   if (first < 0) return null;
   const sumOf = (end: number, of: (group: (typeof layout.rowGroups)[number]) => number): number =>
     layout.rowGroups.slice(0, end).reduce((sum, group) => sum + of(group), 0);

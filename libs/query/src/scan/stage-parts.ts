@@ -36,7 +36,8 @@ interface Copy {
 /** How many rows of a slice are tried for each row that is needed, since some are deleted. */
 const SPARE_ROWS = 4;
 const BY_HASH = 'ORDER BY hash(*COLUMNS(*))';
-const [FEW_PARTS, FEW_BYTES] = [4, 4 * 2 ** 20];
+const FEW_PARTS = 4;
+const FEW_BYTES = 4 * 2 ** 20;
 
 /**
  * Copies each part that may have wanted rows into a file. With `limit`, any rows up to that number will do.

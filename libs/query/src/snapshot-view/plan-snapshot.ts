@@ -47,7 +47,8 @@ export async function planSnapshot(
     table,
     [point.time, ...replays.map(([, after]) => after)].sort()[0]!,
   );
-  const [at, groups] = [history.at(point), groupsByPartition(history)];
+  const at = history.at(point);
+  const groups = groupsByPartition(history);
   const spans = replays.flatMap(([partition, after]) => {
     const what = `A snapshot of before ${boundary.before}`;
     history.assertComplete(history.at({ ...point, time: after }), at, what, partition);

@@ -45,6 +45,8 @@ export interface Node {
   setop_all?: boolean;
   /** Members of a function call. */
   distinct?: boolean;
+  is_operator?: boolean;
+  export_state?: boolean;
   filter?: Node;
   order_bys?: Modifier;
   /** Members of a window function. */

@@ -64,10 +64,8 @@ export class BloomFilter {
    * filter of a known type.
    */
   static inFooter(keyValues: ReadonlyMap<string, string>): BloomFilter[] | null {
-    const [serialized, type] = [
-      keyValues.get(BLOOM_FOOTER_KEYS.filter),
-      keyValues.get(BLOOM_FOOTER_KEYS.type),
-    ];
+    const serialized = keyValues.get(BLOOM_FOOTER_KEYS.filter);
+    const type = keyValues.get(BLOOM_FOOTER_KEYS.type);
     if (!serialized || !(type === undefined || type === 'SIMPLE' || type === 'DYNAMIC_V0')) return null;
     const bytes = Buffer.from(serialized, 'base64');
     if (bytes.length < HEADER_BYTES + DYNAMIC_BYTES || bytes[8] !== MURMUR_TYPE) return null;

@@ -23,7 +23,8 @@ export interface FileGroup {
 
 /** What a snapshot reads: the newest slice, joined to the one before it while a compaction is pending. */
 export function latestSliceOf({ slices, pendingCompaction }: FileGroup): FileSlice | null {
-  const [newest, previous] = [slices.at(-1), slices.at(-2)];
+  const newest = slices.at(-1);
+  const previous = slices.at(-2);
   const slice =
     newest?.baseInstant === pendingCompaction && previous
       ? { ...previous, logFiles: [...previous.logFiles, ...newest.logFiles].sort(compareLogFiles) }

@@ -57,7 +57,8 @@ export async function missingSlicesOf(
         .map(({ baseInstant }) => baseInstant),
     ]),
   );
-  const [written, replaced] = [await versionsWritten(table.timeline), await replacements(table.timeline)];
+  const written = await versionsWritten(table.timeline);
+  const replaced = await replacements(table.timeline);
   return [...new Set([...written.keys(), ...replaced.keys()])].flatMap((group) => {
     const kept = whole.get(group) ?? [];
     const known = [...new Set([...(written.get(group) ?? []), ...kept])].sort();

@@ -39,7 +39,8 @@ export async function takeInventory(
 ): Promise<Inventory> {
   const { storage, timeline } = table;
   const listings = chosen ?? (await listPartitions(storage));
-  const [replaced, compacting] = [await replacements(timeline), await compactionInputs(timeline)];
+  const replaced = await replacements(timeline);
+  const compacting = await compactionInputs(timeline);
   const groups = new Map<string, StoredGroup>();
   const add = (group: FileGroup): StoredGroup => {
     const key = fileGroupKey(group.partition, group.fileId);

@@ -14,7 +14,8 @@ export function readMessage(bytes: Buffer): ProtoField[] {
   const fields: ProtoField[] = [];
   while (cursor.at < bytes.length) {
     const tag = takeVarint(cursor);
-    const [number, wireType] = [Math.floor(tag / 8), tag % 8];
+    const number = Math.floor(tag / 8);
+    const wireType = tag % 8;
     if (wireType === VARINT) fields.push([number, takeVarint(cursor)]);
     else if (wireType === LENGTH_DELIMITED) fields.push([number, takeDelimited(cursor)]);
     else throw new RangeError(`protobuf field ${number} has wire type ${wireType}`);

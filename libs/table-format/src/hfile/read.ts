@@ -76,7 +76,8 @@ function readInfo(block: Block): Map<string, Buffer> {
   return new Map(
     pairs.map(([, pair]) => {
       const fields = new Map(Buffer.isBuffer(pair) ? readMessage(pair) : []);
-      const [name, value] = [fields.get(1), fields.get(2)];
+      const name = fields.get(1);
+      const value = fields.get(2);
       if (!Buffer.isBuffer(name) || !Buffer.isBuffer(value)) throw new RangeError('an entry is incomplete');
       return [name.toString(), value];
     }),

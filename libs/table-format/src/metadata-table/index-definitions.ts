@@ -18,7 +18,8 @@ export interface StoredDefinitions {
  * definitions, and later versions do not have one for every index.
  */
 export async function readIndexDefinitions(table: HudiTable): Promise<Map<string, IndexDefinition>> {
-  const [{ storage }, path] = [table, indexDefinitionsPathOf(table)];
+  const { storage } = table;
+  const path = indexDefinitionsPathOf(table);
   if (!(await storage.stat(path))) return new Map();
   const text = (await storage.read(path)).toString();
   return parsing(storage.describe(path), 'its JSON', () => {

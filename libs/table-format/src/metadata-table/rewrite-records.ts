@@ -139,7 +139,8 @@ async function partitionStatsRecords(
   }
   const widened: MetadataRecord[] = [];
   for await (const { key, records } of readHistories(metadata, 'partition_stats', (key) => ours.has(key))) {
-    const [stats, stored] = [ours.get(key), mergeStats(records)];
+    const stats = ours.get(key);
+    const stored = mergeStats(records);
     if (!stats || !stored) continue;
     if (records.some(({ ColumnStatsMetadata: earlier }) => earlier && !canMerge(earlier, stats))) continue;
     widened.push({

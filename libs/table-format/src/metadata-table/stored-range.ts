@@ -33,13 +33,15 @@ export function storedRangeOf(
   if (type.kind === 'date') return between('Date', min, max);
   if (type.kind === 'decimal') {
     // Rounded outwards, so that the range still holds every value.
-    const [low, high] = [rescaleDown(integer(min), type.scale), -rescaleDown(-integer(max), type.scale)];
+    const low = rescaleDown(integer(min), type.scale);
+    const high = -rescaleDown(-integer(max), type.scale);
     return low > -(10n ** V1_PRECISION) && high < 10n ** V1_PRECISION ? between('Decimal', low, high) : null;
   }
   if (type.kind === 'timestamp' && type.unit === 'millis') {
     // Hudi's writers store milliseconds here, and Spark reads microseconds. This range is right in both
     // units.
-    const [low, high] = [integer(min), integer(max)];
+    const low = integer(min);
+    const high = integer(max);
     return between('Long', low < 0n ? low * 1000n : low, high > 0n ? high * 1000n : high);
   }
   return between(wrapper, min, max);
@@ -57,7 +59,8 @@ export function canMerge(a: StoredRange, b: StoredRange): boolean {
 
 /** Returns the smallest range that contains both. `canMerge` must be true for them. */
 export function unionOf(a: StoredRange, b: StoredRange): StoredRange {
-  const [first, second] = [boundsOf(a), boundsOf(b)];
+  const first = boundsOf(a);
+  const second = boundsOf(b);
   if (!first || !second) return first ? a : b;
   return {
     minValue: compareBounds(first.min, second.min) < 0 ? a.minValue : b.minValue,

@@ -143,7 +143,8 @@ function microsRangesOf(raw: RawFooter, paths: Set<string>): ParquetFooter['micr
       (value) => Buffer.from(value ?? ''),
     );
     if (!paths.has(path) || minBytes?.length !== 8 || maxBytes?.length !== 8) continue;
-    const [min, max] = [minBytes.readBigInt64LE(), maxBytes.readBigInt64LE()];
+    const min = minBytes.readBigInt64LE();
+    const max = maxBytes.readBigInt64LE();
     const known = ranges.get(path) ?? { min, max };
     ranges.set(path, { min: min < known.min ? min : known.min, max: max > known.max ? max : known.max });
   }

@@ -159,7 +159,8 @@ export function keyGeneratorOf(
 
 /** `path` has dots between the names of nested fields. */
 export function columnText(fields: Field[], path: string): ColumnText {
-  const [names, type] = [path.split('.'), typeAt(fields, path)];
+  const names = path.split('.');
+  const type = typeAt(fields, path);
   return (row) => {
     const value = names.reduce<unknown>(
       (outer, name) => (isInputRow(outer) ? valueIn(outer, name) : outer),

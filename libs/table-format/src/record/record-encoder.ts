@@ -8,7 +8,8 @@ import * as values from './values.ts';
 export type Encode = (value: unknown, out: ByteWriter) => void;
 
 const MAX_KNOWN_NAMES = 10_000;
-const [UNKNOWN, IGNORED] = [-1, -2];
+const UNKNOWN = -1;
+const IGNORED = -2;
 
 /** A value does not fit its column. `path` is the column's dotted path. */
 class ColumnError extends RecordError {
@@ -46,7 +47,8 @@ export function recordEncoder(fields: Field[], large = new Set<string>(), prefix
     if (!isInputRow(row)) values.refuseValue(given, 'is not an object');
     const found = new Array<unknown>(fields.length);
     for (const name in row) {
-      const [position, value] = [positions.get(name) ?? positionOf(name), row[name]];
+      const position = positions.get(name) ?? positionOf(name);
+      const value = row[name];
       if (position === IGNORED || value === null || value === undefined) continue;
       if (position === UNKNOWN) throw new ColumnError(quoted(name), 'the table does not have it');
       if (found[position] !== undefined) throw new ColumnError(fields[position]!.name, 'it is given twice');

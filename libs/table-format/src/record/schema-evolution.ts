@@ -67,7 +67,8 @@ function evolveRecord(
   const namespace = record.name.includes('.') ? record.name : `${record.namespace ?? outer}.${record.name}`;
   for (const { name: given, type } of wanted) {
     const position = positionOfColumn(record.fields, given);
-    const [field, have] = [record.fields[position], fields[position]];
+    const field = record.fields[position];
+    const have = fields[position];
     if (!field && path === '' && isMetaField(columnNameOf(given).toLowerCase()))
       throw new RecordError(`The name ${given} is that of one of Hudi's meta columns.`);
     if (!field) record.fields.push(avroField({ name: given, type }, namespace));

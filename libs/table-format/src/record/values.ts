@@ -103,7 +103,8 @@ export function timestampOf(value: unknown, { unit }: Of<'timestamp'>): number |
   const [zone = '', sign, hours = 0, minutes = 0, seconds = 0] = ZONE.exec(rest) ?? [];
   const offset = (sign === '-' ? -1 : 1) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
   const time = timeIn(rest.slice(0, rest.length - zone.length) || '00:00', unit, value);
-  const [start, perSecond] = [days * 86_400 - offset, unit === 'micros' ? 1e6 : 1e3];
+  const start = days * 86_400 - offset;
+  const perSecond = unit === 'micros' ? 1e6 : 1e3;
   const count = start * perSecond + time;
   return Math.abs(count) < 2 ** 52 ? count : BigInt(start) * BigInt(perSecond) + BigInt(time);
 }
@@ -171,7 +172,8 @@ function digitsOf(value: unknown): string {
 function scaled(value: unknown, scale: number): bigint | null {
   const [, sign, whole, fraction = '', exponent = 0] = NUMBER.exec(digitsOf(value)) ?? [];
   if (whole === undefined) refuseValue(value, 'is not a number');
-  const [digits, shift] = [whole + fraction, Number(exponent) + scale - fraction.length];
+  const digits = whole + fraction;
+  const shift = Number(exponent) + scale - fraction.length;
   if (shift < 0 && /[1-9]/.test(digits.slice(shift))) return null;
   return BigInt(`${sign}0${shift < 0 ? digits.slice(0, shift) : digits + '0'.repeat(shift)}`);
 }

@@ -23,7 +23,11 @@ export function typesWantedBy(row: InputRow, fields: Field[], depth = 0): TypedC
 
 /** Infers the type of a new column from the text of its numbers. */
 export function typeOfNumerals(numerals: Iterable<string>): DataType {
-  let [scale, wholeDigits, isWhole, isLong, isDouble] = [0, 1, true, true, true];
+  let scale = 0;
+  let wholeDigits = 1;
+  let isWhole = true;
+  let isLong = true;
+  let isDouble = true;
   for (const numeral of numerals) {
     const [, whole, fraction] = /^[+-]?(\d*)(?:\.(\d*))?$/.exec(numeral) ?? [];
     if (whole === undefined) return { kind: 'double' };

@@ -51,7 +51,8 @@ export async function resolveClock(table: HudiTable, now = Date.now()): Promise<
 export async function estimateClock(table: HudiTable): Promise<TimelineClock> {
   const { config, timeline, storage, timezone } = table;
   if (config.timelineZone === 'UTC') return { source: 'table', offsetMs: () => 0 };
-  const [seen, presumed] = [await observedOffset(table), zoneOffsets(timezone)];
+  const seen = await observedOffset(table);
+  const presumed = zoneOffsets(timezone);
   if (seen)
     return {
       source: 'inferred',

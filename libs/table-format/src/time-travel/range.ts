@@ -32,7 +32,8 @@ export async function rangeOf(table: HudiTable, since: string, until?: string): 
     const write = all.find((each) => orderOf(each) === time) ?? all.find((each) => each.time === time);
     return write ? orderOf(write) : time;
   };
-  const [first, asked] = [placeOf(since), until === undefined ? undefined : placeOf(until)];
+  const first = placeOf(since);
+  const asked = until === undefined ? undefined : placeOf(until);
   if (asked !== undefined && asked < first)
     throw new RefusedError(`The range ends at ${until}, which is before its start at ${since}.`);
 
