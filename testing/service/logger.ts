@@ -1,3 +1,3 @@
 import { pino } from 'pino';
 
-export const SILENT = pino({ enabled: false });
+export const SILENT = pino({ enabled: false, customLevels: { http: 25 } });

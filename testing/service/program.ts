@@ -9,16 +9,16 @@ const SETTINGS =
 
 /** Waits until `check` stops throwing. The limit only keeps a broken test from hanging. */
 export async function eventually<T>(check: () => T | Promise<T>, timeout = 200_000): Promise<T> {
-  const deadline = performance.now() + timeout;
+  const start = performance.now();
   for (;;) {
     const began = performance.now();
     try {
       return await check();
     } catch (error) {
-      if (began > deadline) throw error;
+      if (began - start > timeout) throw error;
     }
-    // A costly check must not starve what it waits for.
-    await sleep(Math.min(2000, Math.max(250, 2 * (performance.now() - began))));
+    // Neither a costly check nor a long wait may starve what it waits for.
+    await sleep(Math.min(2000, Math.max(40, (began - start) / 10, 2 * (performance.now() - began))));
   }
 }
 
