@@ -21,7 +21,7 @@ it("keeps a job for its pool's worker, even when Redis is flushed meanwhile", as
   expect(await service.api.get(`/jobs/${job.id}`)).toMatchObject({ state: 'queued', pool: 'night' });
 
   const redis = new Redis(service.servers!.env.REDIS_URL);
-  expect(await redis.keys(`*laketender-night*${job.id}*`)).not.toEqual([]);
+  await eventually(async () => expect(await redis.keys(`*laketender-night*${job.id}*`)).not.toEqual([]));
   await redis.flushall();
   redis.disconnect();
 

@@ -59,6 +59,8 @@ export class Database {
     const pool = new pg.Pool({
       connectionString: url,
       idleTimeoutMillis: IDLE_CONNECTION_MS,
+      // PostgreSQL overestimates the search for due tasks, and would spend seconds compiling what runs in milliseconds.
+      onConnect: (client) => client.query('SET jit = off'),
       ...config,
       ...(statementMs !== undefined && { Client: clientWithDeadline(statementMs) }),
     });

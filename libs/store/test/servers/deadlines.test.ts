@@ -80,3 +80,9 @@ it("ends a late statement's transaction, and lets a migration take its time", as
 it('takes no other failure of a statement for an outage', async () => {
   await eventually(async () => expect(await outageOf(store.db.$queryRaw`SELECT 1 / 0`)).toBeUndefined());
 });
+
+it('compiles no statement just in time', async () => {
+  const database = new Database({ url: servers.env.DATABASE_URL, isEmbedded: false, log });
+  onTestFinished(() => database.close());
+  expect((await database.pool.query('SHOW jit')).rows).toEqual([{ jit: 'off' }]);
+});
