@@ -187,13 +187,14 @@ it.each(sampleOf(['v6_cow_small_files', 'v9_mor_secondary_index'], 1, 'dead clus
   'leaves nothing of a run on %s that died at any step of its commit',
   async (name) => {
     const expected = comparableRows(expectedLinesOf(name));
-    for (const step of [
+    const steps = [
       /\.inflight$/,
       /^moveIn /,
       /metadata.*\.log\./,
       /metadata.*\.deltacommit$/,
       /\.replacecommit$/,
-    ]) {
+    ];
+    for (const step of sampleOf(steps, 2, 'steps of a dead clustering')) {
       const path = copyOfTable(name);
       let isDead = false;
       const storage = intercepted(openWritableStorage(path), (perform, what) => {

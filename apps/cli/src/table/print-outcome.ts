@@ -1,4 +1,3 @@
-import type { Plan } from '@laketender/contracts/plans';
 import type { Outcome, ServicePlan, ServiceReceipt } from '@laketender/services/service/outcome';
 import type { SparkReceipt } from '@laketender/services/service/spark-receipt';
 import { print, printJson } from './terminal.ts';

@@ -18,6 +18,11 @@ import {
 } from './shared-settings.ts';
 import { TRIAL_DECLARATION } from './trial-declaration.ts';
 
+const RULE_OPTIONS = Object.fromEntries(DOCTOR_RULES.map((rule) => [rule, rule])) as Record<
+  DoctorRule,
+  string
+>;
+
 /**
  * Every table service, and its settings. The REST body, the command line's flags, the dashboard's form and the
  * type of the service's options all come from here.
@@ -305,7 +310,7 @@ const DECLARATIONS = {
     settings: {
       rule: {
         kind: 'choice',
-        options: Object.fromEntries(DOCTOR_RULES.map((rule) => [rule, rule])) as Record<DoctorRule, string>,
+        options: RULE_OPTIONS,
         required: true,
         flag: { usage: '--fix <rule>', help: 'repair the findings of this rule; it needs --lock' },
         field: { label: 'Rule' },

@@ -130,7 +130,7 @@ export class SparkJob implements Executor {
     };
     const { location } = table.storage;
     await this.run('open', {
-      path: storageProviderOf(table.storage.location).hadoop.urlOf(table.storage.location),
+      path: storageProviderOf(location).hadoop.urlOf(location),
       options,
     });
   }
