@@ -52,22 +52,15 @@ it.each(sampleOf(oneVersionEach(SEED), 2, 'S3'))(
     const rehearsal = await Rehearsal.of(scenario);
     const location = await minio.upload(rehearsal.copy());
     const [random, counts] = [new Random(`${SEED} ${scenario.name}`), {}];
-    const quick = [503, 'lose-answer', 'cut-body'];
-    // Only the client that writes can be given a time-out short enough for a test.
-    const reads = await startRelay(minio.port, badWeather(random, quick, counts));
-    const writes = await startRelay(
-      minio.port,
-      badWeather(random, [...quick, 'stall', 'stall-answer'], counts),
-    );
-    const client = { ...minio.clientSettings(writes.port), requestHandler: { socketTimeout: TIME_OUT_MS } };
+    const faults = [503, 'lose-answer', 'cut-body', 'stall', 'stall-answer'];
+    const relay = await startRelay(minio.port, badWeather(random, faults, counts));
+    const client = { ...minio.clientSettings(relay.port), requestHandler: { socketTimeout: TIME_OUT_MS } };
     const storage = new ObjectStorage(new S3Store(BUCKET, { client }), keyOf(location));
-    vi.stubEnv('AWS_ENDPOINT_URL', minio.clientSettings(reads.port).endpoint);
 
     // An upload dates each heartbeat anew.
     const timing = { ...OPTIONS.timing, hudiExpiryMs: 0 };
     const { status } = await rehearsal.run(location, { ...LOCKED, storage, timing });
 
-    vi.unstubAllEnvs();
     report(scenario.name, counts);
     expect(status).toBe('done');
     expect(counts['conditional, answer lost']).toBeGreaterThan(2);
