@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { startEmbeddedDatabase } from '@laketender/store/embedded/embedded-database';
-import type { Prisma } from '@laketender/store/models';
+import type { Prisma, PrismaClient } from '@laketender/store/generated/client';
 import { Store } from '@laketender/store/store';
 import { putEmptyDatabaseIn } from './empty-database.ts';
 import { SILENT } from './logger.ts';
@@ -25,12 +25,17 @@ export async function openEmbeddedStore(): Promise<{ store: Store; close: () => 
   return { store, close };
 }
 
+/** The store's own Prisma client, for a test that sets up or inspects rows behind the repositories. */
+export function databaseOf(store: Store): PrismaClient {
+  return Reflect.get(store, 'db') as PrismaClient;
+}
+
 export async function addTable(
-  { db }: Store,
+  store: Store,
   { observation = {}, schedule = {}, ...settings } = {},
 ): Promise<string> {
   const name = crypto.randomUUID();
-  const { id } = await db.table.create({
+  const { id } = await databaseOf(store).table.create({
     data: {
       name,
       path: `/${name}`,
@@ -46,9 +51,9 @@ export async function addTable(
 }
 
 export async function addJob(
-  { db }: Store,
+  store: Store,
   columns: Pick<Prisma.JobCreateManyInput, 'tableId' | 'service'> & Partial<Prisma.JobCreateManyInput>,
 ): Promise<string> {
   const data = { dryRun: false, request: {}, pool: 'default', requestedBy: 'a test', reason: 'Because.' };
-  return (await db.job.create({ data: { ...data, state: 'succeeded', ...columns } })).id;
+  return (await databaseOf(store).job.create({ data: { ...data, state: 'succeeded', ...columns } })).id;
 }

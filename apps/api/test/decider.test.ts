@@ -3,7 +3,7 @@ import type { Facts } from '@laketender/contracts/facts';
 import { NO_WRITER_SIGNS } from '@laketender/contracts/writer-profile';
 import type { Store } from '@laketender/store/store';
 import { afterAll, beforeAll, beforeEach, expect, it, vi } from 'vitest';
-import { addJob, addTable, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
+import { addJob, addTable, databaseOf, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
 import { ProfilesService } from '../src/profiles/profiles.service.ts';
 import { Decider } from '../src/scheduler/decider.ts';
 import { Dispatcher } from '../src/scheduler/dispatcher.ts';
@@ -22,11 +22,11 @@ beforeAll(async () => {
   situations = new Situations(store, profiles);
   decider = new Decider(store, situations, { log: { warn: log } });
 });
-beforeEach(async () => void (await store.db.table.deleteMany()));
+beforeEach(async () => void (await databaseOf(store).table.deleteMany()));
 afterAll(() => close());
 
 const ago = (ms: number): Date => new Date(Date.now() - ms);
-const rowOf = (id: string) => store.db.tableSchedule.findFirstOrThrow({ where: { tableId: id } });
+const rowOf = (id: string) => databaseOf(store).tableSchedule.findFirstOrThrow({ where: { tableId: id } });
 
 function tableWith(logFiles: number, { observation = {}, ...columns } = {}): Promise<string> {
   const facts: Facts = {
@@ -72,7 +72,7 @@ it('keeps each table of a round its own decision, and goes on past one that it c
     rank: expect.any(Number),
     nextJob: { request: { service: 'compaction' }, after: last },
   });
-  expect(await store.db.decision.findMany({ where: { state: 'due' } })).toMatchObject([
+  expect(await databaseOf(store).decision.findMany({ where: { state: 'due' } })).toMatchObject([
     { tableId: due, service: 'compaction' },
   ]);
   expect((await rowOf(broken)).nextDecisionAt.getTime()).toBeGreaterThan(startedAt);
@@ -83,21 +83,21 @@ it('keeps each table of a round its own decision, and goes on past one that it c
 
 it('drops a decision about a table that changed while it was made', async () => {
   const [changed, same] = [await tableWith(1), await tableWith(1)];
-  const gather = situations.asTheyAre.bind(situations);
-  vi.spyOn(situations, 'asTheyAre').mockImplementationOnce(async (...given) => {
-    await store.db.table.update({ where: { id: changed }, data: { paused: true } });
+  const gather = situations.underCurrentSettings.bind(situations);
+  vi.spyOn(situations, 'underCurrentSettings').mockImplementationOnce(async (...given) => {
+    await databaseOf(store).table.update({ where: { id: changed }, data: { paused: true } });
     await store.schedules.requestDecision(changed);
     return gather(...given);
   });
   await decider.round();
   expect(await rowOf(changed)).toMatchObject({ rank: null });
   expect(await store.schedules.dueForDecision(10)).toEqual([changed]);
-  expect(await store.db.decision.count({ where: { tableId: changed } })).toBe(0);
+  expect(await databaseOf(store).decision.count({ where: { tableId: changed } })).toBe(0);
   expect((await rowOf(same)).rank).not.toBeNull();
 
   await decider.round();
   expect(
-    await store.db.decision.findMany({ where: { tableId: changed, service: 'compaction' } }),
+    await databaseOf(store).decision.findMany({ where: { tableId: changed, service: 'compaction' } }),
   ).toMatchObject([{ state: 'waiting', reason: expect.stringContaining('paused') }]);
 });
 
@@ -110,7 +110,7 @@ it('heeds a job of a service that is not in need, while it runs and until the ob
   await addJob(store, { tableId: stale, service: 'cleaning', finishedAt: ago(MINUTE) });
   await addJob(store, { tableId: stale, service: 'archival', finishedAt: ago(HOUR) });
   await decider.round();
-  expect(await store.db.decision.findMany({ where: { service: 'compaction' } })).toMatchObject([
+  expect(await databaseOf(store).decision.findMany({ where: { service: 'compaction' } })).toMatchObject([
     { tableId: busy, state: 'waiting', reason: expect.stringContaining("The table's restore comes first.") },
   ]);
   expect(await rowOf(stale)).toMatchObject({ rank: null, decisions: [] });
@@ -121,7 +121,7 @@ it('counts the bytes of the last day against a budget', async () => {
   const result = { receipt: { before: { bytes: 2 ** 30 } } };
   await addJob(store, { tableId, service: 'clustering', finishedAt: ago(HOUR), result });
   await decider.round();
-  expect(await store.db.decision.findMany({ where: { service: 'compaction' } })).toMatchObject([
+  expect(await databaseOf(store).decision.findMany({ where: { service: 'compaction' } })).toMatchObject([
     { state: 'waiting', reason: expect.stringContaining('1 GiB were read') },
   ]);
 });
@@ -130,7 +130,7 @@ it('queues work in each pool that has a line', async () => {
   for (const pool of ['a', 'a', 'b', 'c', 'd']) await tableWith(pool === 'c' ? 0 : 1, { pool });
   await decider.round();
   await new Dispatcher(store).round();
-  const jobs = await store.db.job.findMany({ orderBy: { pool: 'asc' } });
+  const jobs = await databaseOf(store).job.findMany({ orderBy: { pool: 'asc' } });
   expect(jobs.map(({ pool }) => pool)).toEqual(['a', 'a', 'b', 'd']);
 });
 
@@ -138,6 +138,6 @@ it('decides in one round for more tables than a batch holds', async () => {
   const ids = [];
   for (let n = 0; n < 260; n++) ids.push(await tableWith(0));
   expect(await decider.round()).toBe(false);
-  const decided = await store.db.decision.findMany({ where: { service: 'compaction' } });
+  const decided = await databaseOf(store).decision.findMany({ where: { service: 'compaction' } });
   expect(decided.map(({ tableId }) => tableId).sort()).toEqual(ids.sort());
 });

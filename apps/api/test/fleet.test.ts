@@ -34,6 +34,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import type { z } from 'zod';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
+import { databaseOf } from '../../../testing/service/embedded-store.ts';
 import { SILENT } from '../../../testing/service/logger.ts';
 import { eventually } from '../../../testing/service/program.ts';
 import { caseOf } from '../../../testing/tables.ts';
@@ -398,7 +399,7 @@ it.runIf(process.env.TEST_ON_SERVERS)(
     const { DATABASE_URL: databaseUrl, REDIS_URL: redisUrl } = service.servers!.env;
     const store = await Store.open({ databaseUrl, redisUrl, migrationsFolder, log: SILENT });
     onTestFinished(() => store.close());
-    const { db } = store;
+    const db = databaseOf(store);
     const history = new History(store);
     const ofTable = { where: { tableId: table.id } };
     await db.tableSample.deleteMany(ofTable);

@@ -1,7 +1,7 @@
 import 'reflect-metadata';
 import { sourceSchema } from '@laketender/contracts/ingestion-sources';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { addTable, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
+import { addTable, databaseOf, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
 import { freePort } from '../../../testing/service/free-port.ts';
 import { IngestionsService } from '../src/ingestions/ingestions.service.ts';
 
@@ -13,8 +13,8 @@ it('keeps an ingestion whose process has not ended, since that could recreate it
     sourceSchema.parse({ kind: 'postgres', ...server, table: 'orders' }),
   );
   const lease = { kind: 'ingestion', subject: '', holder: crypto.randomUUID(), expiresAt: new Date() };
-  const { holder } = await store.db.taskLease.create({ data: lease });
-  const { id } = await store.db.ingestion.create({
+  const { holder } = await databaseOf(store).taskLease.create({ data: lease });
+  const { id } = await databaseOf(store).ingestion.create({
     data: {
       name: 'orders',
       tableId: await addTable(store),
@@ -31,8 +31,8 @@ it('keeps an ingestion whose process has not ended, since that could recreate it
   onTestFinished(() => clock.mockRestore());
 
   await expect(ingestions.remove(id, false)).rejects.toThrow('Its process has not ended');
-  expect(await store.db.ingestion.findMany()).toMatchObject([{ id, paused: true }]);
+  expect(await databaseOf(store).ingestion.findMany()).toMatchObject([{ id, paused: true }]);
 
   await ingestions.remove(id, true);
-  expect(await store.db.ingestion.count()).toBe(0);
+  expect(await databaseOf(store).ingestion.count()).toBe(0);
 });

@@ -2,7 +2,7 @@ import { DAY, HOUR, MINUTE } from '@laketender/common/durations';
 import type { JobState } from '@laketender/contracts/jobs';
 import { startOf } from '@laketender/store/sample-steps';
 import { expect, it, onTestFinished } from 'vitest';
-import { addJob, addTable, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
+import { addJob, addTable, databaseOf, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
 import { JobTallies } from '../src/history/job-tallies.ts';
 import { reclaimedBytesOf, summaryOf } from '../src/history/tally.ts';
 
@@ -47,14 +47,14 @@ it('sums the jobs of a period the same before and after their hours are closed',
   };
   await check();
 
-  await store.db.jobTally.create({ data: { at: new Date(hour - 40 * DAY), totals: {} } });
-  // As two leaders that overlap would.
+  await databaseOf(store).jobTally.create({ data: { at: new Date(hour - 40 * DAY), totals: {} } });
+  // As two replicas that overlap would.
   await Promise.all([tallies.catchUp(), tallies.catchUp()]);
   await check();
-  const first = await store.db.jobTally.findFirst({ orderBy: { at: 'asc' } });
+  const first = await databaseOf(store).jobTally.findFirst({ orderBy: { at: 'asc' } });
   expect(first?.at).toEqual(new Date(hour - 3 * HOUR));
 
-  await store.db.job.deleteMany({
+  await databaseOf(store).job.deleteMany({
     where: { finishedAt: { gte: new Date(hour), lte: new Date(hour + 2 * HOUR) } },
   });
   await check();

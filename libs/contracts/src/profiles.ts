@@ -56,7 +56,7 @@ export type Profile = z.infer<typeof profileSchema>;
 const version = { version: z.int(), changedBy: z.string(), changedAt: z.iso.datetime() };
 export const profileVersionSchema = z.object({ ...version, value: profileContentSchema });
 export const settingsRevisionSchema = z.object({ ...version, value: tablePolicySchema });
-export type Version<Value> = Omit<z.infer<typeof settingsRevisionSchema>, 'value'> & { value: Value };
+export type Revision<Value> = Omit<z.infer<typeof settingsRevisionSchema>, 'value'> & { value: Value };
 
 export const revertSchema = z.strictObject({
   version: z

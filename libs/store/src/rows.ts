@@ -3,10 +3,8 @@ import { jobResultSchema, type Job } from '@laketender/contracts/jobs';
 import { tablePolicySchema, type TablePolicy } from '@laketender/contracts/profiles';
 import type { Table } from '@laketender/contracts/tables';
 import { writerSchema } from '@laketender/contracts/writers';
-import { lockSchema, type LockSpec } from '@laketender/locks/lock-spec';
-import { Prisma, type Job as JobRow, type Table as TableRow } from './generated/client.ts';
-
-export type { TableRow };
+import { lockSchema } from '@laketender/locks/lock-spec';
+import type { JobRow, TableRow } from './models.ts';
 
 /** Returns the settings that the operator has declared for a table. */
 export function toTableSettings(
@@ -58,15 +56,4 @@ export function toJob(row: Omit<JobRow, 'baseline'> & { table: Job['table'] }): 
 function codeOfState({ state, reason }: Pick<JobRow, 'state' | 'reason'>): Job['code'] {
   if (state === 'skipped') return reason.startsWith('Refused: ') ? 'refused' : 'nothing-to-do';
   return state === 'failed' ? 'error' : state === 'cancelled' ? 'cancelled' : null;
-}
-
-/** Converts a lock for its JSON column, where Prisma needs `DbNull` to store SQL's NULL. */
-export function lockColumn(lock: LockSpec | null | undefined): LockSpec | typeof Prisma.DbNull | undefined {
-  return lock === null ? Prisma.DbNull : lock;
-}
-
-export function isUniqueViolation(error: unknown): boolean {
-  if (!(error instanceof Prisma.PrismaClientKnownRequestError)) return false;
-  // A raw statement fails with PostgreSQL's own code.
-  return error.code === 'P2002' || (error.code === 'P2010' && error.message.includes('`23505`'));
 }

@@ -16,3 +16,19 @@ export async function databaseNow(db: Db): Promise<Date> {
     SELECT (extract(epoch FROM clock_timestamp()) * 1000)::float8 AS ms`;
   return new Date(ms);
 }
+
+/** Escapes text for a LIKE pattern. Prisma's `contains`, `startsWith` and case-insensitive `equals` are such patterns. */
+export function escapeLike(text: string): string {
+  return text.replace(/[\\%_]/g, '\\$&');
+}
+
+export function isUniqueViolation(error: unknown): boolean {
+  if (!(error instanceof Prisma.PrismaClientKnownRequestError)) return false;
+  // A raw statement fails with PostgreSQL's own code.
+  return error.code === 'P2002' || (error.code === 'P2010' && error.message.includes('`23505`'));
+}
+
+/** Converts a value for a JSON column, where Prisma needs `DbNull` to store SQL's NULL. */
+export function nullableJson<T>(value: T | null): T | typeof Prisma.DbNull {
+  return value === null ? Prisma.DbNull : value;
+}

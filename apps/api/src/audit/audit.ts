@@ -1,16 +1,17 @@
 import { auditEntrySchema, type AuditEntry, type AuditQuery } from '@laketender/contracts/audit';
 import type { Page } from '@laketender/contracts/paging';
+import type { AuditEntryRow } from '@laketender/store/models';
+import type { AuditColumns } from '@laketender/store/repositories/audit-repository';
 import { redact, withoutSecrets } from '@laketender/store/secrets';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
-import { keyAfter, toPage } from '../http/paging.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 
 const MAX_JSON_LENGTH = 16 * 1024;
 const MAX_KEY_LENGTH = 200;
 const MAX_TEXT_LENGTH = 2048;
-const PRUNE_BATCH = 5000;
 
 export type NewAuditEntry = Pick<AuditEntry, 'actor' | 'action' | 'outcome'> &
   Partial<Omit<AuditEntry, 'id' | 'at'>>;
@@ -25,8 +26,6 @@ export interface SystemChange {
   /** The details of the change. `Audit` removes any secrets before storing them. */
   body?: unknown;
 }
-
-type Row = Awaited<ReturnType<Store['db']['auditEntry']['findFirstOrThrow']>>;
 
 /**
  * The audit log. Requests to routes are recorded automatically, so inject this class only to call
@@ -46,47 +45,22 @@ export class Audit {
   }
 
   /** Returns the new entry's id. */
-  async add(entry: NewAuditEntry): Promise<string> {
-    const { id } = await this.store.db.auditEntry.create({ data: toColumns(entry), select: { id: true } });
-    return id;
+  add(entry: NewAuditEntry): Promise<string> {
+    return this.store.audit.add(toColumns(entry));
   }
 
   /** Fills in the outcome of an entry whose outcome is `unknown`. No other entry ever changes. */
   async conclude(id: string, entry: NewAuditEntry): Promise<void> {
-    await this.store.db.auditEntry.updateMany({ where: { id, outcome: 'unknown' }, data: toColumns(entry) });
+    await this.store.audit.conclude(id, toColumns(entry));
   }
 
-  async list({
-    cursor,
-    limit,
-    actor,
-    action,
-    target,
-    outcome,
-    since,
-    until,
-  }: AuditQuery): Promise<Page<AuditEntry>> {
-    const rows = await this.store.db.auditEntry.findMany({
-      where: {
-        id: { lt: keyAfter(cursor, z.uuid()) },
-        actorName: actor,
-        action: { contains: action?.replace(/[\\%_]/g, '\\$&'), mode: 'insensitive' },
-        target,
-        outcome,
-        at: { gte: since && new Date(since), lt: until && new Date(until) },
-      },
-      orderBy: { id: 'desc' },
-      take: limit + 1,
-    });
+  async list({ cursor, limit, ...filter }: AuditQuery): Promise<Page<AuditEntry>> {
+    const rows = await this.store.audit.list(filter, pageRangeOf({ cursor, limit }, z.uuid()));
     return toPage(rows.map(toEntry), limit, ({ id }) => id);
   }
 
   async removeOlderThan(time: Date): Promise<void> {
-    const batch = { where: { at: { lt: time } }, limit: PRUNE_BATCH };
-    let entries = 0;
-    for (let count = PRUNE_BATCH; count === PRUNE_BATCH; entries += count) {
-      ({ count } = await this.store.db.auditEntry.deleteMany(batch));
-    }
+    const entries = await this.store.audit.deleteOlderThan(time);
     if (entries === 0) return;
     const body = { entries, olderThan: time };
     await this.recordSystemChange({ by: 'retention', action: 'remove old entries', target: 'audit', body });
@@ -104,7 +78,7 @@ function toColumns({
   body,
   address,
   ...rest
-}: NewAuditEntry) {
+}: NewAuditEntry): AuditColumns {
   return {
     ...rest,
     actorKind: actor.kind,
@@ -132,7 +106,16 @@ function json(value: unknown): string | null {
   return whole.length > MAX_JSON_LENGTH ? JSON.stringify(`[${whole.length} characters removed]`) : whole;
 }
 
-function toEntry({ actorKind, actorName, actorId, actorRole, at, query, body, ...rest }: Row): AuditEntry {
+function toEntry({
+  actorKind,
+  actorName,
+  actorId,
+  actorRole,
+  at,
+  query,
+  body,
+  ...rest
+}: AuditEntryRow): AuditEntry {
   return auditEntrySchema.parse({
     ...rest,
     at: at.toISOString(),

@@ -72,7 +72,8 @@ function attemptOf(request: FastifyRequest): NewAuditEntry {
 }
 
 function conclusionOf(request: FastifyRequest, reply: FastifyReply, payload: unknown): NewAuditEntry {
-  const [attempt, status] = [attemptOf(request), reply.statusCode];
+  const attempt = attemptOf(request);
+  const status = reply.statusCode;
   const isJson = typeof payload === 'string' && /\bjson\b/.test(String(reply.getHeader('content-type')));
   const answer = answerSchema.parse(isJson ? JSON.parse(payload) : undefined);
   // A malformed request may hold a secret under any name, and an unauthenticated caller must not choose what

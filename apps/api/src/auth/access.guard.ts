@@ -1,4 +1,4 @@
-import { storable } from '@laketender/store/storable';
+import type { OwnedResource } from '@laketender/store/repositories/ownership-repository';
 import { Store } from '@laketender/store/store';
 import {
   ForbiddenException,
@@ -18,7 +18,18 @@ import {
   type AuthenticatedRequest,
   type Concern,
 } from './access.ts';
-import { SUBJECTS } from './subjects.ts';
+
+/** The route parameter that names each kind of resource. */
+const PARAMETER_OF: Record<OwnedResource, 'id' | 'name'> = {
+  table: 'id',
+  job: 'id',
+  ingestion: 'id',
+  pipeline: 'id',
+  projection: 'id',
+  snapshot: 'name',
+  schedule: 'name',
+  view: 'name',
+};
 
 @Injectable()
 export class AccessGuard implements CanActivate {
@@ -42,7 +53,11 @@ export class AccessGuard implements CanActivate {
     request.caller = { name, role, teams };
     if (teams) {
       const declared = [context.getHandler(), context.getClass()];
-      await this.confine(request, this.reflector.getAllAndOverride<Concern | undefined>(CONCERN, declared));
+      await this.confine(
+        request,
+        teams,
+        this.reflector.getAllAndOverride<Concern | undefined>(CONCERN, declared),
+      );
     }
     return true;
   }
@@ -52,15 +67,16 @@ export class AccessGuard implements CanActivate {
    * the same 404 as one that does not exist.
    */
   private async confine(
-    { caller, params }: AuthenticatedRequest,
+    { params }: AuthenticatedRequest,
+    teams: string[],
     concern: Concern | undefined,
   ): Promise<void> {
     if (concern === undefined)
       throw new ForbiddenException('This concerns the whole fleet, and the caller is confined to teams.');
     if (concern === 'own teams') return;
-    const { by, count } = SUBJECTS[concern];
+    const by = PARAMETER_OF[concern];
     const key = (params as Record<string, string>)[by]!;
-    if ((await count(this.store.db, storable(key), caller)) === 0)
+    if (!(await this.store.ownership.belongsTo(teams, concern, key)))
       throw new NotFoundException(
         `No ${concern} of the caller's teams has the ${by} ${JSON.stringify(key)}.`,
       );

@@ -1,8 +1,8 @@
 import type { Caller, Role } from '@laketender/contracts/tokens';
+import type { OwnedResource } from '@laketender/store/repositories/ownership-repository';
 import { applyDecorators, createParamDecorator, SetMetadata } from '@nestjs/common';
 import { ApiBearerAuth, ApiExtension } from '@nestjs/swagger';
 import type { FastifyRequest } from 'fastify';
-import type { SUBJECTS } from './subjects.ts';
 
 /** The minimum access level that a caller needs for a route. */
 export type Access = 'public' | 'any' | 'writer' | 'reader' | 'viewer' | 'operator' | 'admin';
@@ -13,7 +13,7 @@ export const ACCESS = Symbol('Access');
  * The kind of resource that a route's path names. If the caller is confined to teams, the resource must
  * belong to one of them. With `own teams`, the handler itself filters by the caller's teams.
  */
-export type Concern = keyof typeof SUBJECTS | 'own teams';
+export type Concern = OwnedResource | 'own teams';
 
 export const CONCERN = Symbol('Concern');
 

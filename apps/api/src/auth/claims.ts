@@ -1,16 +1,6 @@
 import { ownerSchema } from '@laketender/contracts/tables';
 import { MAX_TEAMS, type Role } from '@laketender/contracts/tokens';
-
-const PEOPLE_ROLES = ['admin', 'operator', 'viewer'] as const;
-
-export interface RoleMapping {
-  /** A claim's name, or a path of names with dots between them. */
-  claim: string;
-  /** The claim's values that grant each role. `*` matches everyone. */
-  values: Record<(typeof PEOPLE_ROLES)[number], readonly string[]>;
-  /** The claim whose values are a person's teams. If it is not set, nobody is confined to teams. */
-  teamsClaim?: string | undefined;
-}
+import { PEOPLE_ROLES, type RoleMapping } from '../security-options.ts';
 
 export type Claims = Record<string, unknown> & { sub: string };
 

@@ -4,22 +4,11 @@ import type { NewSession, SignInStart } from '@laketender/contracts/sessions';
 import type { Role } from '@laketender/contracts/tokens';
 import { ServiceUnavailableException, UnauthorizedException } from '@nestjs/common';
 import * as oidc from 'openid-client';
-import { claimAt, nameOf, roleOf, teamsOf, type Claims, type RoleMapping } from './claims.ts';
+import type { OidcSettings } from '../security-options.ts';
+import { claimAt, nameOf, roleOf, teamsOf, type Claims } from './claims.ts';
 import { hashOf } from './secret.ts';
 
 const TIMEOUT_SECONDS = 10;
-
-export interface OidcSettings {
-  issuer: URL;
-  clientId: string;
-  /** Undefined for a public client. */
-  clientSecret: string | undefined;
-  scopes: string;
-  roles: RoleMapping;
-  /** Where people's browsers reach the dashboard. */
-  publicUrl: URL;
-  sessionMs: number;
-}
 
 export interface Person {
   subject: string;

@@ -1,28 +1,10 @@
-import { HttpException, Inject, Injectable, UnauthorizedException } from '@nestjs/common';
+import { Inject, Injectable, UnauthorizedException } from '@nestjs/common';
 import { RateLimiterMemory } from 'rate-limiter-flexible';
+import { TooManyRequestsException } from '../http/too-many-requests.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import type { Identification } from './access.ts';
 
-const MAX_REMEMBERED = 10_000;
-
-/** Each limit is a count per minute on one replica. 0 means no limit. */
-export interface RateSettings {
-  /** Requests with one token. */
-  token: number;
-  /** Requests from one address with no valid token. */
-  anonymous: number;
-  /** Bad tokens and failed sign-ins from one address. */
-  failures: number;
-}
-
-export class TooManyRequestsException extends HttpException {
-  constructor(
-    message: string,
-    readonly retryAfterSeconds: number,
-  ) {
-    super(`${message} Try again in ${retryAfterSeconds} s.`, 429);
-  }
-}
+const MAX_PROVEN_PAIRS = 10_000;
 
 @Injectable()
 export class RateLimits {
@@ -64,7 +46,7 @@ export class RateLimits {
     if (!this.proven.has(pair)) await this.failures.check(address);
     const identification = await identify();
     if ('identity' in identification) {
-      if (this.proven.size >= MAX_REMEMBERED) this.proven.clear();
+      if (this.proven.size >= MAX_PROVEN_PAIRS) this.proven.clear();
       this.proven.add(pair);
       await this.token.spend(hash);
     } else {

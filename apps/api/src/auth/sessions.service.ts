@@ -9,7 +9,7 @@ import {
   type StartedSession,
 } from '@laketender/contracts/sessions';
 import { roleSchema } from '@laketender/contracts/tokens';
-import { storable } from '@laketender/store/storable';
+import type { SessionRow } from '@laketender/store/models';
 import { Store } from '@laketender/store/store';
 import {
   ConflictException,
@@ -21,15 +21,13 @@ import {
 } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { keyAfter, toPage } from '../http/paging.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import type { Identification, Identity } from './access.ts';
 import { IdentityProvider } from './identity-provider.ts';
 import { RateLimits } from './rate-limits.ts';
 import { hashOf, newSecret } from './secret.ts';
 import { teamsIn } from './teams.ts';
-
-type Row = Awaited<ReturnType<Store['db']['session']['findFirstOrThrow']>>;
 
 @Injectable()
 export class SessionsService {
@@ -68,38 +66,37 @@ export class SessionsService {
     }
     const token = newSecret(SESSION_TOKEN_PREFIX);
     const expiresAt = new Date(Date.now() + provider.settings.sessionMs);
-    const row = await this.store.db.session.create({
-      data: { subject: storable(subject), name, role, teams, expiresAt, hash: hashOf(token) },
+    const row = await this.store.sessions.create({
+      subject,
+      name,
+      role,
+      teams,
+      expiresAt,
+      hash: hashOf(token),
     });
     request.identity = toIdentity(row);
     return { ...toSession(row), token };
   }
 
   async identify(token: string): Promise<Identification> {
-    const where = { hash: hashOf(token), expiresAt: { gt: new Date() } };
     // Removing OpenID Connect from the settings invalidates all existing sessions.
-    const row = this.configured && (await this.store.db.session.findUnique({ where }));
+    const row = this.configured && (await this.store.sessions.findUnexpired(hashOf(token)));
     return row ? { identity: toIdentity(row) } : { refusal: 'This session has ended. Sign in again.' };
   }
 
   async list({ cursor, limit }: PageQuery): Promise<Page<Session>> {
-    const rows = await this.store.db.session.findMany({
-      where: { id: { gt: keyAfter(cursor, z.uuid()) }, expiresAt: { gt: new Date() } },
-      orderBy: { id: 'asc' },
-      take: limit + 1,
-    });
+    const rows = await this.store.sessions.listUnexpired(pageRangeOf({ cursor, limit }, z.uuid()));
     return toPage(rows.map(toSession), limit, ({ id }) => id);
   }
 
   async end(id: string): Promise<void> {
-    const { count } = await this.store.db.session.deleteMany({ where: { id } });
-    if (count === 0) throw new NotFoundException(`No session has the id ${id}.`);
+    if (!(await this.store.sessions.delete(id))) throw new NotFoundException(`No session has the id ${id}.`);
   }
 
   async signOut({ identity }: FastifyRequest): Promise<SignOut> {
     if (!identity?.sessionId)
       throw new ConflictException('This token is no session. An admin can revoke it.');
-    await this.store.db.session.deleteMany({ where: { id: identity.sessionId } });
+    await this.store.sessions.delete(identity.sessionId);
     try {
       return { url: await this.provider().signOutUrl() };
     } catch (error) {
@@ -115,7 +112,7 @@ export class SessionsService {
   }
 }
 
-function toIdentity({ id, subject, name, role, teams }: Row): Identity {
+function toIdentity({ id, subject, name, role, teams }: SessionRow): Identity {
   return {
     kind: 'session',
     id: subject,
@@ -126,7 +123,7 @@ function toIdentity({ id, subject, name, role, teams }: Row): Identity {
   };
 }
 
-function toSession({ id, subject, name, role, teams, createdAt, expiresAt }: Row): Session {
+function toSession({ id, subject, name, role, teams, createdAt, expiresAt }: SessionRow): Session {
   const times = { createdAt: createdAt.toISOString(), expiresAt: expiresAt.toISOString() };
   return { id, subject, name, role: roleSchema.parse(role), teams: teamsIn(teams), ...times };
 }

@@ -1,29 +1,9 @@
 import { teamsSchema, type Caller } from '@laketender/contracts/tokens';
-import { Prisma } from '@laketender/store/models';
-import { tablesOf } from '@laketender/store/visibility';
 import { ForbiddenException, UnprocessableEntityException } from '@nestjs/common';
 
-// Filters for what a caller who is confined to teams may see. For any other caller, they restrict nothing.
+// Rules for a caller who is confined to teams. For any other caller, they restrict nothing.
 
 export type Teams = Pick<Caller, 'teams'>;
-
-export { tablesOf };
-
-/**
- * Filters derived tables by the caller's teams. A step's SQL, state and errors reveal things about its
- * sources, so the sources must belong to those teams too.
- */
-export function derivationsOf(caller: Teams): Prisma.DerivationWhereInput | undefined {
-  const table = tablesOf(caller);
-  // In SQL, a null is neither in a list nor outside it.
-  const isOwn = { table: { AND: [{ owner: { not: null } }, { ...table }] } };
-  return table && { table, sources: { every: isOwn } };
-}
-
-/** Returns a raw SQL condition that the column `owner` is one of the caller's teams. */
-export function isOwnedBy({ teams }: Teams): Prisma.Sql {
-  return teams ? Prisma.sql`owner = ANY (${teams}::text[])` : Prisma.sql`true`;
-}
 
 export function mayHave({ teams }: Teams, owner: string | null | undefined): boolean {
   return teams === undefined || teams.some((team) => team === owner);

@@ -21,23 +21,27 @@ const list = (value: unknown): unknown => (Array.isArray(value) ? [] : value);
 
 /** The replacement for each response field that can reveal a masked value. */
 const OF_VALUES: Record<string, (value: unknown, owner: Answer) => unknown> = {
-  ...{ evidence: text, error: text, message: text },
-  ...{ unchecked: list, examples: list, skipping: list },
+  evidence: text,
+  error: text,
+  message: text,
+  unchecked: list,
+  examples: list,
+  skipping: list,
   checksum: () => '',
 };
 const REPLACEMENTS: Record<Secrecy, typeof OF_VALUES> = {
   values: OF_VALUES,
   names: {
     ...OF_VALUES,
-    ...{
-      reason: text,
-      cause: text,
-      progress: text,
-      engineReason: text,
-      observationError: text,
-      remedy: text,
-    },
-    ...{ plans: list, partitions: list, recovered: list },
+    reason: text,
+    cause: text,
+    progress: text,
+    engineReason: text,
+    observationError: text,
+    remedy: text,
+    plans: list,
+    partitions: list,
+    recovered: list,
     summary: (_, { rule }) => `It has the finding ${String(rule)}.`,
     // A page also has a `next` field, its cursor, which must stay.
     next: (value, owner) => ('items' in owner ? value : text(value)),
@@ -46,7 +50,7 @@ const REPLACEMENTS: Record<Secrecy, typeof OF_VALUES> = {
 
 /** Removes what masks hide from responses about table services: jobs, decisions, findings and alerts. */
 @Injectable()
-export class Withholding implements NestInterceptor {
+export class MaskingInterceptor implements NestInterceptor {
   constructor(private readonly store: Store) {}
 
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
@@ -79,9 +83,9 @@ export class Withholding implements NestInterceptor {
  * Returns a guard that refuses callers below admin if the route's table has one of the `closing` secrecy
  * levels.
  */
-export function closedUnder(what: string, ...closing: Secrecy[]): new (store: Store) => CanActivate {
+export function adminsOnlyIfMasked(what: string, ...closing: Secrecy[]): new (store: Store) => CanActivate {
   @Injectable()
-  class ClosedByMasks implements CanActivate {
+  class MaskGuard implements CanActivate {
     constructor(private readonly store: Store) {}
 
     async canActivate(context: ExecutionContext): Promise<boolean> {
@@ -93,19 +97,19 @@ export function closedUnder(what: string, ...closing: Secrecy[]): new (store: St
       return true;
     }
   }
-  return ClosedByMasks;
+  return MaskGuard;
 }
 
 async function tableNamedBy(
   { params, routeOptions }: AuthenticatedRequest,
-  { db }: Store,
+  store: Store,
 ): Promise<string | undefined> {
   const id = z
     .uuid()
     .safeParse((params as { id?: string }).id)
     .data?.toLowerCase();
   if (id === undefined || routeOptions.url?.startsWith('/api/v1/tables/')) return id;
-  return (await db.job.findUnique({ where: { id }, select: { tableId: true } }))?.tableId;
+  return store.jobHistory.tableIdOf(id);
 }
 
 /** Returns the table's id if `value` is a table, or an object with a `table` field. */

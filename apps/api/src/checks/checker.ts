@@ -1,9 +1,8 @@
 import { MINUTE } from '@laketender/common/durations';
 import { messageOf } from '@laketender/common/errors';
 import { checkSettingsSchema, type CheckRule, type CheckRun } from '@laketender/contracts/checks';
-import type { CatalogEntry } from '@laketender/contracts/queries';
-import { masksSchema } from '@laketender/contracts/views';
 import type { CheckRow, CheckRunRow } from '@laketender/store/models';
+import type { CheckResult } from '@laketender/store/repositories/check-repository';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
 import { inRounds } from '@laketender/store/tasks/task';
@@ -14,12 +13,11 @@ import { TableViews } from '../contents/table-views.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
+import { noSuchTable } from '../tables/no-such-table.ts';
 import { lastWriteOf } from './last-write.ts';
 import { CHECKED, columnsOfRule, MAX_WRONG_ROWS, sqlOfRule, verdictOn } from './rules.ts';
 
 const PAUSE_MS = 2000;
-
-type Result = Pick<CheckRunRow, 'instant' | 'state' | 'value' | 'summary'> & { detail?: string };
 
 /** Runs quality checks on the query workers, and stores each result. */
 @Injectable()
@@ -37,14 +35,13 @@ export class Checker implements OnModuleInit {
   }
 
   async gating(tableId: string): Promise<CheckRow[]> {
-    const checks = await this.store.db.check.findMany({ where: { tableId }, orderBy: { name: 'asc' } });
+    const checks = await this.store.checks.allOf(tableId);
     return checks.filter(({ settings }) => checkSettingsSchema.parse(settings).gates);
   }
 
   /** Runs a check and stores the result. Without `point`, it reads the table as it is when the query runs. */
   async run(check: CheckRow, trigger: CheckRun['trigger'], point?: Point): Promise<CheckRunRow> {
-    const { id, tableId } = check;
-    const result = await this.evaluate(check, trigger, point).catch((error: unknown): Result => {
+    const result = await this.evaluate(check, trigger, point).catch((error: unknown): CheckResult => {
       if (this.shutdown.signal.aborted) throw error;
       return {
         instant: null,
@@ -54,16 +51,7 @@ export class Checker implements OnModuleInit {
         detail: storable(messageOf(error)),
       };
     });
-    const failure = result.state === 'passed' ? null : result.summary;
-    const run = { ...result, trigger };
-    return this.store.transaction(async (tx) => {
-      if ((failure === null) !== (check.failure === null)) await tx.schedules.requestEvent(tableId);
-      const { count } = await tx.db.check.updateMany({ where: { id }, data: { failure } });
-      // The check may have been deleted while it ran.
-      return count > 0
-        ? tx.db.checkRun.create({ data: { ...run, checkId: id } })
-        : { detail: null, ...run, id, checkId: id, at: new Date() };
-    });
+    return this.store.transaction((tx) => tx.checks.saveRun(check, { ...result, trigger }));
   }
 
   /**
@@ -72,8 +60,8 @@ export class Checker implements OnModuleInit {
    */
   async sqlOf(tableId: string, rule: CheckRule, isUnmasked: boolean): Promise<string | null> {
     const config = await this.views.withTable(tableId, (table) => table.config);
-    const masking = isUnmasked ? null : await this.store.db.masking.findUnique({ where: { tableId } });
-    const masked = Object.keys(masksSchema.parse(masking?.masks ?? {})).map((name) => name.toLowerCase());
+    const masks = isUnmasked ? {} : await this.store.masks.masksOf(tableId);
+    const masked = Object.keys(masks).map((name) => name.toLowerCase());
     const hidden = columnsOfRule(rule, config).find((column) => masked.includes(column.toLowerCase()));
     if (hidden !== undefined)
       throw new ForbiddenException(`The column ${hidden} is masked, so only an admin's check can judge it.`);
@@ -82,19 +70,16 @@ export class Checker implements OnModuleInit {
 
   /** Runs the checks that are due, one at a time, so that query slots stay free for users. */
   private async round(ended: AbortSignal): Promise<void> {
-    const due = await this.store.db.$queryRaw<{ id: string; lastWriteAt: Date }[]>`
-      SELECT id, "lastWriteAt" FROM checks JOIN table_observations USING ("tableId")
-      WHERE "awaitsFirstRun" OR "lastWriteAt" <> "seenWriteAt" OR "nextRunAt" <= ${await this.store.now()}`;
-    for (const { id, lastWriteAt } of due) {
-      const check = await this.store.db.check.findUnique({ where: { id } });
+    for (const { id, lastWriteAt } of await this.store.checks.due()) {
+      const check = await this.store.checks.find(id);
       if (!check || ended.aborted) continue;
       const { afterCommits, everyMinutes } = checkSettingsSchema.parse(check.settings);
       const isNew = afterCommits && check.seenWriteAt?.getTime() !== lastWriteAt.getTime();
       await this.run(check, isNew ? 'commit' : 'schedule');
       const nextRunAt = everyMinutes === null ? null : new Date(Date.now() + everyMinutes * MINUTE);
-      await this.store.db.check.updateMany({
-        where: { id, settings: { equals: check.settings ?? undefined } },
-        data: { awaitsFirstRun: false, seenWriteAt: afterCommits ? lastWriteAt : null, nextRunAt },
+      await this.store.checks.reschedule(check, {
+        seenWriteAt: afterCommits ? lastWriteAt : null,
+        nextRunAt,
       });
     }
   }
@@ -103,7 +88,7 @@ export class Checker implements OnModuleInit {
     { id, tableId, settings, isUnmasked, teams }: CheckRow,
     trigger: string,
     point?: Point,
-  ): Promise<Result> {
+  ): Promise<CheckResult> {
     const { rule } = checkSettingsSchema.parse(settings);
     const write = await this.views.withTimeline(tableId, ({ instants }) => lastWriteOf(instants, point));
     const instant = write?.instant.time ?? null;
@@ -121,21 +106,14 @@ export class Checker implements OnModuleInit {
     const answer = outcome ? resultOf(outcome, 'sql') : { rows: [], truncated: false };
     // The baseline must come from another write, or a second run at the same write would pass a check that
     // the first run failed.
-    const earlier = await this.store.db.checkRun.findFirst({
-      where: { checkId: id, value: { not: null }, instant: { not: instant } },
-      orderBy: { id: 'desc' },
-    });
+    const baseline = await this.store.checks.baselineOf(id, instant);
     const minutesSinceWrite = write?.endedMs ? (Date.now() - write.endedMs) / MINUTE : null;
-    const { passed, value, summary } = verdictOn(rule, answer, {
-      minutesSinceWrite,
-      baseline: earlier?.value ?? null,
-    });
+    const { passed, value, summary } = verdictOn(rule, answer, { minutesSinceWrite, baseline });
     const state = passed ? 'passed' : 'failed';
-    const read = await this.tablesOf(outcome?.read ?? []);
-    const { owner: team } = await this.store.db.table.findUniqueOrThrow({
-      where: { id: tableId },
-      select: { owner: true },
-    });
+    const read = await this.store.catalog.tablesBehind(outcome?.read.map(({ name }) => name) ?? []);
+    const checked = await this.store.tables.find({ id: tableId });
+    if (!checked) throw noSuchTable(tableId);
+    const team = checked.owner;
     // A count or an age can reveal a masked value, or what another team's table holds.
     const hidesSummary =
       (team !== null && read.some((table) => table.owner !== team)) ||
@@ -148,11 +126,5 @@ export class Checker implements OnModuleInit {
       value,
       ...(hidesSummary ? { summary: `It ${state}.`, detail: summary } : { summary }),
     };
-  }
-
-  private tablesOf(read: CatalogEntry[]): Promise<{ id: string; owner: string | null }[]> {
-    const name = { in: read.map((entry) => entry.name) };
-    const where = { OR: [{ name }, { views: { some: { name } } }, { snapshots: { some: { name } } }] };
-    return this.store.db.table.findMany({ where, select: { id: true, owner: true } });
   }
 }

@@ -13,7 +13,7 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id, Name } from '../http/route.ts';
-import { CurrentAsking, type Asking } from '../queries/asking.ts';
+import { CurrentRequestContext, type RequestContext } from '../queries/asking.ts';
 import { ChecksService } from './checks.service.ts';
 
 @Controller('api/v1/tables/:id')
@@ -39,9 +39,9 @@ export class ChecksController {
     @Id() id: string,
     @Name() name: string,
     @Body({ schema: checkSettingsSchema }) body: CheckSettings,
-    @CurrentAsking() asking: Asking,
+    @CurrentRequestContext() context: RequestContext,
   ): Promise<Check> {
-    return this.checks.save(id, name, body, asking);
+    return this.checks.save(id, name, body, context);
   }
 
   @Delete('checks/:name')

@@ -11,7 +11,8 @@ import {
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { slugSchema } from '@laketender/contracts/text';
 import type { Caller } from '@laketender/contracts/tokens';
-import { Prisma, type CheckRow, type CheckRunRow } from '@laketender/store/models';
+import type { CheckRow, CheckRunRow } from '@laketender/store/models';
+import type { CheckWithLastRun } from '@laketender/store/repositories/check-repository';
 import { Store } from '@laketender/store/store';
 import {
   ConflictException,
@@ -21,14 +22,12 @@ import {
 } from '@nestjs/common';
 import { z } from 'zod';
 import { mayHave, teamsIn } from '../auth/teams.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
-import type { Asking } from '../queries/asking.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
+import type { RequestContext } from '../queries/asking.ts';
 import { QueriesService } from '../queries/queries.service.ts';
 import { TablesService } from '../tables/tables.service.ts';
 import { Checker } from './checker.ts';
 import { CHECKED } from './rules.ts';
-
-const WITH_LAST_RUN = { include: { runs: { orderBy: { id: 'desc' }, take: 1 } } } as const;
 
 const WITHHELD = '…';
 
@@ -42,58 +41,42 @@ export class ChecksService {
   ) {}
 
   /** Saves a check, which runs with its author's access. Changing the rule discards the check's past runs. */
-  async save(tableId: string, name: string, settings: CheckSettings, asking: Asking): Promise<Check> {
+  async save(
+    tableId: string,
+    name: string,
+    settings: CheckSettings,
+    context: RequestContext,
+  ): Promise<Check> {
     await this.tables.get(tableId);
-    const isUnmasked = asking.identity.role === 'admin';
+    const isUnmasked = context.identity.role === 'admin';
     const sql = await this.checker.sqlOf(tableId, settings.rule, isUnmasked);
     if (sql !== null) {
       const trial = `DESCRIBE ${sql.replace(/[\s;]+$/, '')}`;
-      await this.queries.ask(
+      await this.queries.run(
         { sql: trial, maxRows: 1, standIn: { name: CHECKED, tableId }, readsNoRows: true },
-        asking,
+        context,
       );
     }
-    const { check } = this.store.db;
-    const where = { tableId_name: { tableId, name } };
-    const old = await check.findUnique({ where });
+    const old = await this.store.checks.findByName(tableId, name);
     if (old && !isDeepStrictEqual(checkSettingsSchema.parse(old.settings).rule, settings.rule))
       await this.remove(tableId, name);
-    const data = {
-      settings,
+    const row = await this.store.checks.save(tableId, name, settings, {
       isUnmasked,
-      teams: asking.identity.teams ?? Prisma.DbNull,
-      awaitsFirstRun: settings.afterCommits,
-      seenWriteAt: null,
-      nextRunAt: settings.everyMinutes === null ? null : new Date(),
-    };
-    const row = await check.upsert({
-      where,
-      create: { tableId, name, ...data },
-      update: data,
-      ...WITH_LAST_RUN,
+      teams: context.identity.teams,
     });
-    this.store.announce('quality-checks');
-    return this.toCheck(row, asking.identity);
+    return this.toCheck(row, context.identity);
   }
 
   async list(tableId: string, { cursor, limit }: PageQuery, caller: Caller): Promise<Page<Check>> {
     await this.tables.get(tableId);
-    const where = { tableId, name: { gt: keyAfter(cursor, slugSchema) } };
-    const rows = await this.store.db.check.findMany({
-      where,
-      orderBy: { name: 'asc' },
-      take: limit + 1,
-      ...WITH_LAST_RUN,
-    });
+    const rows = await this.store.checks.list(tableId, pageRangeOf({ cursor, limit }, slugSchema));
     const checks: Check[] = [];
     for (const row of rows) checks.push(await this.toCheck(row, caller));
     return toPage(checks, limit, ({ name }) => name);
   }
 
   async remove(tableId: string, name: string): Promise<void> {
-    const { id } = await this.rowOf(tableId, name);
-    await this.store.db.check.deleteMany({ where: { id } });
-    await this.store.schedules.requestEvent(tableId);
+    await this.store.checks.delete(await this.rowOf(tableId, name));
   }
 
   async history(
@@ -103,8 +86,7 @@ export class ChecksService {
     caller: Caller,
   ): Promise<Page<CheckRun>> {
     const check = await this.rowOf(tableId, name);
-    const where = { checkId: check.id, id: { lt: keyAfter(cursor, z.uuid()) } };
-    const rows = await this.store.db.checkRun.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 });
+    const rows = await this.store.checks.runsOf(check.id, pageRangeOf({ cursor, limit }, z.uuid()));
     return toPage(
       rows.map((row) => toRun(row, check, caller)),
       limit,
@@ -136,12 +118,12 @@ export class ChecksService {
   }
 
   private async rowOf(tableId: string, name: string): Promise<CheckRow> {
-    const row = await this.store.db.check.findUnique({ where: { tableId_name: { tableId, name } } });
+    const row = await this.store.checks.findByName(tableId, name);
     if (!row) throw new NotFoundException(`The table ${tableId} has no check "${name}".`);
     return row;
   }
 
-  private async toCheck(row: CheckRow & { runs: CheckRunRow[] }, caller: Caller): Promise<Check> {
+  private async toCheck(row: CheckWithLastRun, caller: Caller): Promise<Check> {
     const lastRun = row.runs[0] ? toRun(row.runs[0], row, caller) : null;
     const settings = checkSettingsSchema.parse(row.settings);
     const isWithheld =
@@ -153,7 +135,7 @@ export class ChecksService {
 
   /** Whether the rule's text can quote a masked value. A SQL rule can read any table, so any mask counts. */
   private async canQuoteMasked(tableId: string, rule: CheckRule): Promise<boolean> {
-    if (rule.kind === 'sql') return (await this.store.db.masking.count({ take: 1 })) > 0;
+    if (rule.kind === 'sql') return this.store.masks.anyExist();
     return (
       (rule.kind === 'range' || rule.kind === 'acceptedValues') &&
       this.store.masks.hides(tableId, rule.column)

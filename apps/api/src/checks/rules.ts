@@ -7,7 +7,7 @@ import { UnprocessableEntityException } from '@nestjs/common';
 export const CHECKED = 'checked table';
 export const MAX_WRONG_ROWS = 100;
 
-export interface Circumstances {
+export interface RuleInputs {
   /** Used by a freshness rule that names no column. */
   minutesSinceWrite: number | null;
   /** The row count at an earlier write. */
@@ -82,7 +82,7 @@ function keyOf({ hasMetaFields, partitionFields, recordKeyFields }: TableConfig)
 export function verdictOn(
   rule: CheckRule,
   answer: { rows: unknown[][]; truncated: boolean },
-  known: Circumstances,
+  known: RuleInputs,
 ): Verdict {
   const first = answer.rows[0]?.[0] ?? null;
   if (rule.kind === 'freshness') {

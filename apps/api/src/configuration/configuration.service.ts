@@ -51,35 +51,21 @@ export class ConfigurationService {
   ) {}
 
   async export(): Promise<Required<Configuration>> {
-    const { db } = this.store;
-    const byName = { orderBy: { name: 'asc' } } as const;
+    const { store } = this;
     const named = <Row extends { name: string }, T>(
       rows: Row[],
       valueOf: (row: Row) => T,
     ): Record<string, T> => Object.fromEntries(rows.map((row) => [row.name, valueOf(row)]));
-    const select = {
-      path: true,
-      name: true,
-      profile: true,
-      overrides: true,
-      switches: true,
-      pool: true,
-      lock: true,
-      writer: true,
-      paused: true,
-      tags: true,
-      owner: true,
-    };
     return {
       profiles: named(
-        await db.profile.findMany({ ...byName, where: { name: { not: OBSERVE } } }),
+        (await store.profiles.list()).filter(({ name }) => name !== OBSERVE),
         ({ description, settings }) => profileContentSchema.parse({ description, settings }),
       ),
-      tables: newTableSchema.array().parse(await db.table.findMany({ ...byName, select })),
-      discoveries: named(await db.discovery.findMany(byName), ({ settings }) =>
+      tables: newTableSchema.array().parse(await store.tables.allSettings()),
+      discoveries: named(await store.discoveries.list(), ({ settings }) =>
         discoverySettingsSchema.parse(settings),
       ),
-      webhooks: named(await db.webhook.findMany(byName), ({ format, events, teams }) =>
+      webhooks: named(await store.webhooks.list(), ({ format, events, teams }) =>
         webhookSettingsSchema.parse({ format, events, ...(teams !== null && { teams }) }),
       ),
     };
@@ -93,7 +79,8 @@ export class ConfigurationService {
     const steps = (await this.stepsTo(wanted, by)).filter(
       ({ action }) => action !== 'delete' || prune === 'true',
     );
-    const [changes, refusals]: [ConfigurationChange[], string[]] = [[], []];
+    const changes: ConfigurationChange[] = [];
+    const refusals: string[] = [];
     for (const step of steps) {
       const { kind, name, action, value } = step;
       // Webhooks come last and are skipped after a refusal, since an error response cannot carry a new
@@ -126,41 +113,40 @@ export class ConfigurationService {
    */
   private async stepsTo(wanted: Configuration, by: Caller): Promise<Step[]> {
     const current = await this.export();
-    const ids = new Map(
-      (await this.store.db.table.findMany({ select: { id: true, path: true } })).map(({ id, path }) => [
-        path,
-        id,
-      ]),
-    );
+    const ids = new Map((await this.store.tablePaths.all()).map(({ id, path }) => [path, id]));
     const tables = Object.fromEntries(current.tables.map((table) => [table.path, table]));
     const steps = [
       ...stepsOf({
-        ...{ kind: 'profile', current: current.profiles, wanted: wanted.profiles },
+        kind: 'profile',
+        current: current.profiles,
+        wanted: wanted.profiles,
         save: (name, value) => this.profiles.save(name, value, by),
         remove: (name) => this.profiles.remove(name),
       }).filter(({ action, name }) => action !== 'delete' || !Object.hasOwn(BUILT_IN_PROFILES, name)),
       ...stepsOf({
-        ...{
-          kind: 'table',
-          current: tables,
-          wanted: wanted.tables && (await this.byRealPath(wanted.tables, tables)),
-        },
+        kind: 'table',
+        current: tables,
+        wanted: wanted.tables && (await this.byRealPath(wanted.tables, tables)),
         save: (path, { path: location, ...settings }) => {
           const id = ids.get(path);
           return id === undefined
             ? this.tables.register({ ...settings, path: location }, by)
             : this.tables.change(id, settings, by);
         },
-        remove: (path) => this.tables.forget(ids.get(path) ?? '', by),
+        remove: (path) => this.tables.unregister(ids.get(path) ?? '', by),
       }),
       ...stepsOf({
-        ...{ kind: 'discovery', current: current.discoveries, wanted: wanted.discoveries },
+        kind: 'discovery',
+        current: current.discoveries,
+        wanted: wanted.discoveries,
         save: (name, value) => this.discoveries.save(name, value, by),
         remove: (name) => this.discoveries.remove(name),
       }),
     ];
     const webhooks = stepsOf({
-      ...{ kind: 'webhook', current: current.webhooks, wanted: wanted.webhooks },
+      kind: 'webhook',
+      current: current.webhooks,
+      wanted: wanted.webhooks,
       save: (name, value) => this.webhooks.save(name, value),
       remove: (name) => this.webhooks.remove(name),
     });

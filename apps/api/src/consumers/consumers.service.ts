@@ -1,23 +1,24 @@
+import { HOUR } from '@laketender/common/durations';
 import { messageOf } from '@laketender/common/errors';
 import { consumerNameSchema, type Checkpoint, type Consumer } from '@laketender/contracts/consumers';
 import type { DerivedKind } from '@laketender/contracts/derived';
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { problemsOfCheckpoints } from '@laketender/services/doctor/checkpoints';
 import type { ConsumerRow } from '@laketender/store/models';
-import { holdOf } from '@laketender/store/repositories/derivation-repository';
+import { consumerNameOf } from '@laketender/store/repositories/consumer-repository';
 import { Store } from '@laketender/store/store';
 import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
-import { derivationsOf, type Teams } from '../auth/teams.ts';
+import type { Teams } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 
 /** The steps and projections that read a table, keyed by their consumer names. */
 type Readers = Map<string, Consumer['derived']>;
 
 /** The furthest that a writer's wall clock can be ahead of UTC, plus an hour to spare. */
-const MAX_ZONE_OFFSET_MS = 15 * 3_600_000;
+const MAX_ZONE_OFFSET_MS = 15 * HOUR;
 
 @Injectable()
 export class ConsumersService {
@@ -27,18 +28,19 @@ export class ConsumersService {
   ) {}
 
   async list(tableId: string, { cursor, limit }: PageQuery, caller: Teams): Promise<Page<Consumer>> {
-    if ((await this.store.db.table.count({ where: { id: tableId } })) === 0) throw noSuchTable(tableId);
-    const where = {
+    if (!(await this.store.tables.exists({ id: tableId }))) throw noSuchTable(tableId);
+    const hidden = await this.hiddenFrom(caller, tableId);
+    const rows = await this.store.consumers.list(
       tableId,
-      name: { gt: keyAfter(cursor, consumerNameSchema), notIn: await this.hiddenFrom(caller, tableId) },
-    };
-    const rows = await this.store.db.consumer.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
+      hidden,
+      pageRangeOf({ cursor, limit }, consumerNameSchema),
+    );
     return toPage(await this.toConsumers(tableId, rows), limit, ({ name }) => name);
   }
 
   async get(tableId: string, name: string, caller: Teams): Promise<Consumer> {
-    await this.checkIsSeen(tableId, name, caller);
-    const row = await this.store.db.consumer.findUnique({ where: { tableId_name: { tableId, name } } });
+    await this.checkIsVisible(tableId, name, caller);
+    const row = await this.store.consumers.find(tableId, name);
     if (!row) throw noSuchConsumer(tableId, name);
     return (await this.toConsumers(tableId, [row]))[0]!;
   }
@@ -49,41 +51,35 @@ export class ConsumersService {
     { instant, expiresInHours }: Checkpoint,
     caller: Teams,
   ): Promise<Consumer> {
-    await this.checkIsSeen(tableId, name, caller);
+    await this.checkIsVisible(tableId, name, caller);
     const updatedAt = await this.store.now();
     if (wallTimeOf(instant) > updatedAt.getTime() + MAX_ZONE_OFFSET_MS) {
       throw new UnprocessableEntityException(
         `The checkpoint ${instant} is in the future, so the consumer would miss every write until then.`,
       );
     }
-    const data = {
-      instant,
-      updatedAt,
-      expiresAt: new Date(updatedAt.getTime() + expiresInHours * 3_600_000),
-    };
-    const row = await this.store.transaction(async (tx) => {
-      if ((await tx.schedules.requestDecision(tableId)) === 0) throw noSuchTable(tableId);
-      const where = { tableId_name: { tableId, name } };
-      return tx.db.consumer.upsert({ where, create: { tableId, name, ...data }, update: data });
-    });
+    const expiresAt = new Date(updatedAt.getTime() + expiresInHours * HOUR);
+    const row = await this.store.transaction((tx) =>
+      tx.consumers.save({ tableId, name, instant, updatedAt, expiresAt }),
+    );
+    if (!row) throw noSuchTable(tableId);
     return (await this.toConsumers(tableId, [row]))[0]!;
   }
 
   async remove(tableId: string, name: string, caller: Teams): Promise<void> {
-    await this.checkIsSeen(tableId, name, caller);
-    const { count } = await this.store.db.consumer.deleteMany({ where: { tableId, name } });
-    if (count === 0) throw noSuchConsumer(tableId, name);
-    await this.store.schedules.requestDecision(tableId);
+    await this.checkIsVisible(tableId, name, caller);
+    if (!(await this.store.consumers.delete(tableId, name))) throw noSuchConsumer(tableId, name);
   }
 
-  private async checkIsSeen(tableId: string, name: string, caller: Teams): Promise<void> {
+  private async checkIsVisible(tableId: string, name: string, caller: Teams): Promise<void> {
     if ((await this.hiddenFrom(caller, tableId)).includes(name)) throw noSuchConsumer(tableId, name);
   }
 
   /** Returns the consumer names of the table's steps and projections that the caller may not see. */
   private async hiddenFrom(caller: Teams, tableId: string): Promise<string[]> {
     if (!caller.teams) return [];
-    const [all, seen] = [await this.readersOf(tableId), await this.readersOf(tableId, caller)];
+    const all = await this.readersOf(tableId);
+    const seen = await this.readersOf(tableId, caller);
     return [...all.keys()].filter((name) => !seen.has(name));
   }
 
@@ -110,12 +106,12 @@ export class ConsumersService {
   }
 
   private async readersOf(tableId: string, caller: Teams = {}): Promise<Readers> {
-    const rows = await this.store.db.derivation.findMany({
-      where: { sources: { some: { tableId } }, AND: derivationsOf(caller) },
-      select: { id: true, kind: true, table: { select: { name: true } } },
-    });
+    const rows = await this.store.derivations.readersOf(tableId, caller.teams);
     return new Map(
-      rows.map((row) => [holdOf(row), { kind: row.kind as DerivedKind, id: row.id, name: row.table.name }]),
+      rows.map((row) => [
+        consumerNameOf(row),
+        { kind: row.kind as DerivedKind, id: row.id, name: row.table.name },
+      ]),
     );
   }
 }

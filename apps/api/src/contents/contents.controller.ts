@@ -39,14 +39,14 @@ import {
 } from '@laketender/contracts/timeline';
 import { Controller, Get, Param, Query, UseGuards } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
-import { closedUnder } from '../auth/withholding.ts';
+import { adminsOnlyIfMasked } from '../auth/withholding.ts';
 import { Answers, Id } from '../http/route.ts';
 import * as definition from './definition.ts';
 import * as files from './files.ts';
 import { TableViews } from './table-views.ts';
 import * as timeline from './timeline.ts';
 
-const NamesGuard = closedUnder('The names of partitions and files', 'names');
+const NamesGuard = adminsOnlyIfMasked('The names of partitions and files', 'names');
 
 /** Serves a table's contents, read from storage at the time of the request. */
 @Controller('api/v1/tables/:id')

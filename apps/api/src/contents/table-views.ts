@@ -32,7 +32,7 @@ export class TableViews {
   }
 
   private async withWatch<T>(id: string, use: (from: WatchContext) => Promise<T>): Promise<T> {
-    const row = await this.store.db.table.findUnique({ where: { id }, select: { path: true, writer: true } });
+    const row = await this.store.tables.find({ id });
     if (!row) throw noSuchTable(id);
     return this.watches.withWatch(
       { path: row.path, writer: writerSchema.parse(row.writer) },

@@ -1,6 +1,6 @@
 import type { Store } from '@laketender/store/store';
 import { Counter, Gauge, type Registry } from 'prom-client';
-import { derivationsOf, type Teams } from '../auth/teams.ts';
+import { type Teams } from '../auth/teams.ts';
 
 export class DerivedMetrics {
   private readonly lag: Gauge;
@@ -9,8 +9,10 @@ export class DerivedMetrics {
 
   constructor(registry: Registry) {
     const about = (name: string, help: string, label: string) => ({
-      ...{ name: `laketender_${name}`, help },
-      ...{ labelNames: ['name', label], registers: [registry] },
+      name: `laketender_${name}`,
+      help,
+      labelNames: ['name', label],
+      registers: [registry],
     });
     this.lag = new Gauge(about('derived_lag_seconds', 'Since a write was seen that it lacks.', 'kind'));
     this.failures = new Gauge(about('derived_failures', 'Refreshes that have failed in a row.', 'kind'));
@@ -18,10 +20,7 @@ export class DerivedMetrics {
   }
 
   async measure(store: Store, caller: Teams): Promise<void> {
-    const rows = await store.db.derivation.findMany({
-      where: derivationsOf(caller),
-      include: { table: { select: { name: true } } },
-    });
+    const rows = await store.derivations.allOf(caller.teams);
     const now = (await store.now()).getTime();
     for (const {
       table: { name },

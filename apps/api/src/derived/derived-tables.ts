@@ -49,7 +49,7 @@ export class DerivedTables {
   /** Creates and registers the table, and returns its id. All checks run before anything is created. */
   async create(
     name: string,
-    blueprint: DerivedDefinition,
+    definition: DerivedDefinition,
     placement: Placement,
     caller: Caller,
   ): Promise<string> {
@@ -62,12 +62,10 @@ export class DerivedTables {
     } = placement;
     const path = await this.tables.placeFor(placement.path, caller);
     const storage = openWritableStorage(path);
-    await this.checkVacant(storage, blueprint);
-    const { key, partitionBy, schema } = blueprint;
-    const [lock, index] = [
-      placement.lock ?? usualLockOf(path),
-      partitionBy.length > 0 ? 'GLOBAL_BLOOM' : 'BLOOM',
-    ];
+    await this.checkVacant(storage, definition);
+    const { key, partitionBy, schema } = definition;
+    const lock = placement.lock ?? usualLockOf(path);
+    const index = partitionBy.length > 0 ? 'GLOBAL_BLOOM' : 'BLOOM';
     const registration = newTableSchema.parse({
       path,
       name,
@@ -76,7 +74,7 @@ export class DerivedTables {
       pool,
       lock,
       writer: { index },
-      owner: ownerFor(caller, placement.owner ?? (await this.ownerOf(blueprint))),
+      owner: ownerFor(caller, placement.owner ?? (await this.ownerOf(definition))),
     });
     await Promise.all([
       this.tables.check(path, registration, caller),
@@ -94,8 +92,7 @@ export class DerivedTables {
   }
 
   async checkErasable(path: string, caller: Caller): Promise<void> {
-    const where = { path: { startsWith: `${path.replace(/[\\%_]/g, '\\$&')}/` } };
-    const inner = await this.store.db.table.findFirst({ where, select: { name: true, owner: true } });
+    const inner = await this.store.tablePaths.anyTableBelow(path);
     if (inner)
       throw new ConflictException(
         `${mayHave(caller, inner.owner) ? `The table ${inner.name}` : "Another team's table"} lies inside ${path}, and would be deleted with it.`,
@@ -116,9 +113,8 @@ export class DerivedTables {
    * otherwise see the others' rows by default.
    */
   private async ownerOf({ sourceRows }: DerivedDefinition): Promise<string | null> {
-    const where = { id: { in: sourceRows.map(({ tableId }) => tableId) } };
-    const owners = await this.store.db.table.groupBy({ by: 'owner', where });
-    return owners.length === 1 ? owners[0]!.owner : null;
+    const owners = await this.store.tables.ownersOf(sourceRows.map(({ tableId }) => tableId));
+    return owners.length === 1 ? (owners[0] ?? null) : null;
   }
 
   /**
@@ -126,10 +122,9 @@ export class DerivedTables {
    * return, so it must never take over an existing table.
    */
   private async checkVacant(storage: Storage, { sourceRows }: DerivedDefinition): Promise<void> {
-    const { db } = this.store;
     const path = storage.location;
-    const known = await db.table.findUnique({ where: { path }, select: { id: true, name: true } });
-    const steps = known ? await db.derivation.findMany({ include: { sources: true } }) : [];
+    const known = await this.store.tables.find({ path });
+    const steps = known ? await this.store.derivations.graph() : [];
     if (known && new StepGraph(steps).feeds(known.id, sourceRows))
       throw new ConflictException(
         `${known.name} is upstream of this step, so writing to it would make a cycle.`,

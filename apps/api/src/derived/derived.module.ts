@@ -16,14 +16,14 @@ import { PipelinesController } from './pipelines.controller.ts';
 import { ProjectionsController } from './projections.controller.ts';
 import { RefreshScheduler } from './refresh-scheduler.ts';
 import { SuggestionsService } from './suggestions.service.ts';
-import { upkeepControllerOf } from './upkeep.controller.ts';
+import { sharedControllerOf } from './upkeep.controller.ts';
 
 @Module({
   imports: [TablesModule, ProfilesModule, ContentsModule, QueriesModule, ChecksModule, JobsModule],
   controllers: [
     PipelinesController,
     ProjectionsController,
-    ...DERIVED_KINDS.map(upkeepControllerOf),
+    ...DERIVED_KINDS.map(sharedControllerOf),
     InsightsController,
   ],
   providers: [

@@ -1,15 +1,14 @@
 import type { Design, Sketch } from '@laketender/contracts/derived-work';
 import type { Caller } from '@laketender/contracts/tokens';
-import type { Prisma } from '@laketender/store/models';
-import type { Reading } from '@laketender/store/repositories/mask-repository';
+import type { StoredDefinition } from '@laketender/store/repositories/derivation-repository';
 import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable } from '@nestjs/common';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 
 export interface DerivedDefinition extends Design {
   /** The values that are stored in the derivation's database row. */
-  columns: Reading & Pick<Design, 'whyFull' | 'nondeterministic' | 'key'> & { sql: string };
-  sourceRows: Prisma.DerivationSourceCreateManyDerivationInput[];
+  columns: StoredDefinition;
+  sourceRows: StoredDefinition['sources'];
 }
 
 /** Has a query worker analyze a user's SQL, with that user's permissions. */

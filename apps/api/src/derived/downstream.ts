@@ -30,7 +30,7 @@ export class Downstream {
   ) {}
 
   async checkEdit(step: Step, edited: Design, caller: Caller): Promise<void> {
-    const hasReaders = (await this.store.db.derivationSource.count({ where: { tableId: step.tableId } })) > 0;
+    const hasReaders = await this.store.derivations.hasReaders(step.tableId);
     if (!hasReaders && edited.dropped.length === 0) return;
     const present = await this.tryDesign(step, {}, caller);
     const before = typeof present === 'string' ? null : present;
@@ -59,10 +59,7 @@ export class Downstream {
    * in the step's table, but holds only nulls.
    */
   async checkReads(sketch: Sketch, { reads, sources }: Reading, caller: Caller): Promise<void> {
-    const steps = await this.store.db.derivation.findMany({
-      where: { kind: 'pipeline', tableId: { in: sources.map(({ tableId }) => tableId) } },
-      include: { table: { select: { name: true, path: true } } },
-    });
+    const steps = await this.store.derivations.stepsWriting(sources.map(({ tableId }) => tableId));
     for (const step of steps) {
       const present = await this.tryDesign(step, {}, caller);
       if (typeof present === 'string') continue;
@@ -83,17 +80,11 @@ export class Downstream {
     lost: string[],
     caller: Caller,
   ): Promise<string[]> {
-    const readers = await this.store.db.derivation.findMany({
-      where: { sources: { some: { tableId: source.tableId } } },
-      include: { table: { select: { name: true, path: true, owner: true } } },
-      orderBy: { table: { name: 'asc' } },
-    });
+    const readers = await this.store.derivations.readersOf(source.tableId, undefined);
     const broken: string[] = [];
     for (const reader of readers) {
-      const [kind, isOwn] = [
-        reader.kind === 'pipeline' ? 'step' : 'projection',
-        mayHave(caller, reader.table.owner),
-      ];
+      const kind = reader.kind === 'pipeline' ? 'step' : 'projection';
+      const isOwn = mayHave(caller, reader.table.owner);
       const title = isOwn ? `The ${kind} ${reader.table.name}` : `Another team's ${kind}`;
       const read = lost.filter((name) => reader.reads.includes(name.toLowerCase()));
       const old = await this.tryDesign(reader, before, caller);
@@ -130,13 +121,13 @@ export class Downstream {
   }
 
   private async viewsAndChecksOf(tableId: string, lost: string[]): Promise<string[]> {
-    const { view, check } = this.store.db;
+    const { views, checks } = this.store;
     const uses = [
-      ...(await view.findMany({ where: { tableId } })).map(({ name, columns }) => ({
+      ...(await views.allOf(tableId)).map(({ name, columns }) => ({
         title: `view ${name}`,
         columns,
       })),
-      ...(await check.findMany({ where: { tableId } })).map(({ name, settings }) => {
+      ...(await checks.allOf(tableId)).map(({ name, settings }) => {
         const { rule } = checkSettingsSchema.parse(settings);
         const columns =
           'columns' in rule ? rule.columns : 'column' in rule && rule.column ? [rule.column] : [];

@@ -3,10 +3,10 @@ import type { LineageNode } from '@laketender/contracts/derived';
 import type { Page } from '@laketender/contracts/paging';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
-import { derivationsOf, type Teams } from '../auth/teams.ts';
-import { toIngestion, WITH_DETAILS as OF_INGESTION } from '../ingestions/to-ingestion.ts';
+import { type Teams } from '../auth/teams.ts';
+import { toIngestion } from '../ingestions/to-ingestion.ts';
 import { StepGraph } from './graph.ts';
-import { lagOf, stateOf, WITH_DETAILS } from './to-derived.ts';
+import { lagOf, stateOf } from './to-derived.ts';
 
 const HEALTH_OF_STATE: Record<string, Health> = {
   failing: 'critical',
@@ -24,18 +24,9 @@ export class LineageService {
    * upstream nodes.
    */
   async graph(into: string | undefined, caller: Teams): Promise<Page<LineageNode>> {
-    const { db } = this.store;
-    const only = {
-      ...derivationsOf(caller),
-      ...(into !== undefined && { id: { in: await this.idsInto(into, caller) } }),
-    };
-    const rows = await db.derivation.findMany({
-      where: only,
-      orderBy: { table: { name: 'asc' } },
-      ...WITH_DETAILS,
-    });
-    const where = { table: { readers: { some: { derivation: only } } } };
-    const streams = await db.ingestion.findMany({ where, orderBy: { name: 'asc' }, ...OF_INGESTION });
+    const ids = into === undefined ? undefined : await this.idsInto(into, caller);
+    const rows = await this.store.derivations.detailsOf(ids, caller.teams);
+    const streams = await this.store.ingestions.upstreamOf(ids, caller.teams);
     const now = await this.store.now();
     const writerOf = new Map(rows.map((row) => [row.tableId, row]));
     const nodes = new Map<string, LineageNode>();
@@ -51,7 +42,8 @@ export class LineageService {
     };
     const visit = (tableId: string, table: (typeof rows)[number]['sources'][number]['table']): string => {
       const row = writerOf.get(tableId);
-      const [id, upstream]: [string, string[]] = [row?.id ?? tableId, []];
+      const id = row?.id ?? tableId;
+      const upstream: string[] = [];
       if (nodes.has(id)) return id;
       for (const source of row?.sources ?? []) upstream.push(visit(source.tableId, source.table));
       for (const stream of streams
@@ -90,9 +82,8 @@ export class LineageService {
   }
 
   private async idsInto(tableId: string, caller: Teams): Promise<string[]> {
-    const { derivation } = this.store.db;
-    if ((await derivation.count({ where: { tableId, ...derivationsOf(caller) } })) === 0) return [];
-    const steps = await derivation.findMany({ select: { id: true, tableId: true, sources: true } });
+    if (!(await this.store.derivations.writerOf(tableId, caller.teams))) return [];
+    const steps = await this.store.derivations.graph();
     return new StepGraph(steps).stepsInto([{ tableId }]).map(({ id }) => id);
   }
 }

@@ -12,7 +12,7 @@ import { Body, Controller, Get, Patch, Post, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, IdOrName } from '../http/route.ts';
 import { columnsIn } from '../tables/new-tables.ts';
-import { DerivationsService, type Shown } from './derivations.service.ts';
+import { DerivationsService, type DescribedDerivation } from './derivations.service.ts';
 
 @Controller('api/v1/pipelines')
 export class PipelinesController {
@@ -65,6 +65,6 @@ export class PipelinesController {
   }
 }
 
-function toPipeline([{ key, gated, liftsMasks }, derived]: Shown): Pipeline {
+function toPipeline([{ key, gated, liftsMasks }, derived]: DescribedDerivation): Pipeline {
   return { ...derived, key, gated, liftsMasks };
 }

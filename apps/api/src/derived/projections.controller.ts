@@ -11,7 +11,7 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Patch, Post, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, IdOrName } from '../http/route.ts';
-import { DerivationsService, type Shown } from './derivations.service.ts';
+import { DerivationsService, type DescribedDerivation } from './derivations.service.ts';
 
 const NO_OTHER_WRITER = { provider: 'none' } as const;
 
@@ -72,7 +72,10 @@ export class ProjectionsController {
   }
 }
 
-function toProjection([{ maxStalenessSeconds, hits, misses, savedMs }, derived]: Shown): Projection {
+function toProjection([
+  { maxStalenessSeconds, hits, misses, savedMs },
+  derived,
+]: DescribedDerivation): Projection {
   const hitRate = hits + misses > 0 ? hits / (hits + misses) : null;
   return { ...derived, maxStalenessSeconds, hits, misses, hitRate, savedMs: Math.round(savedMs) };
 }

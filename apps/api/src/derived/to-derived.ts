@@ -1,20 +1,6 @@
 import { refreshSchema, type Derived, type Refresh } from '@laketender/contracts/derived';
-import type { Prisma, RefreshRow } from '@laketender/store/models';
-
-const STATE = { schedule: { select: { health: true } }, observation: { select: { error: true } } } as const;
-
-export const WITH_DETAILS = {
-  include: {
-    table: { select: { id: true, name: true, path: true, pool: true, ...STATE } },
-    sources: {
-      include: { table: { select: { name: true, ...STATE } } },
-      orderBy: { name: 'asc' },
-    },
-    refreshes: { orderBy: { id: 'desc' }, take: 1 },
-  },
-} as const;
-
-export type DetailedDerivation = Prisma.DerivationGetPayload<typeof WITH_DETAILS>;
+import type { RefreshRow } from '@laketender/store/models';
+import type { DetailedDerivation } from '@laketender/store/repositories/derivation-repository';
 
 /** The context for describing a derived table's state to a caller, including what the caller may be told. */
 export interface Visibility {
@@ -38,23 +24,25 @@ export function toDerived(row: DetailedDerivation, visibility: Visibility): Deri
     refreshes: [last],
   } = row;
   return {
-    ...{ id, name: table.name, sql, table: { id: table.id, name: table.name, path: table.path } },
+    id,
+    name: table.name,
+    sql,
+    table: { id: table.id, name: table.name, path: table.path },
     sources: sources.map(({ tableId, table: { name }, instant }) => ({ id: tableId, name, instant })),
     mode: whyFull === null ? 'incremental' : 'full',
     modeReason:
       whyFull === null
         ? "A refresh goes by its sources' changes."
         : `Each refresh recomputes it in full. ${whyFull}`,
-    ...{
-      nondeterministic,
-      paused,
-      state: stateOf(row),
-      reason: reasonOf(row, visibility),
-      lagSeconds: lagOf(row, visibility.now),
-    },
+    nondeterministic,
+    paused,
+    state: stateOf(row),
+    reason: reasonOf(row, visibility),
+    lagSeconds: lagOf(row, visibility.now),
     adminsOnly: visibility.masked && `It is derived from the masked column ${visibility.masked}.`,
     lastRefresh: last ? toRefresh(last, visibility) : null,
-    ...{ createdBy, createdAt: row.createdAt.toISOString() },
+    createdBy,
+    createdAt: row.createdAt.toISOString(),
   };
 }
 

@@ -12,10 +12,10 @@ const REMOVALS = {
 };
 
 /** The routes that are the same under /projections and /pipelines. */
-export function upkeepControllerOf(kind: DerivedKind): Type {
+export function sharedControllerOf(kind: DerivedKind): Type {
   @Controller(`api/v1/${kind}s/:id`)
   @Concerns(kind)
-  class Upkeep {
+  class SharedController {
     constructor(private readonly derivations: DerivationsService) {}
 
     @Get('refreshes')
@@ -51,7 +51,7 @@ export function upkeepControllerOf(kind: DerivedKind): Type {
     }
   }
   // The class name is the prefix of each operation's id in the OpenAPI document.
-  return Object.defineProperty(Upkeep, 'name', {
+  return Object.defineProperty(SharedController, 'name', {
     value: `${kind === 'pipeline' ? 'Pipeline' : 'Projection'}UpkeepController`,
   });
 }

@@ -16,7 +16,7 @@ import { storageProviderOf } from '@laketender/storage/location';
 import type { DiscoveryRow } from '@laketender/store/models';
 import { Store } from '@laketender/store/store';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
-import { keyAfter, toPage } from '../http/paging.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkWriter } from '../tables/check-writer.ts';
 import { withNamedEngine } from './rules.ts';
@@ -32,13 +32,12 @@ export class DiscoveriesService {
   ) {}
 
   async list({ cursor, limit }: PageQuery): Promise<Page<Discovery>> {
-    const where = { name: { gt: keyAfter(cursor, slugSchema) } };
-    const rows = await this.store.db.discovery.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
+    const rows = await this.store.discoveries.list(pageRangeOf({ cursor, limit }, slugSchema));
     return toPage(rows.map(toDiscovery), limit, ({ name }) => name);
   }
 
   async get(name: string): Promise<Discovery> {
-    const row = await this.store.db.discovery.findUnique({ where: { name } });
+    const row = await this.store.discoveries.find(name);
     if (!row) throw noSuchDiscovery(name);
     return toDiscovery(row);
   }
@@ -46,22 +45,13 @@ export class DiscoveriesService {
   async save(name: string, settings: DiscoverySettings, caller: Caller): Promise<Discovery> {
     await this.check(settings);
     await this.checkRole(name, settings, caller);
-    await this.store.db.discovery.upsert({
-      where: { name },
-      create: { name, settings, nextScanAt: await this.store.now() },
-      update: { settings },
-    });
+    await this.store.discoveries.save(name, settings);
     return this.scanNow(name);
   }
 
   async scanNow(name: string): Promise<Discovery> {
-    await this.store.db.discovery.updateMany({
-      where: { name },
-      data: { nextScanAt: await this.store.now(), requests: { increment: 1 } },
-    });
-    const discovery = await this.get(name);
-    this.store.announce('scan');
-    return discovery;
+    await this.store.discoveries.requestScan(name);
+    return this.get(name);
   }
 
   async preview(settings: DiscoverySettings): Promise<DiscoveryPreview> {
@@ -70,8 +60,7 @@ export class DiscoveriesService {
   }
 
   async remove(name: string): Promise<void> {
-    if ((await this.store.db.discovery.deleteMany({ where: { name } })).count === 0)
-      throw noSuchDiscovery(name);
+    if (!(await this.store.discoveries.delete(name))) throw noSuchDiscovery(name);
   }
 
   /**
@@ -79,7 +68,7 @@ export class DiscoveriesService {
    * new root, depth or rule could apply an expiry to more tables.
    */
   private async checkRole(name: string, settings: DiscoverySettings, caller: Caller): Promise<void> {
-    const row = await this.store.db.discovery.findUnique({ where: { name } });
+    const row = await this.store.discoveries.find(name);
     const { everyMinutes } = settings;
     if (row && isDeepStrictEqual({ ...discoverySettingsSchema.parse(row.settings), everyMinutes }, settings))
       return;

@@ -10,7 +10,6 @@ import { OBSERVE } from '@laketender/contracts/profiles';
 import { DEFAULT_POOL, newTableSchema, type TableChange } from '@laketender/contracts/tables';
 import { TableRoots } from '@laketender/security/table-roots';
 import { joinPath } from '@laketender/storage/storage';
-import { storableJson } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
 import { SHORT_LEASE_MS, type Task } from '@laketender/store/tasks/task';
 import { loadTable } from '@laketender/table-format/table/hudi-table';
@@ -71,14 +70,12 @@ export class Scanner implements OnModuleInit {
 
   /** Runs one scan. The discovery stays due until the scan ends, so another replica repeats a scan that was cut short. */
   private async run({ subject: name, stopping }: Task): Promise<void> {
-    const { discovery } = this.store.db;
-    const row = await discovery.findUnique({ where: { name } });
+    const row = await this.store.discoveries.find(name);
     if (!row) return;
     const settings = discoverySettingsSchema.parse(row.settings);
     const scan = await unlessAborted(this.scan(name, settings, stopping), stopping);
-    await discovery.updateMany({ where: { name }, data: { lastScan: storableJson(scan) } });
     const nextScanAt = new Date(Date.now() + settings.everyMinutes * 60_000);
-    await discovery.updateMany({ where: { name, requests: row.requests }, data: { nextScanAt } });
+    await this.store.discoveries.saveScan(row, scan, nextScanAt);
   }
 
   private async scan(name: string, discovery: DiscoverySettings, stopping: AbortSignal): Promise<Scan> {
@@ -111,9 +108,7 @@ export class Scanner implements OnModuleInit {
     const base = await this.roots.resolve(root);
     const pathOf = (folder: string): string =>
       joinPath(base.replace(/(?<=.)\/$/, ''), folder).replace(/^\/\//, '/');
-    const known = new Set(
-      (await this.store.db.table.findMany({ select: { path: true } })).map(({ path }) => path),
-    );
+    const known = new Set((await this.store.tablePaths.all()).map(({ path }) => path));
     const isKnown = (folder: string): boolean => known.has(pathOf(folder));
     for await (const find of findTables(await this.roots.open(root), maxDepth, isKnown, signal)) {
       yield {
@@ -130,14 +125,11 @@ export class Scanner implements OnModuleInit {
    * its real path.
    */
   private async add(discovery: string, { folder, path: location, settings }: Candidate): Promise<0 | 1> {
-    const { table } = this.store.db;
+    const { tables } = this.store;
     const path = await this.roots.resolve(location);
-    if ((await table.count({ where: { path } })) > 0) return 0;
+    if (await tables.exists({ path })) return 0;
     const ownName = (await loadTable(await this.roots.open(path))).config.name;
-    const name =
-      (await table.count({ where: { name: ownName } })) === 0
-        ? ownName
-        : joinPath(discovery, folder).slice(-200);
+    const name = (await tables.exists({ name: ownName })) ? joinPath(discovery, folder).slice(-200) : ownName;
     const request = newTableSchema.parse({ ...withName(settings, ownName), path, name });
     // Registering as admin is safe: the role that the rules need was checked when they were saved.
     const { id } = await this.tables.register(request, { name: `the discovery ${discovery}`, role: 'admin' });

@@ -13,14 +13,14 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { Controller, Get, Query, Req, Res, UseInterceptors } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { Withholding } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/withholding.ts';
 import { Answers } from '../http/route.ts';
-import { CurrentAsking, type Asking } from '../queries/asking.ts';
+import { CurrentRequestContext, type RequestContext } from '../queries/asking.ts';
 import { EventsService } from './events.service.ts';
 
 @Controller('api/v1')
 @Concerns('own teams')
-@UseInterceptors(Withholding)
+@UseInterceptors(MaskingInterceptor)
 export class EventsController {
   constructor(private readonly events: EventsService) {}
 
@@ -34,7 +34,7 @@ export class EventsController {
   async list(
     @Query({ schema: eventQuerySchema }) query: EventQuery,
     @Req() { headers }: FastifyRequest,
-    @CurrentAsking() { identity }: Asking,
+    @CurrentRequestContext() { identity }: RequestContext,
     @Res() reply: FastifyReply,
   ): Promise<void> {
     const cursor = eventIdSchema.safeParse(headers['last-event-id']).data ?? query.cursor;

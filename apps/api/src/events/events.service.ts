@@ -17,8 +17,8 @@ import { HttpException, Inject, Injectable } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import type { Identity } from '../auth/access.ts';
-import { tablesOf, type Teams } from '../auth/teams.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
+import type { Teams } from '../auth/teams.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { ownerOf } from '../queries/asking.ts';
@@ -28,7 +28,7 @@ const KEEP_ALIVE_MS = 15_000;
 /** How long a stream stays open. The client then reconnects, which is when a revoked token stops working. */
 const STREAM_MS = 300_000;
 const MAX_STREAMS = 200;
-const STREAMS_A_CALLER = 50;
+const MAX_STREAMS_PER_CALLER = 50;
 
 @Injectable()
 export class EventsService {
@@ -42,10 +42,8 @@ export class EventsService {
   ) {}
 
   async list({ cursor, table, owner, limit }: EventQuery, caller: Teams): Promise<Page<Event>> {
-    const where = { id: { gt: BigInt(cursor || 0) }, tableId: table, owner, AND: tablesOf(caller) };
-    const items = (await this.store.db.event.findMany({ where, orderBy: { id: 'asc' }, take: limit })).map(
-      toEvent,
-    );
+    const range = { after: BigInt(cursor || 0), take: limit };
+    const items = (await this.store.events.list({ table, owner }, caller.teams, range)).map(toEvent);
     return { items, next: items.length === limit ? (items.at(-1)?.id ?? null) : null };
   }
 
@@ -65,16 +63,15 @@ export class EventsService {
    * served even when the replica is at its limit.
    */
   private admit(caller: string, { role, teams }: Identity): void {
-    if (this.streams.filter((each) => each === caller).length >= STREAMS_A_CALLER)
-      throw new HttpException(`One caller can have ${STREAMS_A_CALLER} streams on a replica.`, 429);
+    if (this.streams.filter((each) => each === caller).length >= MAX_STREAMS_PER_CALLER)
+      throw new HttpException(`One caller can have ${MAX_STREAMS_PER_CALLER} streams on a replica.`, 429);
     if (this.streams.length >= MAX_STREAMS && (role !== 'admin' || teams))
       throw new HttpException(`This replica already serves ${MAX_STREAMS} streams.`, 429);
     this.streams.push(caller);
   }
 
   private async serve(query: EventQuery, caller: Teams, reply: FastifyReply): Promise<void> {
-    const cursor =
-      query.cursor || String((await this.store.db.event.aggregate({ _max: { id: true } }))._max.id ?? 0);
+    const cursor = query.cursor || String(await this.store.events.lastId());
     const { raw } = reply.hijack();
     for (const [name, value = ''] of Object.entries(reply.getHeaders())) raw.setHeader(name, value);
     raw.writeHead(200, {
@@ -98,17 +95,11 @@ export class EventsService {
   }
 
   async alerts({ state, table, owner, cursor, limit }: AlertQuery, caller: Teams): Promise<Page<Alert>> {
-    const rows = await this.store.db.alert.findMany({
-      where: {
-        id: { lt: keyAfter(cursor, z.uuid()) },
-        tableId: table,
-        table: { owner, AND: tablesOf(caller) },
-        resolvedAt: state && (state === 'open' ? null : { not: null }),
-      },
-      include: { table: { select: { id: true, name: true, owner: true } } },
-      orderBy: { id: 'desc' },
-      take: limit + 1,
-    });
+    const rows = await this.store.alerts.list(
+      { state, table, owner },
+      caller.teams,
+      pageRangeOf({ cursor, limit }, z.uuid()),
+    );
     const alerts = rows.map((row) =>
       alertSchema.parse({
         ...row,

@@ -4,7 +4,7 @@ import { messageOf } from '@laketender/common/errors';
 import { eventSchema, type Event } from '@laketender/contracts/events';
 import { guardedRequest } from '@laketender/security/guarded-request';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
-import type { DeliveryRow, Prisma, WebhookRow } from '@laketender/store/models';
+import type { DeliveryRow, WebhookRow } from '@laketender/store/models';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
 import { endOf, SHORT_LEASE_MS, type Task } from '@laketender/store/tasks/task';
@@ -12,8 +12,8 @@ import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 
 export const SECRET_PREFIX = 'whsec_';
-const TIME_LIMIT_MS = 10_000;
-const PAUSES_S = [2, 10, 60, 300, 1800, 7200, 21_600];
+const CALL_TIMEOUT_MS = 10_000;
+const RETRY_DELAYS_S = [2, 10, 60, 300, 1800, 7200, 21_600];
 const CALLS_PER_WEBHOOK = 4;
 const WEBHOOK_SLOTS = 256;
 
@@ -47,26 +47,24 @@ export class WebhookSender implements OnModuleInit {
 
   /** Makes one webhook's due deliveries, the oldest first. */
   private async run(task: Task): Promise<void> {
-    const { webhook, delivery } = this.store.db;
+    const { webhooks, deliveries } = this.store;
     for (const ended = endOf(task); !ended.aborted;) {
-      const hook = await webhook.findUnique({ where: { name: task.subject } });
-      const due = await delivery.findMany({
-        where: { webhookName: task.subject, nextAttemptAt: { lte: await this.store.now() } },
-        orderBy: { id: 'asc' },
-        take: CALLS_PER_WEBHOOK,
-      });
+      const hook = await webhooks.find(task.subject);
+      const due = await deliveries.due(task.subject, CALLS_PER_WEBHOOK);
       if (!hook || due.length === 0) return;
       await unlessAborted(Promise.all(due.map((each) => this.deliver(hook, each))), task.stopping);
     }
   }
 
-  private async deliver(hook: WebhookRow, { id, attempts, event }: DeliveryRow): Promise<void> {
-    const { delivery } = this.store.db;
-    // If this process dies during the call, the delivery is retried at `nextAttemptAt`.
-    const taken = { attempts: attempts + 1, nextAttemptAt: new Date(Date.now() + 3 * TIME_LIMIT_MS) };
-    if ((await delivery.updateMany({ where: { id, attempts }, data: taken })).count === 0) return;
+  private async deliver(hook: WebhookRow, delivery: DeliveryRow): Promise<void> {
+    const { id, attempts, event } = delivery;
+    const retryAt = new Date(Date.now() + 3 * CALL_TIMEOUT_MS);
+    if (!(await this.store.deliveries.startAttempt(delivery, retryAt))) return;
     const error = await this.call(hook, id, messageSchema.parse(event)).then(() => null, causeOf);
-    await delivery.updateMany({ where: { id }, data: afterTry(attempts, error) });
+    await this.store.deliveries.endAttempt(id, {
+      error,
+      nextAttemptAt: error === null ? null : retryTimeAfter(attempts),
+    });
   }
 
   /** Posts a message, signed according to the Standard Webhooks specification. */
@@ -88,7 +86,7 @@ export class WebhookSender implements OnModuleInit {
         'webhook-signature': `v1,${signature}`,
       },
       body,
-      timeoutMs: TIME_LIMIT_MS,
+      timeoutMs: CALL_TIMEOUT_MS,
     });
     response.destroy();
     const { statusCode = 0 } = response;
@@ -96,9 +94,10 @@ export class WebhookSender implements OnModuleInit {
   }
 }
 
-function afterTry(earlier: number, error: string | null): Prisma.DeliveryUpdateManyMutationInput {
-  const pause = error === null ? undefined : PAUSES_S[earlier];
-  return { error, nextAttemptAt: pause === undefined ? null : new Date(Date.now() + pause * 1000) };
+/** When a failed delivery is tried again, or null if it has run out of attempts. */
+function retryTimeAfter(earlierAttempts: number): Date | null {
+  const pause = RETRY_DELAYS_S[earlierAttempts];
+  return pause === undefined ? null : new Date(Date.now() + pause * 1000);
 }
 
 /**

@@ -8,11 +8,11 @@ import {
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { slugSchema } from '@laketender/contracts/text';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
-import { Prisma, type DeliveryRow, type WebhookRow } from '@laketender/store/models';
+import type { DeliveryRow, WebhookRow } from '@laketender/store/models';
 import { Store } from '@laketender/store/store';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { z } from 'zod';
-import { keyAfter, toPage } from '../http/paging.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { messageSchema, SECRET_PREFIX } from './webhook-sender.ts';
 
 @Injectable()
@@ -23,8 +23,7 @@ export class WebhooksService {
   ) {}
 
   async list({ cursor, limit }: PageQuery): Promise<Page<Webhook>> {
-    const where = { name: { gt: keyAfter(cursor, slugSchema) } };
-    const rows = await this.store.db.webhook.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
+    const rows = await this.store.webhooks.list(pageRangeOf({ cursor, limit }, slugSchema));
     return toPage(
       rows.map((row) => this.toWebhook(row)),
       limit,
@@ -36,37 +35,32 @@ export class WebhooksService {
     const { keyring } = this.store.secrets;
     if (settings.url !== undefined) this.check(settings.url);
     const url = settings.url && keyring.encrypt(settings.url, 'webhook URL');
-    const data = { ...settings, url, teams: settings.teams ?? Prisma.DbNull };
-    const [changed] = await this.store.db.webhook.updateManyAndReturn({ where: { name }, data });
+    const changed = await this.store.webhooks.change(name, { ...settings, url });
     if (changed) return this.toWebhook(changed);
     if (url === undefined) throw new UnprocessableEntityException(`The new webhook ${name} needs a \`url\`.`);
     const secret = SECRET_PREFIX + randomBytes(32).toString('base64');
-    const [made] = await this.store.db.webhook.createManyAndReturn({
-      data: { ...data, name, url, secret: keyring.encrypt(secret, 'webhook secret') },
-      skipDuplicates: true,
+    const created = await this.store.webhooks.create(name, {
+      ...settings,
+      url,
+      secret: keyring.encrypt(secret, 'webhook secret'),
     });
-    return made ? { ...this.toWebhook(made), secret } : this.save(name, settings);
+    return created ? { ...this.toWebhook(created), secret } : this.save(name, settings);
   }
 
   async remove(name: string): Promise<void> {
-    if ((await this.store.db.webhook.deleteMany({ where: { name } })).count === 0) throw noSuchWebhook(name);
+    if (!(await this.store.webhooks.delete(name))) throw noSuchWebhook(name);
   }
 
   async test(name: string, by: string): Promise<Delivery> {
     const event = { id: '0', type: 'test', at: new Date().toISOString(), summary: `A test by ${by}.` };
-    return this.store.transaction(async ({ db: tx, announce }) => {
-      announce('webhook');
-      // The update keeps the webhook from being deleted meanwhile.
-      if ((await tx.webhook.updateMany({ where: { name }, data: { name } })).count === 0)
-        throw noSuchWebhook(name);
-      return toDelivery(await tx.delivery.create({ data: { webhookName: name, event } }));
-    });
+    const row = await this.store.transaction((tx) => tx.deliveries.enqueueTest(name, event));
+    if (!row) throw noSuchWebhook(name);
+    return toDelivery(row);
   }
 
   async deliveries(name: string, { cursor, limit }: PageQuery): Promise<Page<Delivery>> {
-    if ((await this.store.db.webhook.count({ where: { name } })) === 0) throw noSuchWebhook(name);
-    const where = { webhookName: name, id: { lt: keyAfter(cursor, z.uuid()) } };
-    const rows = await this.store.db.delivery.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 });
+    if (!(await this.store.webhooks.find(name))) throw noSuchWebhook(name);
+    const rows = await this.store.deliveries.list(name, pageRangeOf({ cursor, limit }, z.uuid()));
     return toPage(rows.map(toDelivery), limit, ({ id }) => id);
   }
 

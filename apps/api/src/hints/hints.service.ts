@@ -4,7 +4,7 @@ import { TableRoots } from '@laketender/security/table-roots';
 import { locationsOfBasePath } from '@laketender/storage/location';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
-import { tablesOf, type Teams } from '../auth/teams.ts';
+import { type Teams } from '../auth/teams.ts';
 
 @Injectable()
 export class HintsService {
@@ -19,10 +19,7 @@ export class HintsService {
    */
   async take({ basePath }: Hint, caller: Teams): Promise<HintAnswer> {
     const paths = await Promise.all(locationsOfBasePath(basePath).map((location) => this.placeOf(location)));
-    const tables = await this.store.db.table.findMany({
-      where: { path: { in: paths.flat() }, ...tablesOf(caller) },
-      select: { id: true },
-    });
+    const tables = await this.store.tablePaths.tablesAt(paths.flat(), caller.teams);
     if (tables.length > 0) await this.store.schedules.requestObservation(...tables.map(({ id }) => id));
     return { registered: tables.length > 0 };
   }

@@ -1,10 +1,10 @@
+import type { Range } from '@laketender/store/sample-steps';
 import type { FleetHistory, TableHistory } from '@laketender/contracts/history';
 import { carryForward, rangeOf } from '@laketender/store/sample-steps';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
-import { teamHistoryOf } from './team-history.ts';
 
 @Injectable()
 export class History {
@@ -13,19 +13,12 @@ export class History {
   async ofTable(tableId: string, hours: number): Promise<TableHistory> {
     const range = rangeOf(hours, Date.now());
     const { stepMs } = range;
-    const first = new Date(range.firstMs);
-    const { table, tableSample } = this.store.db;
-    const [count, before, within] = await Promise.all([
-      table.count({ where: { id: tableId } }),
-      tableSample.findMany({
-        where: { tableId, stepMs, at: { lt: first } },
-        orderBy: { at: 'desc' },
-        take: 1,
-      }),
-      tableSample.findMany({ where: { tableId, stepMs, at: { gte: first } }, orderBy: { at: 'asc' } }),
+    const [exists, samples] = await Promise.all([
+      this.store.tables.exists({ id: tableId }),
+      this.store.samples.ofTable(tableId, range),
     ]);
-    if (count === 0) throw noSuchTable(tableId);
-    const points = carryForward([...before, ...within], range).map(({ atMs, sample }) => {
+    if (!exists) throw noSuchTable(tableId);
+    const points = carryForward(samples, range).map(({ atMs, sample }) => {
       const {
         files,
         bytes,
@@ -41,7 +34,13 @@ export class History {
         moment && Math.max(0, Math.round((atMs - moment.getTime()) / 1000));
       return {
         at: new Date(atMs).toISOString(),
-        ...{ files, bytes, logFiles, logBytes, smallFiles, supersededBytes, instants },
+        files,
+        bytes,
+        logFiles,
+        logBytes,
+        smallFiles,
+        supersededBytes,
+        instants,
         recordsPerSecond: rateAt(atMs, stepMs, sample),
         secondsSinceWrite: ageOf(lastWriteAt),
         oldestLogSeconds: ageOf(oldestLogAt),
@@ -54,18 +53,25 @@ export class History {
    * The fleet is sampled whether or not it changes, so a step without a sample is one in which no server ran.
    */
   async ofFleet(hours: number, caller: Teams = {}): Promise<FleetHistory> {
-    if (caller.teams) return teamHistoryOf(this.store, rangeOf(hours, Date.now()), caller);
-    const { stepMs, firstMs, nowMs } = rangeOf(hours, Date.now());
-    const samples = await this.store.db.fleetSample.findMany({
-      where: { stepMs, at: { gte: new Date(firstMs) } },
-      orderBy: { at: 'asc' },
-      omit: { stepMs: true },
-    });
+    const range = rangeOf(hours, Date.now());
+    if (caller.teams) return this.ofTeams(caller.teams, range);
+    const { stepMs, nowMs } = range;
+    const samples = await this.store.samples.ofFleet(range);
     const points = samples.map((sample) => ({
       ...sample,
       at: new Date(Math.min(sample.at.getTime() + stepMs, nowMs)).toISOString(),
     }));
     return { stepSeconds: stepMs / 1000, points };
+  }
+
+  /** Returns the history of the totals over the tables that these teams own now. */
+  private async ofTeams(teams: string[], range: Range): Promise<FleetHistory> {
+    const totals = await this.store.samples.ofTeams(teams, range);
+    const points = carryForward(totals, range).map(({ atMs, sample }) => ({
+      ...sample,
+      at: new Date(atMs).toISOString(),
+    }));
+    return { stepSeconds: range.stepMs / 1000, points };
   }
 }
 

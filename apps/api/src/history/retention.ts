@@ -8,12 +8,6 @@ import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { JobTallies } from './job-tallies.ts';
 
-/**
- * The maximum number of rows that one statement deletes, since the embedded database serves no other query
- * while a statement runs.
- */
-const BATCH = 1000;
-
 /** Samples the fleet, tallies its jobs, and deletes records that are past their retention. */
 @Injectable()
 export class Retention implements OnModuleInit {
@@ -48,50 +42,21 @@ export async function deleteExpired(
   days: ApiOptions['retention'],
   nowMs: number,
 ): Promise<void> {
-  const { db } = store;
   const ago = (ms: number): Date => new Date(Math.max(0, nowMs - ms));
-  for (const { stepMs, spanMs } of STEPS) {
-    const before = ago(Math.min(spanMs, days.historyDays * DAY));
-    await db.fleetSample.deleteMany({ where: { stepMs, at: { lt: before } } });
-    // A table's last sample before the limit is kept, since its values apply until the next sample.
-    await inBatches(
-      () => db.$executeRaw`
-        DELETE FROM table_samples WHERE ctid = ANY (ARRAY(
-          SELECT ctid FROM table_samples AS sample WHERE "stepMs" = ${stepMs} AND at < ${before} AND EXISTS (
-            SELECT FROM table_samples
-            WHERE "tableId" = sample."tableId" AND "stepMs" = sample."stepMs" AND at > sample.at AND at <= ${before})
-          LIMIT ${BATCH}))`,
-    );
-  }
-  // Deleting a job also deletes its log.
-  const jobsBefore = ago(days.jobDays * DAY);
-  await inBatches(
-    () => db.$executeRaw`
-      DELETE FROM jobs WHERE id = ANY (ARRAY(
-        SELECT id FROM jobs WHERE "finishedAt" < ${jobsBefore} AND state NOT IN ('queued', 'running') LIMIT ${BATCH}))`,
-  );
-  const decisionsBefore = ago(days.decisionDays * DAY);
-  await inBatches(
-    () => db.$executeRaw`
-      DELETE FROM decisions WHERE id = ANY (ARRAY(
-        SELECT id FROM decisions WHERE "decidedAt" < ${decisionsBefore} LIMIT ${BATCH}))`,
-  );
-  const inBatchesOf = (deleteSome: (limit: number) => Promise<{ count: number }>): Promise<void> =>
-    inBatches(async () => (await deleteSome(BATCH)).count);
-  await inBatchesOf((limit) =>
-    db.alert.deleteMany({ where: { resolvedAt: { lt: decisionsBefore } }, limit }),
-  );
-  await inBatchesOf((limit) => db.checkRun.deleteMany({ where: { at: { lt: jobsBefore } }, limit }));
-  await inBatchesOf((limit) => db.query.deleteMany({ where: { createdAt: { lt: jobsBefore } }, limit }));
-  await inBatchesOf((limit) => db.event.deleteMany({ where: { at: { lt: ago(DAY) } }, limit }));
-  await inBatchesOf((limit) =>
-    db.delivery.deleteMany({ where: { nextAttemptAt: null, createdAt: { lt: ago(7 * DAY) } }, limit }),
-  );
-  await db.suggestion.deleteMany({ where: { lastAt: { lt: ago(7 * DAY) } } });
-  await db.session.deleteMany({ where: { expiresAt: { lt: ago(0) } } });
+  for (const { stepMs, spanMs } of STEPS)
+    await store.retention.deleteSamples(stepMs, ago(Math.min(spanMs, days.historyDays * DAY)));
+  const jobs = ago(days.jobDays * DAY);
+  const decisions = ago(days.decisionDays * DAY);
+  await store.retention.deleteRecords({
+    jobs,
+    checkRuns: jobs,
+    queries: jobs,
+    decisions,
+    alerts: decisions,
+    events: ago(DAY),
+    deliveries: ago(7 * DAY),
+    suggestions: ago(7 * DAY),
+    sessions: ago(0),
+  });
   await store.removeWorkers({ expiredBefore: ago(MINUTE) });
-}
-
-async function inBatches(deleteSome: () => Promise<number>): Promise<void> {
-  while ((await deleteSome()) === BATCH);
 }

@@ -1,12 +1,6 @@
 import { serviceSchema } from '@laketender/contracts/job-requests';
 import type { Overview } from '@laketender/contracts/overview';
-
-/**
- * Sums over jobs that have ended, in a form that can be added and subtracted. A key is a service followed by
- * one of: a state, for a count of jobs; `bytes`, for the bytes that cleans deleted; or a duration in
- * milliseconds, for the number of successful jobs that took that long.
- */
-export type Tally = Record<string, number>;
+import type { Tally } from '@laketender/store/repositories/job-tally-repository';
 
 type Summary = Omit<Overview['jobs'], 'queued' | 'running'>;
 

@@ -1,4 +1,5 @@
 import type { Page, PageQuery } from '@laketender/contracts/paging';
+import type { PageRange } from '@laketender/store/repositories/repository';
 import { BadRequestException } from '@nestjs/common';
 import { z } from 'zod';
 
@@ -13,6 +14,11 @@ export function toPage<T>(following: T[], limit: number, keyOf: (item: T) => str
   const items = following.slice(0, limit);
   const last = following.length > limit ? items.at(-1) : undefined;
   return { items, next: last === undefined ? null : Buffer.from(keyOf(last)).toString('base64url') };
+}
+
+/** The rows to read for `toPage`: those after the cursor, and one more than the limit. */
+export function pageRangeOf({ cursor, limit }: PageQuery, keySchema: z.ZodType<string>): PageRange {
+  return { after: keyAfter(cursor, keySchema), take: limit + 1 };
 }
 
 export function keyAfter(cursor: string | undefined, keySchema: z.ZodType<string>): string | undefined {

@@ -10,13 +10,13 @@ import { StorageError } from '@laketender/storage/storage-error';
 import { describeOutage } from '@laketender/store/connection/outage';
 import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { TooManyRequestsException } from '../auth/rate-limits.ts';
 import { pathOf } from './request-log.ts';
+import { TooManyRequestsException } from './too-many-requests.ts';
 
 type Explanation = Pick<Problem, 'status' | 'detail'> & { code?: ProblemCode };
 
 /** The status and problem code of each error class. A subclass must come before its base class. */
-const FAULTS: [abstract new (...parts: never[]) => Error, number, ProblemCode][] = [
+const KNOWN_ERRORS: [abstract new (...parts: never[]) => Error, number, ProblemCode][] = [
   [OutsideRootsError, 403, 'outside-roots'],
   [HostNotAllowedError, 403, 'host-not-allowed'],
   [AddressNotAllowedError, 403, 'host-not-allowed'],
@@ -77,7 +77,7 @@ export class ProblemFilter implements ExceptionFilter {
 function explain(error: unknown, request: FastifyRequest): Explanation | undefined {
   if (!(error instanceof Error)) return undefined;
   const fault = error.cause instanceof HungMountError ? error.cause : error;
-  const known = FAULTS.find(([kind]) => fault instanceof kind);
+  const known = KNOWN_ERRORS.find(([kind]) => fault instanceof kind);
   if (known) return { status: known[1], code: known[2], detail: error.message };
   const outage = describeOutage(error);
   if (outage) return { status: 503, detail: outage };

@@ -30,7 +30,9 @@ export function logRequestsOf(fastify: FastifyInstance, log: Logger): void {
   fastify.addHook('preHandler', (request, _reply, done) => withLogFields({ requestId: request.id }, done));
   fastify.addHook('onResponse', (request, reply, done) => {
     if (!isProbe(request)) {
-      const [{ method }, path, status] = [request, pathOf(request), reply.statusCode];
+      const { method } = request;
+      const path = pathOf(request);
+      const status = reply.statusCode;
       log.http(
         {
           requestId: request.id,

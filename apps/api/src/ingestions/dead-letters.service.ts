@@ -1,14 +1,14 @@
 import { isUtf8 } from 'node:buffer';
 import type { DeadLetter, LetterChoice, LetterCount, Replay } from '@laketender/contracts/ingestions';
 import type { Page, PageQuery } from '@laketender/contracts/paging';
-import type { DeadLetterRow } from '@laketender/store/models';
+import type { ListedDeadLetter } from '@laketender/store/repositories/dead-letter-repository';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
-import { keyAfter, toPage } from '../http/paging.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { IngestionsService } from './ingestions.service.ts';
 
-const SHOWN_BYTES = 64 * 1024;
+const MAX_PAYLOAD_BYTES = 64 * 1024;
 
 @Injectable()
 export class DeadLettersService {
@@ -19,39 +19,27 @@ export class DeadLettersService {
 
   async list(ingestionId: string, { cursor, limit }: PageQuery): Promise<Page<DeadLetter>> {
     await this.ingestions.row(ingestionId);
-    const after = keyAfter(cursor, z.uuid()) ?? null;
-    const rows = await this.store.db.$queryRaw<(DeadLetterRow & { bytes: number })[]>`
-      SELECT id, place, reason, "isReplaying", "createdAt", length(payload) AS bytes, substring(payload FOR ${SHOWN_BYTES}::int) AS payload
-      FROM dead_letters WHERE "ingestionId" = ${ingestionId}::uuid AND coalesce(id > ${after}::uuid, true) ORDER BY id LIMIT ${limit + 1}`;
-    return toPage(rows.map(toLetter), limit, ({ id }) => id);
+    const rows = await this.store.deadLetters.list(
+      ingestionId,
+      MAX_PAYLOAD_BYTES,
+      pageRangeOf({ cursor, limit }, z.uuid()),
+    );
+    return toPage(rows.map(toDeadLetter), limit, ({ id }) => id);
   }
 
   async replay(ingestionId: string, { ids, payload, encoding }: Replay): Promise<LetterCount> {
-    const data = {
-      isReplaying: true,
-      payload: payload === undefined ? undefined : Buffer.from(payload, encoding),
-    };
-    return {
-      letters: (
-        await this.store.db.deadLetter.updateMany({ where: await this.chosen(ingestionId, ids), data })
-      ).count,
-    };
+    await this.ingestions.row(ingestionId);
+    const bytes = payload === undefined ? undefined : Buffer.from(payload, encoding);
+    return { letters: await this.store.deadLetters.requestReplay(ingestionId, ids, bytes) };
   }
 
   async discard(ingestionId: string, { ids }: LetterChoice): Promise<LetterCount> {
-    return {
-      letters: (await this.store.db.deadLetter.deleteMany({ where: await this.chosen(ingestionId, ids) }))
-        .count,
-    };
-  }
-
-  private async chosen(ingestionId: string, ids: string[] | undefined) {
     await this.ingestions.row(ingestionId);
-    return { ingestionId, id: { in: ids } };
+    return { letters: await this.store.deadLetters.discard(ingestionId, ids) };
   }
 }
 
-function toLetter({
+function toDeadLetter({
   id,
   place,
   reason,
@@ -59,7 +47,7 @@ function toLetter({
   createdAt,
   bytes,
   payload,
-}: DeadLetterRow & { bytes: number }): DeadLetter {
+}: ListedDeadLetter): DeadLetter {
   const encoding = isUtf8(payload) && !payload.includes(0) ? 'utf8' : 'base64';
   return {
     id,

@@ -1,8 +1,8 @@
 import { INGESTION_STATES, type Ingestion } from '@laketender/contracts/ingestions';
 import type { Store } from '@laketender/store/store';
 import { Counter, Gauge, type Registry } from 'prom-client';
-import { tablesOf, type Teams } from '../auth/teams.ts';
-import { toIngestion, WITH_DETAILS } from './to-ingestion.ts';
+import { type Teams } from '../auth/teams.ts';
+import { toIngestion } from './to-ingestion.ts';
 
 const GAUGES: [name: string, help: string, of: (ingestion: Ingestion) => number | null | undefined][] = [
   ['lag_records', 'Messages that are not committed yet.', ({ lag }) => lag?.records],
@@ -40,8 +40,10 @@ export class IngestionMetrics {
 
   constructor(registry: Registry) {
     const about = (name: string, help: string, ...labels: string[]) => ({
-      ...{ name: `laketender_ingestion_${name}`, help },
-      ...{ labelNames: ['ingestion', ...labels], registers: [registry] },
+      name: `laketender_ingestion_${name}`,
+      help,
+      labelNames: ['ingestion', ...labels],
+      registers: [registry],
     });
     this.gauges = GAUGES.map(([name, help]) => new Gauge(about(name, help)));
     this.states = new Gauge(about('state', '1 for the state that an ingestion is in.', 'state'));
@@ -49,7 +51,7 @@ export class IngestionMetrics {
   }
 
   async measure(store: Store, caller: Teams): Promise<void> {
-    const rows = await store.db.ingestion.findMany({ where: { table: tablesOf(caller) }, ...WITH_DETAILS });
+    const rows = await store.ingestions.list(caller.teams);
     for (const each of rows.map(toIngestion)) {
       const labels = { ingestion: each.name };
       this.records.inc(labels, each.records);

@@ -20,12 +20,12 @@ import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/
 import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Patch, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { Withholding } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/withholding.ts';
 import { Answers, Id } from '../http/route.ts';
 import { IngestionsService } from './ingestions.service.ts';
 
 @Controller('api/v1')
-@UseInterceptors(Withholding)
+@UseInterceptors(MaskingInterceptor)
 export class IngestionsController {
   constructor(private readonly ingestions: IngestionsService) {}
 

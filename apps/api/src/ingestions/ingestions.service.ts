@@ -13,8 +13,7 @@ import type { Page, PageQuery } from '@laketender/contracts/paging';
 import type { Caller } from '@laketender/contracts/tokens';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
 import { checkHosts, decoderOf, dropSlot, listTables } from '@laketender/sources/open';
-import { isUniqueViolation } from '@laketender/store/rows';
-import { storableJson } from '@laketender/store/storable';
+import type { DetailedIngestion } from '@laketender/store/repositories/ingestion-repository';
 import { Store } from '@laketender/store/store';
 import { parseColumnType } from '@laketender/table-format/record/column-types';
 import {
@@ -24,12 +23,12 @@ import {
   NotFoundException,
   UnprocessableEntityException,
 } from '@nestjs/common';
-import { tablesOf, type Teams } from '../auth/teams.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
-import { holdsWithin } from '../http/waiting.ts';
+import type { Teams } from '../auth/teams.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
+import { becomesTrueWithin } from '../http/waiting.ts';
 import { changedSource } from './source-settings.ts';
 import { Targets } from './targets.ts';
-import { toIngestion, WITH_DETAILS, type DetailedIngestion } from './to-ingestion.ts';
+import { toIngestion } from './to-ingestion.ts';
 
 /** An ingestion's process on a worker ends within this time of being paused. */
 const STOP_WAIT_MS = 30_000;
@@ -49,35 +48,27 @@ export class IngestionsService {
     this.check(source, target.columns);
     const tableId = await this.targets.prepare(ingestion, caller);
     const settings = ingestionSettingsSchema.parse({ ...target, ...ingestion });
-    const { id } = await this.store.db.ingestion
-      .create({
-        data: {
-          name,
-          tableId,
-          paused,
-          source: this.store.secrets.encryptSource(source),
-          settings,
-          createdBy: caller.name,
-        },
-      })
-      .catch((error: unknown) => Promise.reject(isUniqueViolation(error) ? taken : (error as Error)));
-    this.store.announce('ingestion', tableId);
-    this.store.announce('slot-watch');
+    const id = await this.store.ingestions.create({
+      name,
+      tableId,
+      paused,
+      source: this.store.secrets.encryptSource(source),
+      settings,
+      createdBy: caller.name,
+    });
+    if (id === undefined) throw taken;
     return this.get(id);
   }
 
-  async exists(name: string): Promise<boolean> {
-    return (await this.store.db.ingestion.count({ where: { name } })) > 0;
+  exists(name: string): Promise<boolean> {
+    return this.store.ingestions.hasName(name);
   }
 
   async list({ cursor, limit }: PageQuery, caller: Teams): Promise<Page<Ingestion>> {
-    const where = { name: { gt: keyAfter(cursor, newIngestionSchema.shape.name) }, table: tablesOf(caller) };
-    const rows = await this.store.db.ingestion.findMany({
-      where,
-      orderBy: { name: 'asc' },
-      take: limit + 1,
-      ...WITH_DETAILS,
-    });
+    const rows = await this.store.ingestions.list(
+      caller.teams,
+      pageRangeOf({ cursor, limit }, newIngestionSchema.shape.name),
+    );
 
     return toPage(rows.map(toIngestion), limit, ({ name }) => name);
   }
@@ -105,12 +96,8 @@ export class IngestionsService {
     });
     if (given ?? changed.columns) this.check(source, settings.columns);
     const isChanged = given !== undefined || Object.keys(changed).length > 0;
-    const data = isChanged
-      ? { source: this.store.secrets.encryptSource(source), settings, version: { increment: 1 } }
-      : {};
-    await this.store.db.ingestion.updateMany({ where: { id }, data: { ...data, paused, notBefore: null } });
-    this.store.announce('ingestion', row.tableId);
-    await this.store.schedules.requestEvent(row.tableId);
+    const definition = isChanged ? { source: this.store.secrets.encryptSource(source), settings } : undefined;
+    await this.store.ingestions.change(row, paused, definition);
     return this.get(id);
   }
 
@@ -132,11 +119,7 @@ export class IngestionsService {
       throw new ForbiddenException("Only an admin may delete other writers' rows.");
     if (ingestion.requested && wanted.kind === 'reconciliation') return ingestion;
     const request: ComparisonRequest = { ...wanted, id: randomUUID(), by: name };
-    await this.store.db.ingestion.updateMany({
-      where: { id },
-      data: { request: storableJson(request), version: { increment: 1 }, notBefore: null },
-    });
-    this.store.announce('ingestion', ingestion.table.id);
+    await this.store.ingestions.requestComparison({ id, tableId: ingestion.table.id }, request);
     return this.get(id);
   }
 
@@ -160,8 +143,7 @@ export class IngestionsService {
           );
       }
     }
-    await this.store.db.ingestion.deleteMany({ where: { id } });
-    await this.store.schedules.requestEvent(row.tableId);
+    await this.store.ingestions.delete(row);
   }
 
   async tablesOf(connection: DatabaseConnection): Promise<Page<SourceTable>> {
@@ -170,7 +152,7 @@ export class IngestionsService {
   }
 
   async row(id: string): Promise<DetailedIngestion> {
-    const row = await this.store.db.ingestion.findUnique({ where: { id }, ...WITH_DETAILS });
+    const row = await this.store.ingestions.find(id);
     if (!row) throw new NotFoundException(`No ingestion has the id ${id}.`);
     return row;
   }
@@ -183,10 +165,7 @@ export class IngestionsService {
 
   /** Pauses the ingestion and waits for its process. Returns whether the process has ended in time. */
   private async stop(id: string): Promise<boolean> {
-    await this.store.db.ingestion.updateMany({ where: { id }, data: { paused: true } });
-    return holdsWithin(STOP_WAIT_MS, async () => {
-      const where = { id, holder: { not: null } };
-      return (await this.store.db.ingestion.count({ where })) === 0;
-    });
+    await this.store.ingestions.pause(id);
+    return becomesTrueWithin(STOP_WAIT_MS, async () => !(await this.store.ingestions.isRunning(id)));
   }
 }

@@ -28,9 +28,7 @@ export class SlotWatch implements OnModuleInit {
   }
 
   private async watchAll(ended: AbortSignal): Promise<void> {
-    const rows = await this.store.db.ingestion.findMany({
-      where: { source: { path: ['kind'], equals: 'postgres' } },
-    });
+    const rows = await this.store.ingestions.withReplicationSlots();
 
     await mapConcurrent(
       SLOT_QUERY_CONCURRENCY,
@@ -43,9 +41,7 @@ export class SlotWatch implements OnModuleInit {
           );
           return earlier;
         });
-        if (warning === earlier) return;
-        await this.store.db.ingestion.updateMany({ where: { id }, data: { warning } });
-        await this.store.schedules.requestEvent(tableId);
+        if (warning !== earlier) await this.store.ingestions.saveWarning({ id, tableId }, warning);
       },
     );
   }

@@ -62,8 +62,8 @@ export class Targets {
     const exists = await isTable(storage);
     if (exists && caller.role !== 'admin')
       throw new ForbiddenException('Only an admin may ingest into a table that exists.');
-    const row = await this.store.db.table.findUnique({ where: { path } });
-    if (row && (await this.store.db.derivation.count({ where: { tableId: row.id } })) > 0)
+    const row = await this.store.tables.find({ path });
+    if (row && (await this.store.derivations.isDerived(row.id)))
       throw new ConflictException(
         `${row.name} is a derived table, whose next refresh would delete these rows.`,
       );

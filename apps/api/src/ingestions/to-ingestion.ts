@@ -7,16 +7,7 @@ import {
   type Ingestion,
 } from '@laketender/contracts/ingestions';
 import { dropSourceSecrets } from '@laketender/store/encryption/source-secrets';
-import type { IngestionRow } from '@laketender/store/models';
-
-export const WITH_DETAILS = {
-  include: {
-    table: { select: { id: true, name: true, path: true } },
-    _count: { select: { deadLetters: true } },
-  },
-} as const;
-
-export type DetailedIngestion = IngestionRow & Pick<Ingestion, 'table'> & { _count: { deadLetters: number } };
+import type { DetailedIngestion } from '@laketender/store/repositories/ingestion-repository';
 
 export function toIngestion(row: DetailedIngestion): Ingestion {
   const {
@@ -32,11 +23,17 @@ export function toIngestion(row: DetailedIngestion): Ingestion {
     lastError,
     lastErrorAt,
   } = row;
-  const isHeld = row.holder !== null;
-  const progress = isHeld ? ingestionProgressSchema.nullable().parse(row.progress) : null;
+  const isRunning = row.holder !== null;
+  const progress = isRunning ? ingestionProgressSchema.nullable().parse(row.progress) : null;
   const working = progress ? (progress.isCopying ? 'copying' : 'running') : 'waiting';
   return {
-    ...{ id, name, table, paused, records, warning, createdBy },
+    id,
+    name,
+    table,
+    paused,
+    records,
+    warning,
+    createdBy,
     source: sourceSchema.parse(dropSourceSecrets(row.source)),
     ...ingestionSettingsSchema.parse(row.settings),
     state: paused ? 'paused' : row.failures > 0 ? 'failing' : working,
@@ -45,7 +42,7 @@ export function toIngestion(row: DetailedIngestion): Ingestion {
     comparison: progress?.comparison ?? null,
     lastComparison: comparisonSchema.nullable().parse(row.lastComparison),
     requested: comparisonRequestSchema.nullable().parse(row.request)?.kind ?? null,
-    deadLetters: row._count.deadLetters,
+    deadLetters: row.deadLetters,
     lastCommit: lastInstant && lastCommitAt ? { instant: lastInstant, at: lastCommitAt.toISOString() } : null,
     lastError: lastError && lastErrorAt ? { message: lastError, at: lastErrorAt.toISOString() } : null,
     createdAt: row.createdAt.toISOString(),

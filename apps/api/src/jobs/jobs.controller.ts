@@ -18,12 +18,12 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Headers, Post, Query, UseInterceptors, UseGuards } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { closedUnder, Withholding } from '../auth/withholding.ts';
+import { adminsOnlyIfMasked, MaskingInterceptor } from '../auth/withholding.ts';
 import { Answers, Id } from '../http/route.ts';
 import { JobsService } from './jobs.service.ts';
 
 @Controller('api/v1')
-@UseInterceptors(Withholding)
+@UseInterceptors(MaskingInterceptor)
 export class JobsController {
   constructor(private readonly jobs: JobsService) {}
 
@@ -90,7 +90,7 @@ export class JobsController {
 
   @Get('jobs/:id/log')
   @Allow('viewer')
-  @UseGuards(closedUnder("A job's log", 'values', 'names'))
+  @UseGuards(adminsOnlyIfMasked("A job's log", 'values', 'names'))
   @Concerns('job')
   @Answers(200, pageOf(logLineSchema), "List a job's log, oldest first")
   log(@Id() id: string, @Query({ schema: logQuerySchema }) query: LogQuery): Promise<Page<LogLine>> {

@@ -14,8 +14,6 @@ import {
 import type { Page } from '@laketender/contracts/paging';
 import type { Caller } from '@laketender/contracts/tokens';
 import { whyNoJobs } from '@laketender/policy/holds';
-import type { Prisma } from '@laketender/store/models';
-import { toJob } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
 import {
   BadRequestException,
@@ -26,13 +24,12 @@ import {
   UnprocessableEntityException,
 } from '@nestjs/common';
 import { z } from 'zod';
-import { tablesOf, type Teams } from '../auth/teams.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
+import type { Teams } from '../auth/teams.ts';
+import { keyAfter, pageRangeOf, toPage } from '../http/paging.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { TablesService } from '../tables/tables.service.ts';
 
 const POLL_MS = 200;
-const SHOWN = { omit: { baseline: true }, include: { table: { select: { id: true, name: true } } } } as const;
 
 @Injectable()
 export class JobsService {
@@ -77,43 +74,36 @@ export class JobsService {
     return this.get(job.id);
   }
 
-  async list({ table, state, service, dryRun, cursor, limit }: JobQuery, caller: Teams): Promise<Page<Job>> {
-    const rows = await this.store.db.job.findMany({
-      // Version 7 UUIDs sort by their time of creation.
-      where: {
-        tableId: table,
-        table: tablesOf(caller),
-        state: state || undefined,
-        service,
-        dryRun: dryRun && dryRun === 'true',
-        id: { lt: keyAfter(cursor, z.uuid()) },
-      },
-      orderBy: { id: 'desc' },
-      take: limit + 1,
-      ...SHOWN,
-    });
-    return toPage(await this.explained(rows), limit, (job) => job.id);
+  async list({ cursor, limit, ...filter }: JobQuery, caller: Teams): Promise<Page<Job>> {
+    const jobs = await this.store.jobHistory.list(
+      filter,
+      caller.teams,
+      pageRangeOf({ cursor, limit }, z.uuid()),
+    );
+    return toPage(await this.explained(jobs), limit, (job) => job.id);
   }
 
   async get(id: string): Promise<Job> {
-    const row = await this.store.db.job.findUnique({ where: { id }, ...SHOWN });
-    if (!row) throw noSuchJob(id);
-    return (await this.explained([row]))[0]!;
+    const job = await this.store.jobHistory.find(id);
+    if (!job) throw noSuchJob(id);
+    return (await this.explained([job]))[0]!;
   }
 
   /** Returns the job as soon as it has ended, or in its current state after `seconds`. */
   async waitFor(id: string, seconds: number): Promise<Job> {
     const deadline = performance.now() + seconds * 1000;
-    const isUnfinished = async (): Promise<boolean> =>
-      (await this.store.db.job.count({ where: { id, finishedAt: null } })) > 0;
-    while (performance.now() < deadline && !this.shutdown.signal.aborted && (await isUnfinished()))
+    while (
+      performance.now() < deadline &&
+      !this.shutdown.signal.aborted &&
+      (await this.store.jobHistory.isUnfinished(id))
+    )
       await sleep(POLL_MS);
     return this.get(id);
   }
 
   async attempts(jobId: string): Promise<Page<JobAttempt>> {
-    if ((await this.store.db.job.count({ where: { id: jobId } })) === 0) throw noSuchJob(jobId);
-    const rows = await this.store.db.jobAttempt.findMany({ where: { jobId }, orderBy: { number: 'asc' } });
+    if (!(await this.store.jobHistory.exists(jobId))) throw noSuchJob(jobId);
+    const rows = await this.store.jobHistory.attemptsOf(jobId);
     const items = rows.map((row) =>
       jobAttemptSchema.parse({
         ...row,
@@ -142,7 +132,7 @@ export class JobsService {
   }
 
   async log(id: string, { after, cursor, limit }: LogQuery): Promise<Page<LogLine>> {
-    if ((await this.store.db.job.count({ where: { id } })) === 0) throw noSuchJob(id);
+    if (!(await this.store.jobHistory.exists(id))) throw noSuchJob(id);
     const last = Math.max(after, Number(keyAfter(cursor, z.string().regex(/^\d{1,9}$/)) ?? 0));
     return toPage(await this.store.logs.read(id, last, limit + 1), limit, ({ number }) => String(number));
   }
@@ -177,8 +167,7 @@ export class JobsService {
 
   private async checkSparesSnapshots(tableId: string, request: NewJob): Promise<void> {
     if (request.service !== 'savepoint-deletion') return;
-    const where = { tableId, savepoints: { has: request.instant } };
-    const snapshot = await this.store.db.snapshot.findFirst({ where, select: { name: true } });
+    const snapshot = await this.store.snapshots.anyNeeding(tableId, request.instant);
     if (snapshot)
       throw new ConflictException(`The snapshot "${snapshot.name}" needs this savepoint. Delete that first.`);
   }
@@ -187,8 +176,7 @@ export class JobsService {
    * Adds a note to each queued job whose pool has no worker. No worker exists to record that, so it is worked
    * out when the job is read.
    */
-  private async explained(rows: Prisma.JobGetPayload<typeof SHOWN>[]): Promise<Job[]> {
-    const jobs = rows.map(toJob);
+  private async explained(jobs: Job[]): Promise<Job[]> {
     if (jobs.every(({ state }) => state !== 'queued')) return jobs;
     const served = await this.servedPools();
     return jobs.map((job) =>

@@ -106,13 +106,8 @@ export class Metrics {
 
   /** Counts come from the database, so every replica reports the same ones. */
   async scrape(caller: Caller | undefined): Promise<string> {
-    const { db } = this.store;
-    this.tables.set(await db.table.count());
-    this.unreadable.set(await db.tableObservation.count({ where: { error: { not: null } } }));
-    const groups = await db.job.groupBy({ by: 'state', _count: true });
-    for (const state of jobStateSchema.options) {
-      this.jobs.set({ state }, groups.find((group) => group.state === state)?._count ?? 0);
-    }
+    const jobs = await this.store.fleet.jobsByState();
+    for (const state of jobStateSchema.options) this.jobs.set({ state }, jobs.get(state) ?? 0);
     await Promise.all([this.measureFleet(), this.measurePools()]);
     const named = caller && ROLES_WITH.viewer.includes(caller.role) ? [await this.measureNamed(caller)] : [];
     return Registry.merge([this.registry, ...named]).metrics();
@@ -129,15 +124,14 @@ export class Metrics {
   }
 
   private async measureFleet(): Promise<void> {
-    const { tableSchedule, tableObservation, alert } = this.store.db;
-    const groups = await tableSchedule.groupBy({ by: 'health', _count: true });
-    const { _sum } = await tableObservation.aggregate({ _sum: { logBytes: true, smallFiles: true } });
-    for (const health of HEALTHS)
-      this.health.set({ health }, groups.find((group) => group.health === health)?._count ?? 0);
-    this.backlog.set(_sum.logBytes ?? 0);
-    this.smallFiles.set(_sum.smallFiles ?? 0);
-    this.missing.set(await tableSchedule.count({ where: { missesObjective: true } }));
-    this.alerts.set(await alert.count({ where: { resolvedAt: null } }));
+    const totals = await this.store.fleet.totals(undefined);
+    this.tables.set(totals.total);
+    this.unreadable.set(totals.unreadable);
+    for (const health of HEALTHS) this.health.set({ health }, totals.byHealth[health]);
+    this.backlog.set(totals.logBytes);
+    this.smallFiles.set(totals.smallFiles);
+    this.missing.set(totals.missingObjective);
+    this.alerts.set(await this.store.alerts.countOpen());
   }
 
   private async measurePools(): Promise<void> {

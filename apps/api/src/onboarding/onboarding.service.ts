@@ -52,13 +52,8 @@ export class OnboardingService {
     const check = checkSettings(pasted, subject, engine);
     // A batch job's settings say nothing about a stream that writes to the same table.
     const isMainWriter = [check.engine, 'spark'].includes(writerProfileOf(subject).engine);
-    if (isMainWriter && row.lock !== null && ROLES_WITH.operator.includes(caller.role)) {
-      await this.store.db.table.updateMany({
-        where: { id, lock: { equals: row.lock }, writerEvidence: check.safe ? undefined : 'check' },
-        data: { writerEvidence: check.safe ? 'check' : null },
-      });
-      await this.store.schedules.requestDecision(id);
-    }
+    if (isMainWriter && ROLES_WITH.operator.includes(caller.role))
+      await this.store.tableSettings.recordWriterCheck(row, check.safe);
     return check;
   }
 }

@@ -7,13 +7,13 @@ import {
 import type { Caller } from '@laketender/contracts/tokens';
 import { Controller, Get, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { Withholding } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/withholding.ts';
 import { Answers } from '../http/route.ts';
 import { OverviewService } from './overview.service.ts';
 
 @Controller('api/v1/overview')
 @Concerns('own teams')
-@UseInterceptors(Withholding)
+@UseInterceptors(MaskingInterceptor)
 export class OverviewController {
   constructor(private readonly overview: OverviewService) {}
 

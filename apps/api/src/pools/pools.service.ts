@@ -3,7 +3,7 @@ import { workerSchema, type Pool, type Worker, type WorkerChange } from '@lakete
 import type { WorkerRow } from '@laketender/store/models';
 import { Store } from '@laketender/store/store';
 import { Injectable, NotFoundException } from '@nestjs/common';
-import { isOwnedBy, tablesOf, type Teams } from '../auth/teams.ts';
+import { type Teams } from '../auth/teams.ts';
 
 /** A pool exists as soon as a table, a job or a worker names it. */
 @Injectable()
@@ -14,47 +14,15 @@ export class PoolsService {
    * Lists all pools and workers, since workers serve every team. The counts cover only the caller's tables.
    */
   async list(caller: Teams = {}): Promise<Page<Pool>> {
-    const { db } = this.store;
-    const now = await this.store.now();
-    const [workers, tables, jobs, waits] = await Promise.all([
-      this.store.workers.live(),
-      db.tableSchedule.groupBy({
-        by: ['pool'],
-        where: { table: tablesOf(caller) },
-        _count: { _all: true, rank: true },
-      }),
-      db.job.groupBy({
-        by: ['pool', 'state'],
-        where: { state: { in: ['queued', 'running'] }, table: tablesOf(caller) },
-        _count: true,
-        _min: { createdAt: true },
-      }),
-      db.$queryRaw<{ pool: string; ms: number | null }[]>`
-        SELECT pool, avg(extract(epoch FROM "startedAt" - "createdAt") * 1000)::float8 AS ms FROM jobs
-        WHERE "finishedAt" > ${new Date(now.getTime() - 3_600_000)}
-          AND "tableId" IN (SELECT id FROM tables WHERE ${isOwnedBy(caller)})
-        GROUP BY pool`,
-    ]);
-    const names = [...new Set([...workers, ...tables, ...jobs].map(({ pool }) => pool))].sort();
-    const items = names.map((name): Pool => {
-      const isOwn = ({ pool }: { pool: string }): boolean => pool === name;
-      const [queued, running] = ['queued', 'running'].map((state) =>
-        jobs.find((group) => isOwn(group) && group.state === state),
-      );
-      const counts = tables.find(isOwn)?._count;
-      return {
-        name,
-        tables: counts?._all ?? 0,
-        slots: workers
-          .filter(isOwn)
-          .reduce((sum, { draining, concurrency }) => sum + (draining ? 0 : concurrency), 0),
-        running: running?._count ?? 0,
-        queued: queued?._count ?? 0,
-        inLine: counts?.rank ?? 0,
-        oldestQueuedAt: queued?._min.createdAt?.toISOString() ?? null,
-        meanWaitMs: waits.find(isOwn)?.ms ?? null,
-        workers: workers.filter(isOwn).map(toWorker),
-      };
+    const allWorkers = await this.store.workers.live();
+    const loads = await this.store.fleet.poolLoads(
+      caller.teams,
+      allWorkers.map(({ pool }) => pool),
+    );
+    const items = [...loads].map(([name, load]): Pool => {
+      const workers = allWorkers.filter(({ pool }) => pool === name);
+      const slots = workers.reduce((sum, { draining, concurrency }) => sum + (draining ? 0 : concurrency), 0);
+      return { name, ...load, slots, workers: workers.map(toWorker) };
     });
     return { items, next: null };
   }

@@ -8,7 +8,7 @@ import {
   type ProfileChange,
   type ProfileContent,
   type Revert,
-  type Version,
+  type Revision,
 } from '@laketender/contracts/profiles';
 import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
@@ -64,8 +64,8 @@ export class ProfilesController {
   versions(
     @Name() name: string,
     @Query({ schema: pageQuerySchema }) query: PageQuery,
-  ): Promise<Page<Version<ProfileContent>>> {
-    return this.profiles.versions(name, query);
+  ): Promise<Page<Revision<ProfileContent>>> {
+    return this.profiles.revisions(name, query);
   }
 
   @Post(':name/revert')

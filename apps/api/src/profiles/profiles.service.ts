@@ -6,14 +6,14 @@ import {
   type Profile,
   type ProfileChange,
   type ProfileContent,
-  type Version,
+  type Revision,
 } from '@laketender/contracts/profiles';
 import { overridesSchema, type Overrides } from '@laketender/contracts/settings';
 import type { Caller } from '@laketender/contracts/tokens';
 import { BUILT_IN_PROFILES } from '@laketender/policy/profiles/built-in';
 import { profileExpiresMore } from '@laketender/policy/profiles/expiry-rights';
 import { contradictionIn, layered, type ProfileSettings } from '@laketender/policy/profiles/resolve';
-import type { Prisma, ProfileRow } from '@laketender/store/models';
+import type { ProfileRow } from '@laketender/store/models';
 import { Store } from '@laketender/store/store';
 import {
   ConflictException,
@@ -21,44 +21,35 @@ import {
   NotFoundException,
   UnprocessableEntityException,
 } from '@nestjs/common';
-import { tablesOf, type Teams } from '../auth/teams.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
+import type { Teams } from '../auth/teams.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { expiryRefusal } from './expiry-refusal.ts';
-import { pageOfVersions } from './versions.ts';
+import { pageOfRevisions } from './versions.ts';
 
 @Injectable()
 export class ProfilesService {
   constructor(private readonly store: Store) {}
 
   /** Stores each built-in profile only once, so that a new release does not change the profile's values. */
-  async storeBuiltIn(): Promise<void> {
-    const builtIn = Object.entries(BUILT_IN_PROFILES);
-    const { profile, profileRevision } = this.store.db;
-    await profile.createMany({
-      data: builtIn.map(([name, content]) => ({ name, ...content })),
-      skipDuplicates: true,
-    });
-    await profileRevision.createMany({
-      data: builtIn.map(([name, value]) => ({ name, version: 1, value, changedBy: 'Laketender' })),
-      skipDuplicates: true,
-    });
+  storeBuiltIn(): Promise<void> {
+    return this.store.profiles.addMissing(BUILT_IN_PROFILES, 'Laketender');
   }
 
   async list({ cursor, limit }: PageQuery, caller: Teams): Promise<Page<Profile>> {
-    const where = { name: { gt: keyAfter(cursor, profileNameSchema) } };
-    const rows = await this.store.db.profile.findMany({ where, orderBy: { name: 'asc' }, take: limit + 1 });
+    const rows = await this.store.profiles.list(pageRangeOf({ cursor, limit }, profileNameSchema));
     return toPage(await this.described(rows, caller), limit, ({ name }) => name);
   }
 
   async get(name: string, caller: Teams = {}): Promise<Profile> {
-    const [profile] = await this.described(await this.store.db.profile.findMany({ where: { name } }), caller);
+    const row = await this.store.profiles.find(name);
+    const [profile] = row ? await this.described([row], caller) : [];
     if (!profile) throw new NotFoundException(`No profile is named "${name}".`);
     return profile;
   }
 
   /** Creates the profile, or its next version. Saving unchanged content does nothing. */
   async save(name: string, { ifVersion, ...value }: ProfileChange, caller: Caller): Promise<Profile> {
-    const row = await this.store.db.profile.findUnique({ where: { name } });
+    const row = await this.store.profiles.find(name);
     const current = row?.version ?? 0;
     const changedMeanwhile = new ConflictException(
       `Someone else has changed the profile ${name}. Load it again.`,
@@ -69,18 +60,8 @@ export class ProfilesService {
     if (caller.role !== 'admin' && profileExpiresMore(row ? contentOf(row).settings : {}, value.settings))
       throw expiryRefusal(caller, ` of the profile ${name}`);
 
-    const version = current + 1;
-    await this.store.transaction(async (tx) => {
-      const { count } = row
-        ? await tx.db.profile.updateMany({
-            where: { name, version: current },
-            data: { ...value, version, updatedAt: new Date() },
-          })
-        : await tx.db.profile.createMany({ data: { name, ...value }, skipDuplicates: true });
-      if (count === 0) throw changedMeanwhile;
-      await tx.db.profileRevision.create({ data: { name, version, value, changedBy: caller.name } });
-      await tx.schedules.requestDecisionsOfProfile(name);
-    });
+    if (!(await this.store.transaction((tx) => tx.profiles.save(name, current, value, caller.name))))
+      throw changedMeanwhile;
     return this.get(name);
   }
 
@@ -92,11 +73,7 @@ export class ProfilesService {
       );
     const own = contradictionIn(settings);
     if (own) throw new UnprocessableEntityException(`${own}.`);
-    const where = { ...usersOf(name), ...tablesOf(caller), NOT: { overrides: { equals: {} } } };
-    for (const table of await this.store.db.table.findMany({
-      where,
-      select: { name: true, overrides: true },
-    })) {
+    for (const table of await this.store.profiles.tablesOverriding(name, caller.teams)) {
       const combined = contradictionIn(settings, overridesSchema.parse(table.overrides));
       if (combined)
         throw new UnprocessableEntityException(
@@ -108,25 +85,23 @@ export class ProfilesService {
   async remove(name: string): Promise<void> {
     if ((await this.get(name)).builtIn)
       throw new ConflictException(`The profile ${name} is built in, and cannot be deleted.`);
-    const user = await this.store.db.table.findFirst({ where: usersOf(name), select: { name: true } });
+    const user = await this.store.profiles.anyTableUsing(name);
     if (user)
       throw new ConflictException(
         `The table "${user.name}" still has the profile ${name}. Give it another first.`,
       );
-    await this.store.db.profile.deleteMany({ where: { name } });
+    await this.store.profiles.delete(name);
   }
 
-  async versions(name: string, query: PageQuery): Promise<Page<Version<ProfileContent>>> {
+  async revisions(name: string, query: PageQuery): Promise<Page<Revision<ProfileContent>>> {
     await this.get(name);
-    return pageOfVersions(query, profileContentSchema, (page) =>
-      this.store.db.profileRevision.findMany({ ...page, where: { ...page.where, name } }),
+    return pageOfRevisions(query, profileContentSchema, (range) =>
+      this.store.profiles.revisionsOf(name, range),
     );
   }
 
   async revert(name: string, version: number, caller: Caller): Promise<Profile> {
-    const row = await this.store.db.profileRevision.findUnique({
-      where: { name_version: { name, version } },
-    });
+    const row = await this.store.profiles.findRevision(name, version);
     if (!row) throw new NotFoundException(`The profile ${name} has no version ${version}.`);
     return this.save(name, profileContentSchema.parse(row.value), caller);
   }
@@ -136,7 +111,7 @@ export class ProfilesService {
    * `observe`.
    */
   async current(): Promise<{ settingsOf: ProfileSettings; changedAt: Map<string, number> }> {
-    const rows = await this.store.db.profile.findMany();
+    const rows = await this.store.profiles.list();
     const settings = new Map(rows.map((row) => [row.name, contentOf(row).settings]));
     return {
       settingsOf: (name) => settings.get(name) ?? BUILT_IN_PROFILES[OBSERVE]!.settings,
@@ -145,23 +120,20 @@ export class ProfilesService {
   }
 
   private async described(rows: ProfileRow[], caller: Teams): Promise<Profile[]> {
-    const where = { profile: { in: rows.map(({ name }) => name) }, ...tablesOf(caller) };
-    const counts = await this.store.db.table.groupBy({ by: ['profile'], where, _count: true });
+    const counts = await this.store.profiles.countTables(
+      rows.map(({ name }) => name),
+      caller.teams,
+    );
     return rows.map((row) => ({
       name: row.name,
       ...contentOf(row),
       effective: layered(row.name, contentOf(row).settings),
       version: row.version,
       builtIn: Object.hasOwn(BUILT_IN_PROFILES, row.name),
-      tables: counts.find(({ profile }) => profile === row.name)?._count ?? 0,
+      tables: counts.get(row.name) ?? 0,
       updatedAt: row.updatedAt.toISOString(),
     }));
   }
-}
-
-/** Returns a filter for the tables that use a profile, all day or for part of the day. */
-export function usersOf(profile: string): Prisma.TableWhereInput {
-  return { OR: [{ profile }, { switches: { array_contains: [{ profile }] } }] };
 }
 
 function contentOf({ description, settings }: ProfileRow): ProfileContent {

@@ -5,7 +5,7 @@ import {
   tablePolicySchema,
   type Revert,
   type TablePolicy,
-  type Version,
+  type Revision,
 } from '@laketender/contracts/profiles';
 import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
@@ -28,8 +28,8 @@ export class TablePoliciesController {
   versions(
     @Id() id: string,
     @Query({ schema: pageQuerySchema }) query: PageQuery,
-  ): Promise<Page<Version<TablePolicy>>> {
-    return this.policies.versions(id, query);
+  ): Promise<Page<Revision<TablePolicy>>> {
+    return this.policies.revisions(id, query);
   }
 
   @Post('revert')

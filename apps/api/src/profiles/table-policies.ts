@@ -1,5 +1,5 @@
 import type { Page, PageQuery } from '@laketender/contracts/paging';
-import { tablePolicySchema, type TablePolicy, type Version } from '@laketender/contracts/profiles';
+import { tablePolicySchema, type TablePolicy, type Revision } from '@laketender/contracts/profiles';
 import type { Caller } from '@laketender/contracts/tokens';
 import { expiresMore } from '@laketender/policy/profiles/expiry-rights';
 import { contradictionIn, profilesOf } from '@laketender/policy/profiles/resolve';
@@ -15,11 +15,11 @@ import {
 import { noSuchTable } from '../tables/no-such-table.ts';
 import { expiryRefusal } from './expiry-refusal.ts';
 import { ProfilesService } from './profiles.service.ts';
-import { pageOfVersions } from './versions.ts';
+import { pageOfRevisions } from './versions.ts';
 
 type Save = (tx: Repositories) => Promise<void>;
 
-/** Manages a table's profile, overrides and switches, and their versions. */
+/** Manages a table's profile, overrides and switches, and their revisions. */
 @Injectable()
 export class TablePolicies {
   constructor(
@@ -51,43 +51,32 @@ export class TablePolicies {
       throw expiryRefusal(caller);
   }
 
-  /** Records the policy of a newly registered table as its version 1. */
-  async recordFirst(tx: Repositories, tableId: string, value: TablePolicy, changedBy: string): Promise<void> {
-    await tx.db.settingsRevision.create({ data: { tableId, version: 1, value, changedBy } });
-  }
-
   /**
    * Checks a change of a table's policy, and returns the step that saves it, to be run in a transaction. Each
    * given part (profile, overrides or switches) replaces the old one entirely.
    */
   async prepareChange(id: string, change: Partial<TablePolicy>, caller: Caller): Promise<Save> {
-    const row = await this.store.db.table.findUnique({ where: { id } });
+    const row = await this.store.tables.find({ id });
     if (!row) throw noSuchTable(id);
     const before = toTablePolicy(row);
     const value = withChange(before, change);
     if (JSON.stringify(value) === JSON.stringify(before)) return () => Promise.resolve();
     await this.checkChange(before, value, caller);
-    const version = row.version + 1;
     return async (tx) => {
-      const data = { ...value, version, managedSince: new Date() };
-      const { count } = await tx.db.table.updateMany({ where: { id, version: row.version }, data });
-      if (count === 0) throw new ConflictException(`Someone else has just changed ${row.name}. Try again.`);
-      await tx.db.settingsRevision.create({ data: { tableId: id, version, value, changedBy: caller.name } });
-      await tx.schedules.requestDecision(id);
+      if (!(await tx.tableSettings.savePolicy(row, value, caller.name)))
+        throw new ConflictException(`Someone else has just changed ${row.name}. Try again.`);
     };
   }
 
-  async versions(tableId: string, query: PageQuery): Promise<Page<Version<TablePolicy>>> {
-    if ((await this.store.db.table.count({ where: { id: tableId } })) === 0) throw noSuchTable(tableId);
-    return pageOfVersions(query, tablePolicySchema, (page) =>
-      this.store.db.settingsRevision.findMany({ ...page, where: { ...page.where, tableId } }),
+  async revisions(tableId: string, query: PageQuery): Promise<Page<Revision<TablePolicy>>> {
+    if (!(await this.store.tables.exists({ id: tableId }))) throw noSuchTable(tableId);
+    return pageOfRevisions(query, tablePolicySchema, (range) =>
+      this.store.tableSettings.revisionsOf(tableId, range),
     );
   }
 
   async revert(tableId: string, version: number, caller: Caller): Promise<TablePolicy> {
-    const row = await this.store.db.settingsRevision.findUnique({
-      where: { tableId_version: { tableId, version } },
-    });
+    const row = await this.store.tableSettings.findRevision(tableId, version);
     if (!row) throw new NotFoundException(`The table ${tableId} has no version ${version}.`);
     const value = tablePolicySchema.parse(row.value);
     await this.store.transaction(await this.prepareChange(tableId, value, caller));

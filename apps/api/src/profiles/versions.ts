@@ -1,33 +1,23 @@
 import type { Page, PageQuery } from '@laketender/contracts/paging';
-import type { Version } from '@laketender/contracts/profiles';
+import type { Revision } from '@laketender/contracts/profiles';
+import type { PageRange } from '@laketender/store/repositories/repository';
+import type { RevisionRow } from '@laketender/store/repositories/revision';
 import { z } from 'zod';
 import { keyAfter, toPage } from '../http/paging.ts';
 
-interface VersionQuery {
-  where: { version: { lt: number | undefined } };
-  orderBy: { version: 'desc' };
-  take: number;
-}
-
-type VersionRow = Omit<Version<unknown>, 'changedAt'> & { changedAt: Date };
-
-/** Returns a page of versions, newest first. */
-export async function pageOfVersions<Value>(
+/** Returns a page of revisions, newest first. */
+export async function pageOfRevisions<Value>(
   { cursor, limit }: PageQuery,
   valueSchema: z.ZodType<Value>,
-  find: (query: VersionQuery) => Promise<VersionRow[]>,
-): Promise<Page<Version<Value>>> {
+  find: (range: PageRange<number>) => Promise<RevisionRow[]>,
+): Promise<Page<Revision<Value>>> {
   const after = keyAfter(cursor, z.string().regex(/^\d{1,9}$/));
-  const rows = await find({
-    where: { version: { lt: after ? Number(after) : undefined } },
-    orderBy: { version: 'desc' },
-    take: limit + 1,
-  });
-  const versions = rows.map(({ version, value, changedBy, changedAt }) => ({
+  const rows = await find({ after: after ? Number(after) : undefined, take: limit + 1 });
+  const revisions = rows.map(({ version, value, changedBy, changedAt }) => ({
     version,
     value: valueSchema.parse(value),
     changedBy,
     changedAt: changedAt.toISOString(),
   }));
-  return toPage(versions, limit, ({ version }) => String(version));
+  return toPage(revisions, limit, ({ version }) => String(version));
 }

@@ -3,7 +3,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Identity } from '../auth/access.ts';
 
 /** The context of a request that reads rows on a caller's behalf. */
-export interface Asking {
+export interface RequestContext {
   identity: Identity;
   address: string;
   requestId: string;
@@ -11,8 +11,8 @@ export interface Asking {
   signal: AbortSignal;
 }
 
-export const CurrentAsking = createParamDecorator((_data: unknown, context): Asking => {
-  const http = context.switchToHttp();
+export const CurrentRequestContext = createParamDecorator((_data: unknown, execution): RequestContext => {
+  const http = execution.switchToHttp();
   const { identity, ip: address, id: requestId } = http.getRequest<FastifyRequest>();
   if (!identity) throw new Error('A route that reads rows is open to the public.');
   const left = new AbortController();

@@ -17,7 +17,7 @@ import {
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
 import { Answers } from '../http/route.ts';
-import { CurrentAsking, type Asking } from './asking.ts';
+import { CurrentRequestContext, type RequestContext } from './asking.ts';
 import { QueriesService } from './queries.service.ts';
 
 @Controller('api/v1')
@@ -28,8 +28,11 @@ export class QueriesController {
   @Post('query')
   @Allow('reader')
   @Answers(200, answerSchema, 'Run a SELECT over the tables, snapshots and views that the caller may read')
-  ask(@Body({ schema: newQuerySchema }) query: NewQuery, @CurrentAsking() asking: Asking): Promise<Answer> {
-    return this.queries.ask({ ...query, isListed: true }, asking);
+  ask(
+    @Body({ schema: newQuerySchema }) query: NewQuery,
+    @CurrentRequestContext() context: RequestContext,
+  ): Promise<Answer> {
+    return this.queries.run({ ...query, isListed: true }, context);
   }
 
   @Get('queries')
@@ -37,7 +40,7 @@ export class QueriesController {
   @Answers(200, pageOf(pastQuerySchema), "List the caller's own queries, newest first")
   history(
     @Query({ schema: pageQuerySchema }) query: PageQuery,
-    @CurrentAsking() { identity }: Asking,
+    @CurrentRequestContext() { identity }: RequestContext,
   ): Promise<Page<PastQuery>> {
     return this.queries.history(identity, query);
   }
@@ -51,7 +54,7 @@ export class QueriesController {
   )
   catalog(
     @Query({ schema: catalogQuerySchema }) query: CatalogQuery,
-    @CurrentAsking() { identity }: Asking,
+    @CurrentRequestContext() { identity }: RequestContext,
   ): Promise<Page<CatalogEntry>> {
     return this.queries.catalog(identity, query);
   }
@@ -61,8 +64,8 @@ export class QueriesController {
   @Answers(200, pageOf(columnSchema), 'List the columns of a table, snapshot or view, as a query sees them')
   columns(
     @Query({ schema: columnsQuerySchema }) { name }: { name: string },
-    @CurrentAsking() asking: Asking,
+    @CurrentRequestContext() context: RequestContext,
   ): Promise<Page<Column>> {
-    return this.queries.columnsOf(name, asking);
+    return this.queries.columnsOf(name, context);
   }
 }

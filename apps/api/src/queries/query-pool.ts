@@ -6,16 +6,14 @@ import {
   type QueryResult,
 } from '@laketender/contracts/query-work';
 import { AnswerKey } from '@laketender/store/encryption/answer-key';
-import type { Prisma } from '@laketender/store/models';
 import { Store } from '@laketender/store/store';
 import { inRounds } from '@laketender/store/tasks/task';
 import { HttpException, Injectable, ServiceUnavailableException, type OnModuleInit } from '@nestjs/common';
-import { TooManyRequestsException } from '../auth/rate-limits.ts';
+import { TooManyRequestsException } from '../http/too-many-requests.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 
 const MAX_CONCURRENT_QUERIES = 16;
-const ADMISSION_LOCK = 0x71756572;
 const MAX_WAIT_MS = 120_000;
 const MAX_PAUSE_MS = 100;
 const EXPIRY_PAUSE_MS = 5000;
@@ -60,29 +58,11 @@ export class QueryPool implements OnModuleInit {
    * with.
    */
   async submit({ order, owner, list }: Submission, key?: AnswerKey): Promise<string> {
-    const id = await this.admit({ order, owner, list, answerKey: key?.publicKey });
-    this.store.announce('query');
+    const query = { order, owner, list, answerKey: key?.publicKey };
+    const id = await this.store.transaction((tx) => tx.queries.submit(query, MAX_CONCURRENT_QUERIES));
+    if (id === undefined)
+      throw new TooManyRequestsException(`One caller can have ${MAX_CONCURRENT_QUERIES} queries at once.`, 1);
     return id;
-  }
-
-  /**
-   * Records a query if its owner is below the concurrency limit. The lock serializes the count and the insert
-   * across replicas.
-   */
-  private admit(data: Prisma.QueryCreateInput): Promise<string> {
-    const { owner } = data;
-    return this.store.transaction(async ({ db: tx }) => {
-      await tx.$executeRaw`SELECT pg_advisory_xact_lock(${ADMISSION_LOCK}::int, hashtext(${owner}))`;
-      if (
-        (await tx.query.count({ where: { owner, state: { in: ['queued', 'running'] } } })) >=
-        MAX_CONCURRENT_QUERIES
-      )
-        throw new TooManyRequestsException(
-          `One caller can have ${MAX_CONCURRENT_QUERIES} queries at once.`,
-          1,
-        );
-      return (await tx.query.create({ data, select: { id: true } })).id;
-    });
   }
 
   /**
@@ -92,14 +72,10 @@ export class QueryPool implements OnModuleInit {
   async run(submission: Submission, signal?: AbortSignal): Promise<QueryOutcome> {
     const key = new AnswerKey();
     const id = await this.submit(submission, key);
-    const { query, queryAnswer } = this.store.db;
     try {
       return await this.outcomeOf(id, key, signal);
     } finally {
-      const cancelled = { state: 'cancelled', finishedAt: new Date() } as const;
-      await query.updateMany({ where: { id, finishedAt: null }, data: cancelled });
-      if (submission.list === undefined) await query.deleteMany({ where: { id } });
-      else await queryAnswer.deleteMany({ where: { queryId: id } });
+      await this.store.queries.close(id, submission.list !== undefined);
     }
   }
 
@@ -112,13 +88,10 @@ export class QueryPool implements OnModuleInit {
     while (!signal?.aborted && !this.shutdown.signal.aborted) {
       const waitedMs = performance.now() - start;
       await sleep(Math.min(10 + waitedMs / 20, MAX_PAUSE_MS));
-      const row = await this.store.db.query.findUniqueOrThrow({
-        where: { id },
-        select: { state: true, error: true },
-      });
+      const row = await this.store.queries.stateOf(id);
       if (row.state !== 'queued' && row.state !== 'running') {
-        const answer = await this.store.db.queryAnswer.findUnique({ where: { queryId: id } });
-        if (answer) return queryOutcomeSchema.parse(JSON.parse(key.decrypt(answer.encrypted, id)));
+        const answer = await this.store.queries.encryptedAnswerOf(id);
+        if (answer) return queryOutcomeSchema.parse(JSON.parse(key.decrypt(answer, id)));
         throw new ServiceUnavailableException(row.error ?? 'The answer was lost on its way. Ask again.');
       }
       if (row.state === 'queued' && waitedMs > WORKER_GRACE_MS) await this.checkWaiting(waitedMs);

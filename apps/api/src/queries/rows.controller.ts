@@ -11,7 +11,7 @@ import {
 import { Controller, Get, Query } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
 import { Answers, Id } from '../http/route.ts';
-import { CurrentAsking, type Asking } from './asking.ts';
+import { CurrentRequestContext, type RequestContext } from './asking.ts';
 import { RowsService } from './rows.service.ts';
 
 @Controller('api/v1/tables/:id')
@@ -25,9 +25,9 @@ export class RowsController {
   preview(
     @Id() id: string,
     @Query({ schema: previewQuerySchema }) query: PreviewQuery,
-    @CurrentAsking() asking: Asking,
+    @CurrentRequestContext() context: RequestContext,
   ): Promise<Answer> {
-    return this.rows.preview(id, query, asking);
+    return this.rows.preview(id, query, context);
   }
 
   @Get('incremental')
@@ -36,9 +36,9 @@ export class RowsController {
   incremental(
     @Id() id: string,
     @Query({ schema: feedQuerySchema }) query: FeedQuery,
-    @CurrentAsking() asking: Asking,
+    @CurrentRequestContext() context: RequestContext,
   ): Promise<FeedPage> {
-    return this.rows.feed('incremental', id, query, asking);
+    return this.rows.feed('incremental', id, query, context);
   }
 
   @Get('changes')
@@ -51,8 +51,8 @@ export class RowsController {
   changes(
     @Id() id: string,
     @Query({ schema: feedQuerySchema }) query: FeedQuery,
-    @CurrentAsking() asking: Asking,
+    @CurrentRequestContext() context: RequestContext,
   ): Promise<FeedPage> {
-    return this.rows.feed('changes', id, query, asking);
+    return this.rows.feed('changes', id, query, context);
   }
 }

@@ -9,7 +9,7 @@ import { TableViews } from '../contents/table-views.ts';
 import { keyAfter } from '../http/paging.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { TablesService } from '../tables/tables.service.ts';
-import type { Asking } from './asking.ts';
+import type { RequestContext } from './asking.ts';
 import { QueriesService } from './queries.service.ts';
 
 const POLL_MS = 1000;
@@ -30,12 +30,12 @@ export class RowsService {
     private readonly shutdown: Shutdown,
   ) {}
 
-  preview(tableId: string, { limit, asOf }: PreviewQuery, asking: Asking): Promise<Answer> {
+  preview(tableId: string, { limit, asOf }: PreviewQuery, context: RequestContext): Promise<Answer> {
     const from = (name: string): string => (asOf === undefined ? name : `as_of('${name}', ${sqlText(asOf)})`);
-    return this.ask(tableId, `FROM ${from('previewed')} LIMIT ${limit}`, 'previewed', limit, asking);
+    return this.query(tableId, `FROM ${from('previewed')} LIMIT ${limit}`, 'previewed', limit, context);
   }
 
-  async feed(feed: Feed, tableId: string, query: FeedQuery, asking: Asking): Promise<FeedPage> {
+  async feed(feed: Feed, tableId: string, query: FeedQuery, context: RequestContext): Promise<FeedPage> {
     const [, offset = '0', until = query.until, since = await this.startOf(tableId, query)] =
       CURSOR.exec(keyAfter(query.cursor, z.string().regex(CURSOR)) ?? '') ?? [];
     const deadline = performance.now() + query.wait * 1000;
@@ -47,12 +47,12 @@ export class RowsService {
         tableId,
         { since, until, offset: Number(offset) },
         query.limit,
-        asking,
+        context,
       );
       if (
         !mayWait ||
         page.items.length > 0 ||
-        !(await this.awaitChange(tableId, seen, deadline, asking.signal))
+        !(await this.awaitChange(tableId, seen, deadline, context.signal))
       )
         return page;
     }
@@ -63,16 +63,16 @@ export class RowsService {
     tableId: string,
     { since, until, offset }: { since: string; until: string | undefined; offset: number },
     limit: number,
-    asking: Asking,
+    context: RequestContext,
   ): Promise<FeedPage> {
     const times = [since, ...(until === undefined ? [] : [until])].map(sqlText).join(', ');
     const sql = `FROM ${feed}('followed', ${times}) ORDER BY ${ORDERS[feed]} LIMIT ${limit + 1} OFFSET ${offset}`;
-    const { columns, rows, truncated, files, ranges } = await this.ask(
+    const { columns, rows, truncated, files, ranges } = await this.query(
       tableId,
       sql,
       'followed',
       limit,
-      asking,
+      context,
     );
     if (truncated && rows.length === 0)
       throw new UnprocessableEntityException('One row is larger than an answer may be.');
@@ -86,20 +86,20 @@ export class RowsService {
     };
   }
 
-  private async ask(
+  private async query(
     tableId: string,
     sql: string,
     name: string,
     maxRows: number,
-    asking: Asking,
+    context: RequestContext,
   ): Promise<Answer> {
     await this.tables.get(tableId);
-    return this.queries.ask({ sql, maxRows, standIn: { name, tableId } }, asking);
+    return this.queries.run({ sql, maxRows, standIn: { name, tableId } }, context);
   }
 
   private async startOf(tableId: string, { since, consumer: name }: FeedQuery): Promise<string> {
     if (since !== undefined || name === undefined) return since ?? '0';
-    const consumer = await this.store.db.consumer.findUnique({ where: { tableId_name: { tableId, name } } });
+    const consumer = await this.store.consumers.find(tableId, name);
     if (!consumer)
       throw new NotFoundException(
         `The table has no consumer "${name}". Give \`since\`, or set its checkpoint.`,

@@ -8,17 +8,17 @@ import { storableJson } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
 import { Inject, Injectable } from '@nestjs/common';
 import { OPTIONS, type ApiOptions } from '../options.ts';
-import { Situations, type Brief } from './situations.ts';
+import { Situations, type CurrentSituation } from './situations.ts';
 
 const TABLES_PER_ROUND = 2000;
 /** The batch size is limited, since requests wait while a batch is being decided. */
 const TABLES_PER_BATCH = 250;
 /** Batches run concurrently, since each spends most of its time waiting for one query after another. */
 const BATCH_CONCURRENCY = 3;
-const AFTER_AN_ERROR_MS = 10_000;
+const PAUSE_AFTER_ERROR_MS = 10_000;
 /** The observation that ends the staleness requests a decision itself. */
-const WHILE_STALE_MS = 1000;
-const WHILE_A_JOB_RUNS_MS = 1000;
+const PAUSE_WHILE_STALE_MS = 1000;
+const PAUSE_DURING_JOB_MS = 1000;
 const MAX_INTERVAL_MS = 3_600_000;
 
 /**
@@ -48,23 +48,23 @@ export class Decider {
   /** Returns the number of tables whose decisions were stored. */
   private async decideForAll(rows: DecisionSubject[]): Promise<number> {
     const now = await this.store.now();
-    const briefs = await this.situations.asTheyAre(rows, now);
+    const situations = await this.situations.underCurrentSettings(rows, now);
     const outcomes = rows.map((row, position) => {
       try {
-        return decideFor(row, briefs[position]!);
+        return decideFor(row, situations[position]!);
       } catch (error) {
         this.options.log.warn(`Cannot decide for ${row.name}: ${messageOf(error)}`);
-        return putOff(row, now.getTime() + AFTER_AN_ERROR_MS);
+        return postponed(row, now.getTime() + PAUSE_AFTER_ERROR_MS);
       }
     });
     return this.store.schedules.saveDecisions(outcomes);
   }
 }
 
-function decideFor(row: DecisionSubject, brief: Brief | Error): DecisionOutcome {
-  if (brief instanceof Error) throw brief;
-  const { situation, isStale, lastJobId } = brief;
-  if (isStale) return putOff(row, situation.now + WHILE_STALE_MS);
+function decideFor(row: DecisionSubject, current: CurrentSituation | Error): DecisionOutcome {
+  if (current instanceof Error) throw current;
+  const { situation, isStale, lastJobId } = current;
+  if (isStale) return postponed(row, situation.now + PAUSE_WHILE_STALE_MS);
   const { decisions, next, validUntil } = decide(situation);
   const findings = findingsOf(situation, decisions);
   const standing = decisions.map(({ service, state, dueSince }) => ({ service, state, dueSince }));
@@ -73,7 +73,7 @@ function decideFor(row: DecisionSubject, brief: Brief | Error): DecisionOutcome 
   );
   // Jitter keeps tables that were decided together from all falling due together again.
   const maxWaitMs = situation.jobs.some(({ endedAt }) => endedAt === null)
-    ? WHILE_A_JOB_RUNS_MS
+    ? PAUSE_DURING_JOB_MS
     : MAX_INTERVAL_MS * (1 - Math.random() / 2);
   return {
     id: row.id,
@@ -92,7 +92,7 @@ function decideFor(row: DecisionSubject, brief: Brief | Error): DecisionOutcome 
   };
 }
 
-function putOff({ id, stamp }: DecisionSubject, nextAtMs: number): DecisionOutcome {
+function postponed({ id, stamp }: DecisionSubject, nextAtMs: number): DecisionOutcome {
   return { id, stamp, nextAtMs, changed: [] };
 }
 

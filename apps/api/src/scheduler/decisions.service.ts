@@ -14,7 +14,7 @@ import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import type { Teams } from '../auth/teams.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { noSuchTable } from '../tables/no-such-table.ts';
 import { nextJobSchema } from './dispatcher.ts';
 import { Situations } from './situations.ts';
@@ -54,9 +54,11 @@ export class DecisionsService {
   }
 
   async history(tableId: string, { cursor, limit }: PageQuery): Promise<Page<PastDecision>> {
-    if ((await this.store.db.table.count({ where: { id: tableId } })) === 0) throw noSuchTable(tableId);
-    const where = { tableId, id: { lt: keyAfter(cursor, z.uuid()) } };
-    const rows = await this.store.db.decision.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 });
+    if (!(await this.store.tables.exists({ id: tableId }))) throw noSuchTable(tableId);
+    const rows = await this.store.schedules.pastDecisionsOf(
+      tableId,
+      pageRangeOf({ cursor, limit }, z.uuid()),
+    );
     const past = rows.map((row) =>
       pastDecisionSchema.parse({ ...row, decidedAt: row.decidedAt.toISOString() }),
     );

@@ -3,13 +3,13 @@ import { scoreOf } from '@laketender/policy/score';
 import { Store } from '@laketender/store/store';
 import { Controller, Get, Post, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
-import { Withholding } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/withholding.ts';
 import { Answers, Id } from '../http/route.ts';
 import { DecisionsService } from './decisions.service.ts';
 
 @Controller('api/v1/tables/:id/examination')
 @Concerns('table')
-@UseInterceptors(Withholding)
+@UseInterceptors(MaskingInterceptor)
 export class DoctorController {
   constructor(
     private readonly store: Store,

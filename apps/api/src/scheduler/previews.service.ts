@@ -5,8 +5,8 @@ import { decide } from '@laketender/policy/decide';
 import type { Situation } from '@laketender/policy/situation';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
-import { tablesOf, type Teams } from '../auth/teams.ts';
-import { ProfilesService, usersOf } from '../profiles/profiles.service.ts';
+import { type Teams } from '../auth/teams.ts';
+import { ProfilesService } from '../profiles/profiles.service.ts';
 import { TablePolicies, withChange } from '../profiles/table-policies.ts';
 import { Situations, type DecisionInput } from './situations.ts';
 
@@ -27,20 +27,18 @@ export class PreviewsService {
     await this.profiles.check(name, settings, caller);
     const effect = noEffect();
     for (let after: string | undefined, isLast = false; !isLast;) {
-      const where = { ...usersOf(name), ...tablesOf(caller), id: { gt: after } };
-      const rows = await this.store.db.table.findMany({
-        where,
-        select: { id: true },
-        orderBy: { id: 'asc' },
+      const ids = await this.store.profiles.idsOfTablesUsing(name, caller.teams, {
+        after,
         take: TABLES_PER_BATCH,
       });
-      for (const input of await this.situations.of(rows.map(({ id }) => id))) {
+      for (const input of await this.situations.of(ids)) {
         const changed = input.situation(input.policy, (each) =>
           each === name ? settings : input.settingsOf(each),
         );
         add(effect, input, { ...changed, changedAt: changed.now });
       }
-      [after, isLast] = [rows.at(-1)?.id, rows.length < TABLES_PER_BATCH];
+      after = ids.at(-1);
+      isLast = ids.length < TABLES_PER_BATCH;
     }
     return effect;
   }

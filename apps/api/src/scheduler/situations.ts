@@ -1,6 +1,6 @@
+import { DAY } from '@laketender/common/durations';
 import { decisionSchema } from '@laketender/contracts/decisions';
 import { factsSchema, SCHEDULED_SERVICES } from '@laketender/contracts/facts';
-import type { JobState } from '@laketender/contracts/jobs';
 import type { TablePolicy } from '@laketender/contracts/profiles';
 import type { Service } from '@laketender/contracts/services/declarations';
 import { writerEvidenceSchema } from '@laketender/contracts/writers';
@@ -12,7 +12,7 @@ import {
   type Resolved,
 } from '@laketender/policy/profiles/resolve';
 import type { PastJob, Situation } from '@laketender/policy/situation';
-import type { ConsumerRow } from '@laketender/store/models';
+import type { JobRecord } from '@laketender/store/repositories/job-history-repository';
 import type { DecisionSubject } from '@laketender/store/repositories/schedule-repository';
 import { toTablePolicy, toTableSettings } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
@@ -42,27 +42,16 @@ export interface DecisionInput {
   situation: (policy?: TablePolicy, settingsOf?: ProfileSettings) => Situation & Resolved;
 }
 
-/** The result of `Situations.asTheyAre`. It omits the jobs that would matter only under other settings. */
-export type Brief = Pick<DecisionInput, 'lastJobId' | 'isStale'> & { situation: Situation & Resolved };
+/** The result of `Situations.underCurrentSettings`. It omits the jobs that would matter only under other settings. */
+export type CurrentSituation = Pick<DecisionInput, 'lastJobId' | 'isStale'> & {
+  situation: Situation & Resolved;
+};
 
 /** A table's situation before its jobs are loaded. */
-interface Outline extends Pick<DecisionInput, 'policy' | 'settingsOf'> {
+interface PartialSituation extends Pick<DecisionInput, 'policy' | 'settingsOf'> {
   row: DecisionSubject;
   hasHadQuickCheck: boolean;
   situation: Situation & Resolved;
-}
-
-interface JobRecord {
-  id: string;
-  tableId: string;
-  service: Service;
-  state: JobState;
-  reason: string;
-  code: string | null;
-  finishedAt: Date | null;
-  files: number | null;
-  bytes: number | null;
-  ms: number | null;
 }
 
 /** Loads the inputs of decisions, in a fixed number of queries for any number of tables. */
@@ -83,8 +72,8 @@ export class Situations {
   async of(ids: string[]): Promise<DecisionInput[]> {
     const rows = await this.store.schedules.subjectsOf(ids);
     const now = await this.store.now();
-    const [outlineOf, jobs, spent] = await Promise.all([
-      this.outlines(rows, now),
+    const [partialOf, jobs, spent] = await Promise.all([
+      this.partials(rows, now),
       this.latestJobs(
         rows,
         rows.flatMap(({ id }) => SERVICES.map((service) => ({ id, service }))),
@@ -97,13 +86,13 @@ export class Situations {
     return rows
       .filter(({ facts }) => facts !== null)
       .map((row) => {
-        const outline = outlineOf(row);
-        const { situation, ...brief } = briefOf(outline, jobs, spent);
+        const partial = partialOf(row);
+        const { situation, ...current } = withJobs(partial, jobs, spent);
         return {
-          ...outline,
-          ...brief,
+          ...partial,
+          ...current,
           row,
-          situation: (policy = outline.policy, settingsOf = outline.settingsOf) => ({
+          situation: (policy = partial.policy, settingsOf = partial.settingsOf) => ({
             ...situation,
             ...resolveSettings(policy, settingsOf, situation.now),
           }),
@@ -115,31 +104,34 @@ export class Situations {
    * Returns each table's situation under its current settings. That needs the past jobs of only the services
    * that the table needs, and most tables need none. A row that cannot be parsed yields its error instead.
    */
-  async asTheyAre(rows: DecisionSubject[], now: Date): Promise<(Brief | Error)[]> {
-    const outlineOf = await this.outlines(rows, now);
+  async underCurrentSettings(rows: DecisionSubject[], now: Date): Promise<(CurrentSituation | Error)[]> {
+    const partialOf = await this.partials(rows, now);
     const needs: { id: string; service: Service }[] = [];
     const budgeted: string[] = [];
-    const outlines = rows.map((row) => {
+    const partials = rows.map((row) => {
       try {
-        const outline = outlineOf(row);
-        needs.push(...servicesInNeed(outline.situation).map((service) => ({ id: row.id, service })));
-        if (outline.situation.settings.scheduling.bytesPerDay !== null) budgeted.push(row.id);
-        return outline;
+        const partial = partialOf(row);
+        needs.push(...servicesInNeed(partial.situation).map((service) => ({ id: row.id, service })));
+        if (partial.situation.settings.scheduling.bytesPerDay !== null) budgeted.push(row.id);
+        return partial;
       } catch (error) {
         if (error instanceof Error) return error;
         throw error;
       }
     });
     const [jobs, spent] = await Promise.all([this.latestJobs(rows, needs), this.bytesLastDay(budgeted, now)]);
-    return outlines.map((outline) => (outline instanceof Error ? outline : briefOf(outline, jobs, spent)));
+    return partials.map((partial) => (partial instanceof Error ? partial : withJobs(partial, jobs, spent)));
   }
 
-  private async outlines(rows: DecisionSubject[], at: Date): Promise<(row: DecisionSubject) => Outline> {
-    const [ids, now] = [rows.map(({ id }) => id), at.getTime()];
+  private async partials(
+    rows: DecisionSubject[],
+    at: Date,
+  ): Promise<(row: DecisionSubject) => PartialSituation> {
+    const ids = rows.map(({ id }) => id);
+    const now = at.getTime();
     const [{ settingsOf, changedAt }, consumers, diagnoses] = await Promise.all([
       this.profiles.current(),
-      this.store.db.$queryRaw<ConsumerRow[]>`
-        SELECT * FROM consumers WHERE "tableId" = ANY (${ids}::uuid[]) AND "expiresAt" > ${at}`,
+      this.store.consumers.unexpiredOf(ids, at),
       this.store.diagnoses.findingsOf(ids),
     ]);
     // Many tables share a policy, and resolving one costs more than a decision.
@@ -175,11 +167,7 @@ export class Situations {
     };
   }
 
-  /**
-   * Returns the latest jobs of the `wanted` services, and of the service that each of their tables ran last.
-   * For any table in `rows`, it also returns the jobs of each service whose job has not ended, or may have
-   * ended since the last observation.
-   */
+  /** Returns the latest jobs of the `wanted` services, and those that may have ended since an observation, by table. */
   private async latestJobs(
     rows: DecisionSubject[],
     wanted: { id: string; service: Service }[],
@@ -188,48 +176,29 @@ export class Situations {
       .filter((row) => row.observationError === null)
       .map((row) => row.observedAt.getTime());
     const oldestObservedAt = observedTimes.length > 0 ? new Date(Math.min(...observedTimes)) : null;
-    const records = await this.store.db.$queryRaw<JobRecord[]>`
-      WITH wanted AS (SELECT * FROM jsonb_to_recordset(${JSON.stringify(wanted)}::jsonb) AS each (id uuid, service text)),
-      recent AS MATERIALIZED (
-        SELECT "tableId", service, "dryRun" FROM jobs WHERE state IN ('queued', 'running')
-        UNION ALL SELECT "tableId", service, "dryRun" FROM jobs WHERE "finishedAt" > ${oldestObservedAt}::timestamp),
-      pairs AS (
-        SELECT id, service FROM wanted
-        UNION SELECT "tableId", service FROM recent
-          WHERE "tableId" = ANY (${rows.map(({ id }) => id)}::uuid[]) AND service = ANY (${SERVICES}::text[]) AND NOT "dryRun"
-        UNION SELECT t.id, last.service FROM (SELECT DISTINCT id FROM wanted) AS t, LATERAL (
-          SELECT service FROM jobs WHERE "tableId" = t.id AND service = ANY (${SERVICES}::text[]) AND NOT "dryRun"
-          ORDER BY id DESC LIMIT 1) AS last)
-      SELECT j.* FROM pairs, LATERAL (
-        SELECT id, "tableId", service, state::text, reason, "finishedAt", result ->> 'code' AS code,
-          (result #>> '{receipt,before,files}')::float8 AS files,
-          (result #>> '{receipt,before,bytes}')::float8 AS bytes,
-          (result #>> '{receipt,wallMs}')::float8 AS ms
-        FROM jobs WHERE "tableId" = pairs.id AND service = pairs.service AND NOT "dryRun"
-        ORDER BY id DESC LIMIT ${JOBS_PER_SERVICE}
-      ) j ORDER BY j.id DESC`;
+    const records = await this.store.jobHistory.latest({
+      tableIds: rows.map(({ id }) => id),
+      services: SERVICES,
+      wanted,
+      endedSince: oldestObservedAt,
+      perService: JOBS_PER_SERVICE,
+    });
     const byTable = new Map<string, JobRecord[]>();
     for (const record of records)
       byTable.set(record.tableId, [...(byTable.get(record.tableId) ?? []), record]);
     return byTable;
   }
 
-  private async bytesLastDay(ids: string[], now: Date): Promise<Map<string, number>> {
-    if (ids.length === 0) return new Map();
-    const since = new Date(now.getTime() - 86_400_000);
-    const sums = await this.store.db.$queryRaw<{ tableId: string; bytes: number | null }[]>`
-      SELECT "tableId", sum((result #>> '{receipt,before,bytes}')::float8) AS bytes FROM jobs
-      WHERE "tableId" = ANY(${ids}::uuid[]) AND service IN ('compaction', 'clustering') AND "finishedAt" > ${since}
-      GROUP BY "tableId"`;
-    return new Map(sums.map(({ tableId, bytes }) => [tableId, bytes ?? 0]));
+  private bytesLastDay(ids: string[], now: Date): Promise<Map<string, number>> {
+    return this.store.jobHistory.bytesRewrittenSince(ids, new Date(now.getTime() - DAY));
   }
 }
 
-function briefOf(
-  { row, hasHadQuickCheck, situation }: Outline,
+function withJobs(
+  { row, hasHadQuickCheck, situation }: PartialSituation,
   jobs: Map<string, JobRecord[]>,
   spent: Map<string, number>,
-): Brief {
+): CurrentSituation {
   const own = jobs.get(row.id) ?? [];
   const hasEndedSinceObservation = own.some(
     ({ finishedAt }) => finishedAt !== null && finishedAt > row.observedAt,

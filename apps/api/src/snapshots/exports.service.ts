@@ -6,7 +6,7 @@ import { Store } from '@laketender/store/store';
 import { ConflictException, Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import type { Teams } from '../auth/teams.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { QueryPool } from '../queries/query-pool.ts';
 import { parentsOf } from '../tables/new-tables.ts';
 import { TablesService } from '../tables/tables.service.ts';
@@ -26,15 +26,17 @@ export class ExportsService {
     const path = await this.tables.placeFor(location, caller);
     await this.checkIsFree(path);
     if (format === 'hudi')
-      await this.store.masks.remember(path, { reads: [], readsAll: true, sources: [{ tableId }] });
+      await this.store.masks.recordLineage(path, { reads: [], readsAll: true, sources: [{ tableId }] });
     const order = { kind: 'export', tableId, name, pin: pinSchema.parse(pin), path, format } as const;
     const id = await this.pool.submit({ order, owner: 'exports', list: await this.listOf(name) });
-    return toExport(await this.store.db.query.findUniqueOrThrow({ where: { id } }));
+    return toExport(await this.store.queries.get(id));
   }
 
   async list(name: string, { cursor, limit }: PageQuery): Promise<Page<Export>> {
-    const where = { list: await this.listOf(name), id: { lt: keyAfter(cursor, z.uuid()) } };
-    const rows = await this.store.db.query.findMany({ where, orderBy: { id: 'desc' }, take: limit + 1 });
+    const rows = await this.store.queries.list(
+      await this.listOf(name),
+      pageRangeOf({ cursor, limit }, z.uuid()),
+    );
     return toPage(rows.map(toExport), limit, ({ id }) => id);
   }
 
@@ -51,10 +53,7 @@ export class ExportsService {
    * for the table's own.
    */
   private async checkIsFree(path: string): Promise<void> {
-    const table = await this.store.db.table.findFirst({
-      where: { path: { in: parentsOf(path) } },
-      select: { name: true },
-    });
+    const [table] = await this.store.tablePaths.tablesAt(parentsOf(path), undefined);
     if (table) throw new ConflictException(`${path} is inside the table "${table.name}".`);
     if ((await openStorage(path).listNames('')).length > 0)
       throw new ConflictException(`${path} is not empty. An export needs a folder of its own.`);

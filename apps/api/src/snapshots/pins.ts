@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { newJobSchema } from '@laketender/contracts/job-requests';
 import type { Job } from '@laketender/contracts/jobs';
 import { whyNoJobs } from '@laketender/policy/holds';
-import type { Prisma } from '@laketender/store/models';
+import type { PinKey } from '@laketender/store/repositories/snapshot-pin-repository';
 import { toTableSettings } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
 import { readSavepoint } from '@laketender/table-format/instants/savepoint-metadata';
@@ -18,17 +18,16 @@ import { Shutdown } from '../lifecycle/shutdown.ts';
 
 /** Only a savepoint with this comment is ever deleted because no snapshot needs it. */
 const COMMENT = 'Pins snapshot views, and is deleted after the last of them.';
-const SERVICES = ['savepoint', 'savepoint-deletion'];
 /**
  * The timeout is long because a table runs one job at a time, so a savepoint may have to wait for a
  * compaction.
  */
 const PINNING_TIMEOUT_MS = 30 * 60_000;
-const RELEASE_AGAIN_MS = 60_000;
+const RELEASE_RETRY_MS = 60_000;
 const WORKER_WAIT_MS = 5000;
 const POLL_MS = 200;
 
-interface Owner {
+interface PinnedTable {
   id: string;
   pool: string;
 }
@@ -46,30 +45,15 @@ export class Pins {
   ) {}
 
   /**
-   * Runs `work` in a transaction that locks the table's row. A snapshot stored that way is seen by every
-   * later `release`.
-   */
-  inTurn<T>(tableId: string, work: (tx: Prisma.TransactionClient) => Promise<T>): Promise<T> {
-    return this.store.transaction(async ({ db }) => {
-      await db.$executeRaw`SELECT FROM tables WHERE id = ${tableId}::uuid FOR NO KEY UPDATE`;
-      return work(db);
-    });
-  }
-
-  /**
    * Creates savepoints of these instants, and waits for them. The snapshot that needs them must already be
    * stored.
    */
-  async hold(table: Owner, instants: string[], requestedBy: string): Promise<void> {
+  async create(table: PinnedTable, instants: string[], requestedBy: string): Promise<void> {
     await this.awaitWorker(table.pool);
     const deadline = performance.now() + PINNING_TIMEOUT_MS;
-    const { snapshotPin } = this.store.db;
-    const leaving = { tableId: table.id, instant: { in: instants }, releaseAt: { not: null } };
-    await this.until(deadline, async () => (await snapshotPin.count({ where: leaving })) === 0);
-    await snapshotPin.createMany({
-      data: instants.map((instant) => ({ tableId: table.id, instant })),
-      skipDuplicates: true,
-    });
+    const { snapshotPins } = this.store;
+    await this.until(deadline, async () => !(await snapshotPins.isReleasingAny(table.id, instants)));
+    await snapshotPins.add(table.id, instants);
     for (const instant of instants) {
       const { id } = await this.submit(
         table,
@@ -88,34 +72,25 @@ export class Pins {
 
   /** Takes the next step towards deleting each savepoint that no snapshot needs any more. */
   async release(onError: (error: unknown) => void): Promise<void> {
-    const unused = await this.store.db.$queryRaw<{ tableId: string; instant: string }[]>`
-      SELECT "tableId", instant FROM snapshot_pins pin
-      WHERE ("releaseAt" IS NOT NULL OR NOT EXISTS (
-          SELECT FROM snapshots WHERE "tableId" = pin."tableId" AND pin.instant = ANY (savepoints)))
-        AND NOT EXISTS (
-          SELECT FROM jobs WHERE "tableId" = pin."tableId" AND service = ANY (${SERVICES}::text[]) AND state IN ('queued', 'running'))`;
-    for (const { tableId, instant } of unused) await this.releaseOne(tableId, instant).catch(onError);
+    for (const key of await this.store.snapshotPins.unused()) await this.releaseOne(key).catch(onError);
   }
 
-  private async releaseOne(tableId: string, instant: string): Promise<void> {
-    const [where, now] = [{ tableId_instant: { tableId, instant } }, new Date()];
-    const pin = await this.inTurn(tableId, async (tx) => {
-      const found = await tx.snapshotPin.findUnique({
-        where,
-        include: { table: { select: { id: true, pool: true, lock: true, writer: true, paused: true } } },
-      });
-      if (!found || found.releaseAt) return found;
-      const isNeeded = (await tx.snapshot.count({ where: { tableId, savepoints: { has: instant } } })) > 0;
-      // A savepoint that no job can delete for now stays available to new snapshots.
-      if (isNeeded || whyNoJobs(toTableSettings(found.table), 'savepoint-deletion')) return null;
-      return { ...found, ...(await tx.snapshotPin.update({ where, data: { releaseAt: now } })) };
-    });
-    if (!pin?.releaseAt) return;
-    const { snapshotPin } = this.store.db;
-    if ((await this.commentOn(tableId, instant)) !== COMMENT)
-      await snapshotPin.deleteMany({ where: { tableId, instant } });
+  private async releaseOne(key: PinKey): Promise<void> {
+    const { tableId, instant } = key;
+    const now = new Date();
+    // A savepoint that no job can delete for now stays available to new snapshots.
+    const pin = await this.store.transaction((tx) =>
+      tx.snapshotPins.beginRelease(
+        key,
+        now,
+        (table) => !whyNoJobs(toTableSettings(table), 'savepoint-deletion'),
+      ),
+    );
+    if (!pin) return;
+    const { snapshotPins } = this.store;
+    if ((await this.commentOn(tableId, instant)) !== COMMENT) await snapshotPins.delete(key);
     else if (pin.releaseAt <= now) {
-      await snapshotPin.update({ where, data: { releaseAt: new Date(now.getTime() + RELEASE_AGAIN_MS) } });
+      await snapshotPins.setReleaseTime(key, new Date(now.getTime() + RELEASE_RETRY_MS));
       await this.submit(
         pin.table,
         { service: 'savepoint-deletion', instant },
@@ -126,7 +101,7 @@ export class Pins {
   }
 
   private submit(
-    table: Owner,
+    table: PinnedTable,
     request: object,
     requestedBy: string,
     reason: string,
@@ -157,8 +132,8 @@ export class Pins {
         );
   }
 
-  private async until(deadline: number, holds: () => Promise<boolean>): Promise<void> {
-    while (!(await holds())) {
+  private async until(deadline: number, condition: () => Promise<boolean>): Promise<void> {
+    while (!(await condition())) {
       if (performance.now() > deadline || this.shutdown.signal.aborted)
         throw new ServiceUnavailableException(
           "The snapshot's savepoints were not made in time. The table's jobs say why.",

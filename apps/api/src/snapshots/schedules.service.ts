@@ -10,7 +10,7 @@ import {
 } from '@laketender/contracts/snapshots';
 import type { Caller } from '@laketender/contracts/tokens';
 import { whyNoJobs } from '@laketender/policy/holds';
-import type { SnapshotScheduleRow } from '@laketender/store/models';
+import type { DetailedSnapshotSchedule } from '@laketender/store/repositories/snapshot-schedule-repository';
 import { toTableSettings } from '@laketender/store/rows';
 import { storable } from '@laketender/store/storable';
 import { Store } from '@laketender/store/store';
@@ -25,8 +25,8 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { Audit } from '../audit/audit.ts';
-import { mayHave, tablesOf, type Teams } from '../auth/teams.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
+import { mayHave, type Teams } from '../auth/teams.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
@@ -36,13 +36,11 @@ import { boundaryAfter, spellBoundary } from './boundaries.ts';
 import { Pins } from './pins.ts';
 import { SnapshotsService } from './snapshots.service.ts';
 
-const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
 const PAUSE_MS = 2000;
 const CONCURRENCY = 4;
-const AGAIN_MS = 5 * MINUTE;
-const UNTOLD = 'The table has masks, and the cause can quote a value. An admin who takes it by hand is told.';
-
-type Row = SnapshotScheduleRow & { table: { name: string } };
+const RETRY_MS = 5 * MINUTE;
+const HIDDEN_CAUSE =
+  'The table has masks, and the cause can quote a value. An admin who takes it by hand is told.';
 
 /** Takes snapshots on their schedules, and deletes expired ones. */
 @Injectable()
@@ -66,18 +64,12 @@ export class SchedulesService implements OnModuleInit {
   }
 
   private async takeDue(): Promise<void> {
-    const where = { nextAt: { lte: new Date() } };
-    const due = await this.store.db.snapshotSchedule.findMany({
-      where,
-      orderBy: { nextAt: 'asc' },
-      take: 100,
-      ...WITH_TABLE,
-    });
+    const due = await this.store.snapshotSchedules.due(100);
     await mapConcurrent(CONCURRENCY, due, (row) => this.serve(row));
   }
 
   private async expire(): Promise<void> {
-    for (const target of await this.snapshots.expire())
+    for (const target of await this.store.snapshots.deleteExpired())
       await this.audit.recordSystemChange({ by: 'snapshots', action: 'expire a snapshot', target });
     await this.pins.release((error) =>
       this.options.log.warn(`Cannot release a savepoint: ${messageOf(error)}`),
@@ -92,10 +84,7 @@ export class SchedulesService implements OnModuleInit {
     checkRetention(settings);
     const table = await tableNamed(this.store, settings.table, caller);
     await this.snapshots.checkMayCutBy(settings.table, settings.eventTime, caller);
-    const earlier = await this.store.db.snapshotSchedule.findUnique({
-      where: { name },
-      include: { table: { select: { owner: true } } },
-    });
+    const earlier = await this.store.snapshotSchedules.find(name);
     if (earlier && !mayHave(caller, earlier.table.owner))
       throw new ConflictException(`A schedule is already named "${name}".`);
     const obstacle = whyNoJobs(toTableSettings(table), 'savepoint');
@@ -107,51 +96,40 @@ export class SchedulesService implements OnModuleInit {
     const eventTime = { ...settings.eventTime, before: '2200-01-01T00:00:00Z' };
     const order = { kind: 'snapshot', tableId: table.id, eventTime } as const;
     resultOf(await this.pool.run({ order, owner: `snapshots of ${caller.name}` }), 'snapshot');
-    const data = {
+    const isUnmasked = caller.role === 'admin';
+    const row = await this.store.snapshotSchedules.save({
+      name,
       tableId: table.id,
       settings,
-      isUnmasked: caller.role === 'admin',
-      lastError: null,
+      isUnmasked,
       ...next,
-    };
-    const row = await this.store.db.snapshotSchedule.upsert({
-      where: { name },
-      create: { name, ...data },
-      update: data,
-      ...WITH_TABLE,
     });
-    this.store.announce('snapshot-schedules');
-    await this.store.schedules.requestEvent(table.id);
     // The table that the schedule has left may have an alert for it.
     if (earlier && earlier.tableId !== table.id) await this.store.schedules.requestEvent(earlier.tableId);
     return toSchedule(row);
   }
 
   async list({ cursor, limit }: PageQuery, caller: Teams): Promise<Page<SnapshotSchedule>> {
-    const where = { name: { gt: keyAfter(cursor, scheduleNameSchema) }, table: tablesOf(caller) };
-    const rows = await this.store.db.snapshotSchedule.findMany({
-      where,
-      orderBy: { name: 'asc' },
-      take: limit + 1,
-      ...WITH_TABLE,
-    });
+    const rows = await this.store.snapshotSchedules.list(
+      caller.teams,
+      pageRangeOf({ cursor, limit }, scheduleNameSchema),
+    );
     return toPage(rows.map(toSchedule), limit, ({ name }) => name);
   }
 
   /** Deletes a schedule. Its snapshots stay until they expire. */
   async remove(name: string): Promise<void> {
-    const row = await this.store.db.snapshotSchedule.findUnique({ where: { name } });
+    const row = await this.store.snapshotSchedules.find(name);
     if (!row) throw new NotFoundException(`No schedule is named "${name}".`);
-    await this.store.db.snapshotSchedule.deleteMany({ where: { name } });
-    await this.store.schedules.requestEvent(row.tableId);
+    await this.store.snapshotSchedules.delete(row);
   }
 
   /**
    * Takes a schedule's due snapshot. A failed snapshot is retried until the next is due. Each is tried at
    * least once, unless it has expired.
    */
-  private async serve(row: Row): Promise<void> {
-    const { name, tableId, nextBoundary } = row;
+  private async serve(row: DetailedSnapshotSchedule): Promise<void> {
+    const { tableId, nextBoundary } = row;
     const settings = scheduleSettingsSchema.parse(row.settings);
     const boundary = nextBoundary.getTime();
     const next = timesAfter(boundary, settings);
@@ -160,22 +138,18 @@ export class SchedulesService implements OnModuleInit {
       async (error: unknown) => {
         const canQuote =
           !(error instanceof ForbiddenException) && (await this.store.masks.hasSecrets(tableId));
-        const cause = canQuote ? UNTOLD : messageOf(error);
+        const cause = canQuote ? HIDDEN_CAUSE : messageOf(error);
         return storable(`The snapshot of ${nextBoundary.toISOString()} failed: ${cause}`);
       },
     );
     if (lastError !== null && this.shutdown.signal.aborted) return;
-    const again = new Date(Date.now() + AGAIN_MS);
+    const again = new Date(Date.now() + RETRY_MS);
     const times = lastError !== null && again < next.nextAt ? { nextAt: again } : next;
-    await this.store.db.snapshotSchedule.updateMany({
-      where: { name, nextBoundary },
-      data: { ...times, lastError },
-    });
-    if ((lastError === null) !== (row.lastError === null)) await this.store.schedules.requestEvent(tableId);
+    await this.store.snapshotSchedules.recordAttempt(row, times, lastError);
   }
 
   private async take(
-    { name: schedule, table, isUnmasked }: Row,
+    { name: schedule, table, isUnmasked }: DetailedSnapshotSchedule,
     settings: ScheduleSettings,
     boundary: number,
   ): Promise<void> {
@@ -183,7 +157,7 @@ export class SchedulesService implements OnModuleInit {
     const { before, suffix } = spellBoundary(boundary, settings);
     const name = `${schedule}_${suffix}`;
     const expiresAt = new Date(boundary + settings.keepHours * HOUR);
-    const isTaken = (await this.store.db.snapshot.count({ where: { name, schedule, isPinned: true } })) > 0;
+    const isTaken = (await this.store.snapshots.findPinned(name))?.schedule === schedule;
     if (isTaken || expiresAt < new Date()) return;
     const eventTime = { ...settings.eventTime, before };
     await this.snapshots.checkMayCutBy(table.name, eventTime, { role: isUnmasked ? 'admin' : 'operator' });
@@ -212,7 +186,14 @@ function timesAfter(ms: number, settings: ScheduleSettings): { nextBoundary: Dat
   return { nextBoundary: new Date(boundary), nextAt: new Date(boundary + settings.latenessMinutes * MINUTE) };
 }
 
-function toSchedule({ name, settings, table, nextBoundary, nextAt, lastError }: Row): SnapshotSchedule {
+function toSchedule({
+  name,
+  settings,
+  table,
+  nextBoundary,
+  nextAt,
+  lastError,
+}: DetailedSnapshotSchedule): SnapshotSchedule {
   const times = { nextBoundary: nextBoundary.toISOString(), nextAt: nextAt.toISOString() };
   return { name, ...scheduleSettingsSchema.parse(settings), table: table.name, ...times, lastError };
 }

@@ -10,21 +10,17 @@ import {
 import type { Caller } from '@laketender/contracts/tokens';
 import { relationNameSchema } from '@laketender/contracts/views';
 import { whyNoJobs } from '@laketender/policy/holds';
-import type { SnapshotRow } from '@laketender/store/models';
-import { isUniqueViolation, toTableSettings } from '@laketender/store/rows';
-import { NOW } from '@laketender/store/sql';
+import type { DetailedSnapshot } from '@laketender/store/repositories/snapshot-repository';
+import { toTableSettings } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
-import { UNPINNED_LIFETIME } from '@laketender/store/tasks/kinds';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
-import { tablesOf, type Teams } from '../auth/teams.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
+import type { Teams } from '../auth/teams.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 import { checkNameIsFree, nameTaken, tableNamed } from '../tables/names.ts';
 import { Pins } from './pins.ts';
 
-const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
-
-export interface Taking extends Omit<NewSnapshot, 'keepHours'> {
+export interface SnapshotRequest extends Omit<NewSnapshot, 'keepHours'> {
   createdBy: string;
   expiresAt: Date | null;
   schedule?: string;
@@ -46,7 +42,7 @@ export class SnapshotsService {
   }
 
   /** Takes a snapshot. A query worker finds which savepoints it needs, and jobs then create them. */
-  async take({ table: tableName, eventTime, ...columns }: Taking): Promise<Snapshot> {
+  async take({ table: tableName, eventTime, ...columns }: SnapshotRequest): Promise<Snapshot> {
     const { name, createdBy } = columns;
     await checkNameIsFree(this.store, name);
     const table = await tableNamed(this.store, tableName, {});
@@ -54,19 +50,17 @@ export class SnapshotsService {
     if (obstacle !== undefined)
       throw new ConflictException(`A snapshot is pinned with savepoints. ${obstacle}`);
 
-    const [tableId, owner] = [table.id, `snapshots of ${createdBy}`];
+    const tableId = table.id;
+    const owner = `snapshots of ${createdBy}`;
     const { pin, savepoints } = resultOf(
       await this.pool.run({ order: { kind: 'snapshot', tableId, eventTime }, owner }),
       'snapshot',
     );
-    await this.pins
-      .inTurn(tableId, (tx) => tx.snapshot.create({ data: { ...columns, tableId, pin, savepoints } }))
-      .catch((error: unknown) => {
-        throw isUniqueViolation(error) ? nameTaken('snapshot', name) : error;
-      });
-    const { snapshot } = this.store.db;
+    const reservation = { ...columns, tableId, pin, savepoints };
+    if (!(await this.store.transaction((tx) => tx.snapshots.reserve(reservation))))
+      throw nameTaken('snapshot', name);
     try {
-      await this.pins.hold(table, savepoints, createdBy);
+      await this.pins.create(table, savepoints, createdBy);
       // Check that the snapshot is readable, since a clean may have run between the plan and the savepoints.
       const principal = { role: 'admin', token: null } as const;
       const order = {
@@ -77,12 +71,10 @@ export class SnapshotsService {
         standIn: { name: 'pinned', tableId, pin },
       } as const;
       resultOf(await this.pool.run({ order, owner }), 'sql');
-      return toSnapshot(await snapshot.update({ where: { name }, data: { isPinned: true }, ...WITH_TABLE }));
+      return toSnapshot(await this.store.snapshots.markPinned(name));
     } catch (error) {
-      await snapshot.deleteMany({ where: { name, isPinned: false } });
+      await this.store.snapshots.cancelReservation(name);
       throw error;
-    } finally {
-      this.store.announce('snapshot-expiry');
     }
   }
 
@@ -104,17 +96,11 @@ export class SnapshotsService {
   }
 
   async list({ table, cursor, limit }: SnapshotQuery, caller: Teams): Promise<Page<Snapshot>> {
-    const where = {
-      isPinned: true,
-      table: { name: table, ...tablesOf(caller) },
-      name: { gt: keyAfter(cursor, relationNameSchema) },
-    };
-    const rows = await this.store.db.snapshot.findMany({
-      where,
-      orderBy: { name: 'asc' },
-      take: limit + 1,
-      ...WITH_TABLE,
-    });
+    const rows = await this.store.snapshots.list(
+      table,
+      caller.teams,
+      pageRangeOf({ cursor, limit }, relationNameSchema),
+    );
     return toPage(rows.map(toSnapshot), limit, ({ name }) => name);
   }
 
@@ -122,8 +108,8 @@ export class SnapshotsService {
     return toSnapshot(await this.rowOf(name));
   }
 
-  async rowOf(name: string): Promise<SnapshotRow & { table: { name: string } }> {
-    const row = await this.store.db.snapshot.findFirst({ where: { name, isPinned: true }, ...WITH_TABLE });
+  async rowOf(name: string): Promise<DetailedSnapshot> {
+    const row = await this.store.snapshots.findPinned(name);
     if (!row) throw new NotFoundException(`No snapshot is named "${name}".`);
     return row;
   }
@@ -131,24 +117,11 @@ export class SnapshotsService {
   /** Deletes a snapshot. Its savepoints are deleted later, unless another snapshot needs them. */
   async remove(name: string): Promise<void> {
     await this.rowOf(name);
-    await this.store.db.snapshot.deleteMany({ where: { name } });
-    this.store.announce('snapshot-expiry');
-  }
-
-  /**
-   * Deletes expired snapshots and returns their names. Also deletes unfinished snapshots left by a replica
-   * that died while pinning them.
-   */
-  async expire(): Promise<string[]> {
-    const rows = await this.store.db.$queryRaw<{ name: string; isPinned: boolean }[]>`
-      DELETE FROM snapshots
-      WHERE CASE WHEN "isPinned" THEN "expiresAt" ELSE "createdAt" + ${UNPINNED_LIFETIME} END <= ${NOW}
-      RETURNING name, "isPinned"`;
-    return rows.filter(({ isPinned }) => isPinned).map(({ name }) => name);
+    await this.store.snapshots.delete(name);
   }
 }
 
-function toSnapshot(row: SnapshotRow & { table: { name: string } }): Snapshot {
+function toSnapshot(row: DetailedSnapshot): Snapshot {
   const { name, savepoints, schedule, createdBy } = row;
   const { point, cut } = pinSchema.parse(row.pin);
   return {

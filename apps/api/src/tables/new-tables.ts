@@ -28,10 +28,7 @@ export function parentsOf(path: string): string[] {
  * Refuses a path inside another table, since Hudi would take the new table's folders for that table's
  * partitions.
  */
-export async function checkOutsideTables({ db }: Store, path: string): Promise<void> {
-  const outer = await db.table.findFirst({
-    where: { path: { in: parentsOf(path) } },
-    select: { name: true },
-  });
+export async function checkOutsideTables(store: Store, path: string): Promise<void> {
+  const [outer] = await store.tablePaths.tablesAt(parentsOf(path), undefined);
   if (outer) throw new ConflictException(`${path} is inside the table ${outer.name}.`);
 }

@@ -16,13 +16,13 @@ import {
 import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Patch, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { Withholding } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/withholding.ts';
 import { Answers, Id } from '../http/route.ts';
 import { BulkChanges } from './bulk-changes.ts';
 import { TablesService } from './tables.service.ts';
 
 @Controller('api/v1/tables')
-@UseInterceptors(Withholding)
+@UseInterceptors(MaskingInterceptor)
 export class TablesController {
   constructor(
     private readonly tables: TablesService,
@@ -87,6 +87,6 @@ export class TablesController {
   @Concerns('table')
   @Answers(204, undefined, 'Unregister a table, delete its jobs, and leave its files as they are')
   forget(@Id() id: string, @CurrentCaller() caller: Caller): Promise<void> {
-    return this.tables.forget(id, caller);
+    return this.tables.unregister(id, caller);
   }
 }

@@ -17,12 +17,12 @@ import { observeInFull } from '@laketender/observer/observe';
 import { Watches } from '@laketender/observer/watches';
 import { scoreOf } from '@laketender/policy/score';
 import { TableRoots } from '@laketender/security/table-roots';
-import type { Prisma } from '@laketender/store/models';
+import { Repositories } from '@laketender/store/repositories';
 import type { TableDetails } from '@laketender/store/repositories/table-repository';
-import { isUniqueViolation, lockColumn, toTablePolicy, toTableSettings } from '@laketender/store/rows';
+import { toTablePolicy, toTableSettings } from '@laketender/store/rows';
 import { Store } from '@laketender/store/store';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
-import { checkOwner, derivationsOf, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
+import { checkOwner, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkWriter } from './check-writer.ts';
@@ -75,12 +75,12 @@ export class TablesService {
       const id = await tx.tables.register(registration);
       const row = id === undefined ? undefined : await tx.tables.detailsOf({ id });
       if (!row) return undefined;
-      await this.policies.recordFirst(tx, row.id, toTablePolicy(row), caller.name);
+      await tx.tableSettings.addFirstRevision(row.id, toTablePolicy(row), caller.name);
       await tx.samples.recordTable(row.id, observedAt, state.observation);
       return toTable(row);
     });
     if (!table) throw await this.conflictOver(name, path);
-    if (writerEvidence === 'created') await this.store.masks.forget(path);
+    if (writerEvidence === 'created') await this.store.masks.clearLineage(path);
     return table;
   }
 
@@ -126,68 +126,54 @@ export class TablesService {
     const savePolicy = await this.policies.prepareChange(id, { profile, overrides, switches }, caller);
     const data = {
       ...settings,
-      lock: lockColumn(lock),
+      lock,
       writerEvidence: changesLock || outdatesCheck ? null : undefined,
       managedSince: bearsOnServices ? new Date() : undefined,
     };
-    const row = await this.store
-      .transaction(async (tx) => {
-        await savePolicy(tx);
-        await tx.db.table.updateMany({ where: { id }, data });
-        await tx.schedules.requestObservation(id);
-        await tx.schedules.requestDecision(id);
-        return tx.tables.detailsOf({ id });
-      })
-      .catch((error: unknown) => {
-        throw isUniqueViolation(error)
-          ? new ConflictException(`Another table is already named "${settings.name}".`)
-          : error;
-      });
+    const row = await this.store.transaction(async (tx) => {
+      // A rename locks the table's row in full. It comes before any write to the schedule, or it could deadlock.
+      if (!(await tx.tableSettings.change(id, data)))
+        throw new ConflictException(`Another table is already named "${settings.name}".`);
+      await savePolicy(tx);
+      return tx.tables.detailsOf({ id });
+    });
     if (!row) throw noSuchTable(id);
     if (settings.pool !== undefined) await this.store.jobs.followTables([id]);
     return toTable(row);
   }
 
-  async forget(id: string, caller: Teams): Promise<void> {
+  async unregister(id: string, caller: Teams): Promise<void> {
     const { name } = await this.get(id);
-    const own = await this.store.db.derivation.findUnique({ where: { tableId: id } });
+    const own = await this.store.derivations.writerOf(id, undefined);
     if (own) {
-      const isSeen = await this.store.db.derivation.count({
-        where: { id: own.id, AND: derivationsOf(caller) },
-      });
-      const advice = isSeen
+      const isVisible = (await this.store.derivations.writerOf(id, caller.teams)) !== null;
+      const advice = isVisible
         ? 'Delete that first.'
         : "That reads another team's table, so someone who sees both must delete it first.";
       throw new ConflictException(`${name} is the table of a ${own.kind}. ${advice}`);
     }
     await this.checkUnneeded(id, caller);
-    await this.drop(id, name, this.store.db);
+    await this.drop(id, name, this.store);
   }
 
   async checkUnneeded(id: string, caller: Teams): Promise<void> {
     const { name } = await this.get(id);
-    const reader = await this.store.db.table.findFirst({
-      where: { derivation: { sources: { some: { tableId: id } } } },
-      select: { name: true, owner: true },
-    });
+    const reader = (await this.store.derivations.readersOf(id, undefined))[0]?.table;
     if (reader) {
       const title = mayHave(caller, reader.owner) ? reader.name : "Another team's table";
       throw new ConflictException(`${title} is derived from ${name}. Delete that first.`);
     }
     // A table must not lose its masks by being registered again, and a snapshot's savepoints must not be left
     // behind.
-    const guards = [{ masking: { isNot: null } }, { views: { some: {} } }, { snapshots: { some: {} } }];
-    if ((await this.store.db.table.count({ where: { id, OR: guards } })) > 0)
+    if (await this.store.tables.hasMasksViewsOrSnapshots(id))
       throw new ConflictException(`${name} has masks, views or snapshots. Remove them first.`);
-    if ((await this.store.db.ingestion.count({ where: { tableId: id } })) > 0)
+    if (await this.store.ingestions.anyWritesTo(id))
       throw new ConflictException(`An ingestion writes to ${name}. Delete that first.`);
   }
 
-  async drop(id: string, name: string, db: Prisma.TransactionClient): Promise<void> {
-    const { count } = await db.table.deleteMany({
-      where: { id, jobs: { none: { state: 'running' } } },
-    });
-    if (count === 0) throw new ConflictException(`A job is running on ${name}. Try again when it has ended.`);
+  async drop(id: string, name: string, { tables }: Repositories): Promise<void> {
+    if (!(await tables.unregister(id)))
+      throw new ConflictException(`A job is running on ${name}. Try again when it has ended.`);
   }
 
   /** Refuses up front a lock or writer profile that would otherwise fail the table's first job. */
@@ -205,7 +191,7 @@ export class TablesService {
   }
 
   private async conflictOver(name: string, path: string): Promise<ConflictException> {
-    const same = await this.store.db.table.findUnique({ where: { path } });
+    const same = await this.store.tables.find({ path });
     return new ConflictException(
       same
         ? `${path} is already registered as "${same.name}" (${same.id}).`

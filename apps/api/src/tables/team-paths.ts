@@ -20,10 +20,9 @@ export class TeamPaths {
    */
   async checkFolder(path: string, caller: Teams): Promise<void> {
     if (!caller.teams) return;
-    const below = { startsWith: `${path.replace(/[\\%_]/g, '\\$&')}/` };
     const owners = [
-      ...(await this.ownersAt({ in: [...parentsOf(path), path] })),
-      ...(await this.ownersAt(below)),
+      ...(await this.store.tablePaths.ownersAt([...parentsOf(path), path])),
+      ...(await this.store.tablePaths.ownersBelow(path)),
       ...(await this.ownersByDiscovery(path)),
     ];
     refuseOthers(path, owners, caller);
@@ -31,12 +30,8 @@ export class TeamPaths {
 
   /** Refuses a lock folder inside another team's table. The folder may lie above the tables of many teams. */
   async checkLock(path: string, caller: Teams): Promise<void> {
-    if (caller.teams) refuseOthers(path, await this.ownersAt({ in: [...parentsOf(path), path] }), caller);
-  }
-
-  private async ownersAt(path: { in: string[] } | { startsWith: string }): Promise<(string | null)[]> {
-    const groups = await this.store.db.table.groupBy({ by: 'owner', where: { path } });
-    return groups.map(({ owner }) => owner);
+    if (caller.teams)
+      refuseOthers(path, await this.store.tablePaths.ownersAt([...parentsOf(path), path]), caller);
   }
 
   /**
@@ -45,7 +40,7 @@ export class TeamPaths {
    */
   private async ownersByDiscovery(path: string): Promise<string[]> {
     const owners: string[] = [];
-    for (const { settings } of await this.store.db.discovery.findMany()) {
+    for (const { settings } of await this.store.discoveries.list()) {
       const { root, rules } = discoverySettingsSchema.parse(settings);
       const base = `${(await this.roots.resolve(root).catch(() => root)).replace(/\/$/, '')}/`;
       if (!`${path}/`.startsWith(base)) continue;

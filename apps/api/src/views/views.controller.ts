@@ -15,7 +15,7 @@ import {
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { Answers, Id, RelationName } from '../http/route.ts';
-import { CurrentAsking, type Asking } from '../queries/asking.ts';
+import { CurrentRequestContext, type RequestContext } from '../queries/asking.ts';
 import { ViewsService } from './views.service.ts';
 
 @Controller('api/v1')
@@ -26,8 +26,11 @@ export class ViewsController {
   @Allow('admin')
   @Concerns('own teams')
   @Answers(201, viewSchema, 'Make a guarded view')
-  create(@Body({ schema: newViewSchema }) view: NewView, @CurrentAsking() asking: Asking): Promise<View> {
-    return this.views.create(view, asking);
+  create(
+    @Body({ schema: newViewSchema }) view: NewView,
+    @CurrentRequestContext() context: RequestContext,
+  ): Promise<View> {
+    return this.views.create(view, context);
   }
 
   @Get('views')
@@ -56,9 +59,9 @@ export class ViewsController {
   replace(
     @RelationName() name: string,
     @Body({ schema: viewSettingsSchema }) view: ViewSettings,
-    @CurrentAsking() asking: Asking,
+    @CurrentRequestContext() context: RequestContext,
   ): Promise<View> {
-    return this.views.replace(name, view, asking);
+    return this.views.replace(name, view, context);
   }
 
   @Delete('views/:name')
@@ -84,8 +87,8 @@ export class ViewsController {
   setMasks(
     @Id() id: string,
     @Body({ schema: maskingChangeSchema }) masking: MaskingChange,
-    @CurrentAsking() asking: Asking,
+    @CurrentRequestContext() context: RequestContext,
   ): Promise<Masking> {
-    return this.views.setMasks(id, masking, asking);
+    return this.views.setMasks(id, masking, context);
   }
 }

@@ -8,18 +8,15 @@ import {
   type View,
   type ViewSettings,
 } from '@laketender/contracts/views';
-import type { Prisma, ViewRow } from '@laketender/store/models';
-import { isUniqueViolation } from '@laketender/store/rows';
+import type { DetailedView, ViewDefinition } from '@laketender/store/repositories/view-repository';
 import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
-import { tablesOf, type Teams } from '../auth/teams.ts';
-import { keyAfter, toPage } from '../http/paging.ts';
-import type { Asking } from '../queries/asking.ts';
+import type { Teams } from '../auth/teams.ts';
+import { pageRangeOf, toPage } from '../http/paging.ts';
+import type { RequestContext } from '../queries/asking.ts';
 import { QueriesService } from '../queries/queries.service.ts';
 import { checkNameIsFree, nameTaken, tableNamed } from '../tables/names.ts';
 import { TablesService } from '../tables/tables.service.ts';
-
-const WITH_TABLE = { include: { table: { select: { name: true } } } } as const;
 
 /**
  * Manages guarded views and the masks of whole tables. Each is tested against its table's columns before it
@@ -33,49 +30,42 @@ export class ViewsService {
     private readonly queries: QueriesService,
   ) {}
 
-  async create({ name, ...settings }: NewView, asking: Asking): Promise<View> {
+  async create({ name, ...settings }: NewView, context: RequestContext): Promise<View> {
     await checkNameIsFree(this.store, name);
-    const data = { name, ...(await this.columnsFor(settings, asking)) };
-    const row = await this.store.db.view.create({ data, ...WITH_TABLE }).catch((error: unknown) => {
-      throw isUniqueViolation(error) ? nameTaken('view', name) : error;
-    });
+    const row = await this.store.views.create(name, await this.definitionOf(settings, context));
+    if (!row) throw nameTaken('view', name);
     return toView(row);
   }
 
-  async replace(name: string, settings: ViewSettings, asking: Asking): Promise<View> {
+  async replace(name: string, settings: ViewSettings, context: RequestContext): Promise<View> {
     await this.get(name);
-    await this.store.db.view.updateMany({ where: { name }, data: await this.columnsFor(settings, asking) });
+    await this.store.views.replace(name, await this.definitionOf(settings, context));
     return this.get(name);
   }
 
   async list({ cursor, limit }: PageQuery, caller: Teams): Promise<Page<View>> {
-    const where = { name: { gt: keyAfter(cursor, relationNameSchema) }, table: tablesOf(caller) };
-    const rows = await this.store.db.view.findMany({
-      where,
-      orderBy: { name: 'asc' },
-      take: limit + 1,
-      ...WITH_TABLE,
-    });
+    const rows = await this.store.views.list(
+      caller.teams,
+      pageRangeOf({ cursor, limit }, relationNameSchema),
+    );
     return toPage(rows.map(toView), limit, ({ name }) => name);
   }
 
   async get(name: string): Promise<View> {
-    const row = await this.store.db.view.findUnique({ where: { name }, ...WITH_TABLE });
+    const row = await this.store.views.find(name);
     if (!row) throw new NotFoundException(`No view is named "${name}".`);
     return toView(row);
   }
 
   async remove(name: string): Promise<void> {
     await this.get(name);
-    await this.store.db.view.deleteMany({ where: { name } });
+    await this.store.views.delete(name);
   }
 
   /** Returns a table's masks. A mask's SQL expression can hold a secret, so only an admin is shown it. */
   async masksOf(tableId: string, isAdmin: boolean): Promise<Masking> {
     await this.tables.get(tableId);
-    const masks = masksSchema.parse(
-      (await this.store.db.masking.findUnique({ where: { tableId } }))?.masks ?? {},
-    );
+    const masks = await this.store.masks.masksOf(tableId);
     const shown = Object.entries(masks).map(
       ([column, mask]) =>
         [column, !isAdmin && typeof mask === 'object' && 'sql' in mask ? { sql: '…' } : mask] as const,
@@ -85,22 +75,23 @@ export class ViewsService {
     return { masks: Object.fromEntries(shown), adminsOnly };
   }
 
-  async setMasks(tableId: string, { masks, liftsMasks }: MaskingChange, asking: Asking): Promise<Masking> {
+  async setMasks(
+    tableId: string,
+    { masks, liftsMasks }: MaskingChange,
+    context: RequestContext,
+  ): Promise<Masking> {
     const { path, observation } = await this.tables.get(tableId);
-    const { masking, derivation } = this.store.db;
-    if (liftsMasks && (await derivation.count({ where: { tableId } })) > 0)
+    if (liftsMasks && (await this.store.derivations.isDerived(tableId)))
       throw new ConflictException('A step or a projection writes this table. Set `liftsMasks` on the step.');
-    if (Object.keys(masks).length === 0) await masking.deleteMany({ where: { tableId } });
-    else {
-      const columns = Object.keys(masks);
-      await this.queries.columnsOf('masked', asking, {
+    const columns = Object.keys(masks);
+    if (columns.length > 0)
+      await this.queries.columnsOf('masked', context, {
         name: 'masked',
         tableId,
         view: { columns, filter: null, masks },
       });
-      await masking.upsert({ where: { tableId }, create: { tableId, masks }, update: { masks } });
-    }
-    if (liftsMasks) await this.store.masks.forget(path);
+    await this.store.masks.save(tableId, masks);
+    if (liftsMasks) await this.store.masks.clearLineage(path);
     if (!observation.layoutColumns) await this.store.schedules.requestObservation(tableId);
     return this.masksOf(tableId, true);
   }
@@ -109,21 +100,21 @@ export class ViewsService {
    * Returns the values to store for a view. Its column list is fixed here, so that a column added to the
    * table later is not exposed automatically.
    */
-  private async columnsFor(
+  private async definitionOf(
     { table, columns = null, filter = null, masks, grants }: ViewSettings,
-    asking: Asking,
-  ): Promise<Omit<Prisma.ViewUncheckedCreateInput, 'name'>> {
-    const { id: tableId } = await tableNamed(this.store, table, asking.identity);
+    context: RequestContext,
+  ): Promise<ViewDefinition> {
+    const { id: tableId } = await tableNamed(this.store, table, context.identity);
     if (await this.store.masks.maskedColumnIn(tableId))
       throw new ForbiddenException(
         `${table} is derived from a masked column, so no view can show it until it is opened.`,
       );
-    const { items } = await this.queries.columnsOf('guarded', asking, {
+    const { items } = await this.queries.columnsOf('guarded', context, {
       name: 'guarded',
       tableId,
       view: { columns, filter, masks },
     });
-    const changed = { changedBy: asking.identity.name, changedAt: new Date() };
+    const changed = { changedBy: context.identity.name, changedAt: new Date() };
     return {
       tableId,
       columns: items.map(({ name }) => name),
@@ -135,16 +126,7 @@ export class ViewsService {
   }
 }
 
-function toView({
-  name,
-  table,
-  columns,
-  filter,
-  masks,
-  grants,
-  changedBy,
-  changedAt,
-}: ViewRow & { table: { name: string } }): View {
+function toView({ name, table, columns, filter, masks, grants, changedBy, changedAt }: DetailedView): View {
   return {
     name,
     table: table.name,

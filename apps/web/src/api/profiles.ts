@@ -1,4 +1,4 @@
-import type { Profile, ProfileContent, Version } from '@laketender/contracts/profiles';
+import type { Profile, ProfileContent, Revision } from '@laketender/contracts/profiles';
 import { call } from './core/client.ts';
 import { useListing, type Listing } from './core/queries.ts';
 import type { Body } from './core/routes.ts';
@@ -13,7 +13,7 @@ export function useProfileNames(): string[] {
   return useProfiles().data?.map(({ name }) => name) ?? [];
 }
 
-export function useProfileVersions(name: string): Listing<Version<ProfileContent>> {
+export function useProfileVersions(name: string): Listing<Revision<ProfileContent>> {
   return useListing('/profiles/{name}/versions', { path: { name }, query: { limit: 20 } }, POLLED);
 }
 

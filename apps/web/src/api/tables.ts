@@ -1,5 +1,5 @@
 import type { Page } from '@laketender/contracts/paging';
-import type { TablePolicy, Version } from '@laketender/contracts/profiles';
+import type { TablePolicy, Revision } from '@laketender/contracts/profiles';
 import type { BulkChange, BulkOutcome, NewTableBody, Table, TableChange } from '@laketender/contracts/tables';
 import { useMutation, type UseMutationResult, type UseQueryResult } from '@tanstack/react-query';
 import { refetch, store } from './core/cache.ts';
@@ -50,7 +50,7 @@ export function useUnregisterTable(id: string): UseMutationResult<void, Error, v
   return useMutation({ mutationFn: () => call('delete', '/tables/{id}', { path: { id } }) });
 }
 
-export function useTableVersions({ id }: Table): Listing<Version<TablePolicy>> {
+export function useTableVersions({ id }: Table): Listing<Revision<TablePolicy>> {
   return useListing('/tables/{id}/versions', { path: { id }, query: { limit: 20 } }, { everyMs: 10_000 });
 }
 

@@ -1,4 +1,4 @@
-import type { Version } from '@laketender/contracts/profiles';
+import type { Revision } from '@laketender/contracts/profiles';
 import type { ReactNode } from 'react';
 import type { Listing } from '../api/core/queries.ts';
 import { Badge } from '../components/feedback.tsx';
@@ -8,15 +8,15 @@ import type { Difference } from './differences.ts';
 import { Differences } from './review.tsx';
 
 interface HistoryProps<Value> {
-  versions: Listing<Version<Value>>;
+  versions: Listing<Revision<Value>>;
   differences: (before: Value, after: Value) => Difference[];
   /** The empty value that version 1 is compared with. */
   blank: Value;
-  onRevert: ((version: Version<Value>) => void) | undefined;
+  onRevert: ((version: Revision<Value>) => void) | undefined;
 }
 
 export function History<Value>({ versions, differences, blank, onRevert }: HistoryProps<Value>): ReactNode {
-  const columns: Column<Version<Value>>[] = [
+  const columns: Column<Revision<Value>>[] = [
     {
       title: 'Version',
       cell: (each) => (

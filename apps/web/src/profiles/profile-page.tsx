@@ -3,7 +3,7 @@ import {
   profileChangeSchema,
   type Profile,
   type ProfileContent,
-  type Version,
+  type Revision,
 } from '@laketender/contracts/profiles';
 import { layered } from '@laketender/policy/profiles/resolve';
 import { useMutation } from '@tanstack/react-query';
@@ -207,7 +207,7 @@ function Editor({ start, existing, others }: EditorProps) {
 
 interface ProfileHistoryProps {
   name: string;
-  onRevert: ((version: Version<ProfileContent>) => void) | undefined;
+  onRevert: ((version: Revision<ProfileContent>) => void) | undefined;
 }
 
 function ProfileHistory({ name, onRevert }: ProfileHistoryProps) {

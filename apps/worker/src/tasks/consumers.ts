@@ -11,8 +11,7 @@ export async function withConsumerCheckpoints(
   store: Store,
 ): Promise<NewJob> {
   if (request.service !== 'cleaning' && request.service !== 'archival') return request;
-  const where = { tableId, expiresAt: { gt: await store.now() } };
-  const slowest = await store.db.consumer.findFirst({ where, orderBy: { instant: 'asc' } });
-  const [keepFrom] = [request.keepFrom, slowest?.instant].filter((time) => time !== undefined).sort();
+  const earliest = await store.consumers.earliestCheckpointOf(tableId);
+  const [keepFrom] = [request.keepFrom, earliest].filter((time) => time !== undefined).sort();
   return { ...request, keepFrom };
 }

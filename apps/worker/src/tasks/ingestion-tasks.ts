@@ -6,7 +6,7 @@ import {
   type IngestionOrder,
   type IngestionReport,
 } from '@laketender/contracts/ingestion-work';
-import type { ClaimedIngestion } from '@laketender/store/repositories/ingestion-repository';
+import type { ClaimedIngestion } from '@laketender/store/repositories/ingestion-run-repository';
 import { withoutSecrets } from '@laketender/store/secrets';
 import { endUnless, type Task, type TaskHandler } from '@laketender/store/tasks/task';
 import { MaskedOutputFilter } from '../masked-output-filter.ts';
@@ -33,11 +33,11 @@ export function ingestionTasks(context: WorkerContext): TaskHandler {
 
 async function supervise(task: Task, context: WorkerContext): Promise<void> {
   const { store, storage, log } = context;
-  const run = await store.ingestions.start(task.subject, task.holder);
+  const run = await store.ingestionRuns.start(task.subject, task.holder);
   if (!run) return;
   const title = `The ingestion ${run.name}`;
   log.info(`${title} started.`);
-  const stopping = endUnless(task, () => store.ingestions.isCurrent(run));
+  const stopping = endUnless(task, () => store.ingestionRuns.isCurrent(run));
   const paths = [run.table.path];
   const work = () => storage.require(paths).then(() => runProcess(run, context, stopping));
   const failure = await storage
@@ -46,7 +46,7 @@ async function supervise(task: Task, context: WorkerContext): Promise<void> {
   const outputFilter = await MaskedOutputFilter.about(run.tableId, context);
   if (failure === undefined) log.info(`${title} stopped.`);
   else log.error(`${title} failed. ${outputFilter.told(failure)}`);
-  await store.ingestions.settle(run, failure);
+  await store.ingestionRuns.settle(run, failure);
 }
 
 async function runProcess(
@@ -86,28 +86,28 @@ async function orderOf(
 async function storeReport(
   report: IngestionReport,
   run: ClaimedIngestion,
-  { store: { ingestions, masks } }: WorkerContext,
+  { store: { ingestionRuns, deadLetters, masks } }: WorkerContext,
 ): Promise<IngestionAnswer | void> {
   switch (report.kind) {
     case 'resumed':
-      return ingestions.dropLetters(run, report.replayed);
+      return deadLetters.deleteReplayed(run.id, report.replayed);
     case 'rejected':
-      if ((await ingestions.keepLetters(run, report.letters)) <= MAX_DEAD_LETTERS) return;
+      if ((await deadLetters.save(run.id, report.letters)) <= MAX_DEAD_LETTERS) return;
       throw new LaketenderError(
         `It has over ${MAX_DEAD_LETTERS} dead letters. Fix their cause, or discard them.`,
       );
     case 'progress':
-      await ingestions.noteProgress(run, report.progress, report.isSettled);
+      await ingestionRuns.recordProgress(run, report.progress, report.isSettled);
       return {
-        replays: report.wantsReplays ? await ingestions.replaysOf(run) : [],
-        hasDeadLetters: await ingestions.hasDeadLetters(run),
+        replays: report.wantsReplays ? await deadLetters.replaysOf(run.id) : [],
+        hasDeadLetters: await deadLetters.hasAny(run.id),
       };
     case 'columns':
       return masks.followColumns(run.tableId, report.added, report.renamed);
     case 'committed':
-      await ingestions.dropLetters(run, report.replayed);
-      return ingestions.noteCommit(run, report.instant, report.records);
+      await deadLetters.deleteReplayed(run.id, report.replayed);
+      return ingestionRuns.recordCommit(run, report.instant, report.records);
     case 'compared':
-      return ingestions.noteComparison(run, report.comparison, report.fulfilled);
+      return ingestionRuns.recordComparison(run, report.comparison, report.fulfilled);
   }
 }

@@ -3,7 +3,7 @@ import { withLogFields } from '@laketender/common/log';
 import { refreshOrderSchema, releaseSchema, type RefreshOrder } from '@laketender/contracts/derived-work';
 import { teamsSchema } from '@laketender/contracts/tokens';
 import { writerSchema } from '@laketender/contracts/writers';
-import type { ClaimedRefresh } from '@laketender/store/repositories/derivation-repository';
+import type { ClaimedRefresh } from '@laketender/store/repositories/refresh-repository';
 import { endUnless, type Task, type TaskHandler } from '@laketender/store/tasks/task';
 import { outcomeOfError } from '../error-outcome.ts';
 import { MaskedOutputFilter } from '../masked-output-filter.ts';
@@ -25,10 +25,10 @@ export function refreshTasks(context: WorkerContext): TaskHandler {
 
 async function refresh(task: Task, context: WorkerContext): Promise<void> {
   const { store, storage, processes, timeLimitSeconds, log } = context;
-  const run = await store.derivations.start(task.subject, task.holder);
+  const run = await store.refreshes.start(task.subject, task.holder);
   if (!run) return;
   const outputFilter = await MaskedOutputFilter.about(run.tableId, context);
-  const stopping = endUnless(task, () => store.derivations.isCurrent(run));
+  const stopping = endUnless(task, () => store.refreshes.isCurrent(run));
 
   const outcome = await withTimeLimit(timeLimitSeconds, async (overdue) => {
     checkTeamsOf(run);
@@ -44,7 +44,7 @@ async function refresh(task: Task, context: WorkerContext): Promise<void> {
     log[outcome.kind === 'failed' ? 'error' : 'info'](
       `The ${run.kind} ${run.table.name} was not refreshed. ${outputFilter.told(outcome.reason)}`,
     );
-  await store.derivations.settle(run, outcome);
+  await store.refreshes.settle(run, outcome);
 }
 
 async function orderOf(

@@ -3,6 +3,7 @@ import { Store } from '@laketender/store/store';
 import { expect, it, onTestFinished } from 'vitest';
 import { NO_LOCK } from '../../../../testing/service/client.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';
+import { databaseOf } from '../../../../testing/service/embedded-store.ts';
 import { SILENT } from '../../../../testing/service/logger.ts';
 
 const service = Deployment.forThisFile();
@@ -27,14 +28,14 @@ it('lets one of the jobs that race for a table have it, and records only its att
     holder: crypto.randomUUID(),
     expiresAt: new Date('2100-01-01'),
   };
-  await store.db.taskLease.create({ data: lease });
+  await databaseOf(store).taskLease.create({ data: lease });
 
   for (let round = 1; round <= jobs.length; round++) {
     const claims = await Promise.all(
       [...jobs, ...jobs].map(({ id }) => store.jobs.start(id, POOL, lease.holder)),
     );
     const [winner, ...others] = claims.filter((claim) => claim !== undefined);
-    expect([winner?.attempts, others, await store.db.jobAttempt.count()]).toEqual([1, [], round]);
+    expect([winner?.attempts, others, await databaseOf(store).jobAttempt.count()]).toEqual([1, [], round]);
     await store.jobs.settle(winner!, { kind: 'skipped', reason: 'Nothing to do.' });
   }
 

@@ -1,170 +1,182 @@
-import type { RefreshReceipt } from '@laketender/contracts/derived-work';
-import type { AttemptOutcome } from '@laketender/contracts/work';
+import type { DerivedKind } from '@laketender/contracts/derived';
 import { Prisma } from '../generated/client.ts';
-import { databaseNow, NOW } from '../sql.ts';
-import { storable } from '../storable.ts';
-import { Repository } from './repository.ts';
+import { derivationCalled } from '../keys.ts';
+import type { DerivationRow, DerivationSourceRow, TableRow } from '../models.ts';
+import { nullableJson } from '../sql.ts';
+import { derivationsOf, type TeamScope } from '../visibility.ts';
+import { ConsumerRepository, type DerivationKey } from './consumer-repository.ts';
+import { Repository, type PageRange } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
 
-const PLACE = {
-  select: { path: true, lock: true, writer: true, pool: true, name: true, owner: true },
+const BY_NAME = { orderBy: { table: { name: 'asc' } } } as const;
+const WITH_TABLE = { include: { table: { select: { name: true, path: true, owner: true } } } } as const;
+const STATE = { schedule: { select: { health: true } }, observation: { select: { error: true } } } as const;
+
+const WITH_DETAILS = {
+  include: {
+    table: { select: { id: true, name: true, path: true, pool: true, ...STATE } },
+    sources: {
+      include: { table: { select: { name: true, ...STATE } } },
+      orderBy: { name: 'asc' },
+    },
+    refreshes: { orderBy: { id: 'desc' }, take: 1 },
+  },
 } as const;
-const WITH_PLACES = {
-  include: { table: PLACE, sources: { include: { table: PLACE }, orderBy: { name: 'asc' } } },
-} as const;
 
-export type ClaimedRefresh = Prisma.DerivationGetPayload<typeof WITH_PLACES> & {
-  holder: string;
-  startedAt: Date;
-};
+export type DetailedDerivation = Prisma.DerivationGetPayload<typeof WITH_DETAILS>;
 
-const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [1000, 300_000];
+export type DerivationWithTable = DerivationRow & { table: Pick<TableRow, 'name' | 'path' | 'owner'> };
 
-const KEPT_REFRESHES = 200;
-/** A derived table's checkpoint never expires. It is deleted with the derived table, or by an operator. */
-const NEVER = new Date('9999-01-01');
+export type DerivationNode = Pick<DerivationRow, 'id' | 'tableId'> & { sources: { tableId: string }[] };
 
-/** The name by which a derived table is a consumer of its sources. */
-export function holdOf({ kind, id }: { kind: string; id: string }): string {
-  return `${kind} ${id}`;
+export type DerivationSettings = Partial<
+  Pick<DerivationRow, 'paused' | 'gated' | 'liftsMasks' | 'maxStalenessSeconds'>
+>;
+
+/** A derived table's SQL, and what its analysis found. */
+export interface StoredDefinition extends Pick<
+  DerivationRow,
+  'sql' | 'key' | 'reads' | 'readsAll' | 'whyFull' | 'nondeterministic'
+> {
+  sources: Pick<DerivationSourceRow, 'name' | 'tableId' | 'seenAt' | 'seenWriteAt'>[];
 }
 
-/**
- * The SQL assignments that request a refresh. A table service on a source also causes a refresh, since that
- * lets the checkpoint advance. Only a write counts as lag, and cuts short a wait at a gate.
- */
-function refreshRequestSql(isWrite: Prisma.Sql): Prisma.Sql {
-  return Prisma.sql`asked = asked + 1, "dueAt" = coalesce("dueAt", ${NOW}),
-    "behindSince" = coalesce("behindSince", CASE WHEN ${isWrite} THEN ${NOW} END),
-    "notBefore" = CASE WHEN "gateFailure" IS NULL OR NOT ${isWrite} THEN "notBefore" END`;
-}
+type NewDerivation = StoredDefinition &
+  DerivationSettings &
+  Pick<DerivationRow, 'kind' | 'tableId' | 'createdBy'> & { teams: TeamScope };
 
-/**
- * Schedules and records the refreshes of derived tables. The lease only keeps two workers from doing the same
- * work: correctness rests on the table's commits.
- */
+/** The definitions of projections and pipeline steps. */
 export class DerivationRepository extends Repository {
+  private readonly consumers = new ConsumerRepository(this.db, this.announce);
   private readonly schedules = new ScheduleRepository(this.db, this.announce);
 
-  /** Requests a refresh of these derived tables, which may not have read a source's latest write. */
-  async ask(ids: string[], rebuilds = false): Promise<void> {
-    if (ids.length === 0) return;
-    await this.db.$executeRaw`
-      UPDATE derivations SET ${refreshRequestSql(Prisma.sql`true`)}, "rebuildAsked" = CASE WHEN ${rebuilds} THEN asked + 1 ELSE "rebuildAsked" END
-      WHERE id = ANY (${ids}::uuid[])`;
+  create({ sources, ...columns }: NewDerivation): Promise<DerivationRow> {
+    return this.db.derivation.create({ data: { ...columns, sources: { createMany: { data: sources } } } });
+  }
+
+  /** Sets a new or edited derived table's checkpoints on its sources, and has its first refresh ordered. */
+  async subscribe(
+    derivation: DerivationKey,
+    sources: { tableId: string; keepFrom: string }[],
+  ): Promise<void> {
+    for (const { tableId, keepFrom } of sources)
+      await this.consumers.saveForDerivation(derivation, tableId, keepFrom);
+    // An idle table is observed rarely. Its next observation notices that it is now a source.
+    await this.schedules.observeSoon(...sources.map(({ tableId }) => tableId));
     this.announce('refresh-order');
   }
 
-  /** Requests a refresh of each derived table that has a source which the observer has found changed. */
-  async noticeChanges(): Promise<void> {
-    await this.db.$executeRaw`
-      WITH moved AS (
-        UPDATE derivation_sources s SET "seenAt" = t."changedAt", "seenWriteAt" = t."lastWriteAt"
-        FROM derivation_sources old JOIN table_observations t ON t."tableId" = old."tableId"
-        WHERE (s."derivationId", s.name) = (old."derivationId", old.name) AND old."seenAt" <> t."changedAt"
-        RETURNING s."derivationId" AS id, old."seenWriteAt" <> t."lastWriteAt" AS wrote
-      ), causes AS (SELECT id, bool_or(wrote) AS wrote FROM moved GROUP BY id)
-      UPDATE derivations d SET ${refreshRequestSql(Prisma.sql`wrote`)} FROM causes WHERE d.id = causes.id`;
+  count(): Promise<number> {
+    return this.db.derivation.count();
   }
 
-  /** Starts a refresh that the scheduler has released, under a task's lease. */
-  async start(id: string, holder: string): Promise<ClaimedRefresh | null> {
-    const [started] = await this.db.$queryRaw<{ startedAt: Date }[]>`
-      UPDATE derivations SET holder = ${holder}::uuid WHERE id = ${id}::uuid AND released IS NOT NULL AND NOT paused
-      RETURNING ${NOW} AS "startedAt"`;
-    const row = started && (await this.db.derivation.findUnique({ where: { id }, ...WITH_PLACES }));
-    return row ? { ...row, holder, startedAt: started.startedAt } : null;
+  find(kind: DerivedKind, idOrName: string): Promise<DetailedDerivation | null> {
+    return this.db.derivation.findFirst({ where: derivationCalled(kind, idOrName), ...WITH_DETAILS });
   }
 
-  /** Whether a refresh should go on. It should not once its derived table is paused or edited. */
-  async isCurrent({ id, sql }: ClaimedRefresh): Promise<boolean> {
-    return (await this.db.derivation.count({ where: { id, sql, paused: false } })) > 0;
+  /** The derivation that writes a table, if these teams may see it. */
+  writerOf(tableId: string, teams: TeamScope): Promise<DerivationRow | null> {
+    return this.db.derivation.findFirst({ where: { tableId, AND: derivationsOf(teams) } });
   }
 
-  async settle(run: ClaimedRefresh, outcome: AttemptOutcome): Promise<void> {
-    await (outcome.refresh
-      ? this.succeed(run, outcome.refresh, storable(outcome.reason))
-      : this.fail(run, outcome));
-    this.announce('refresh-order');
+  async isDerived(tableId: string): Promise<boolean> {
+    return (await this.db.derivation.count({ where: { tableId } })) > 0;
   }
 
-  private async fail(run: ClaimedRefresh, outcome: AttemptOutcome): Promise<void> {
-    const { id, holder, failures } = run;
-    const where = { id, holder };
-    const dropped = { holder: null, released: null };
-    if (outcome.kind === 'interrupted')
-      return void (await this.db.derivation.updateMany({ where, data: dropped }));
-    const [now, lastError] = [await databaseNow(this.db), storable(outcome.reason)];
-    const notBefore = new Date(now.getTime() + Math.min(FIRST_PAUSE_MS * 2 ** failures, MAX_PAUSE_MS));
-    const data = { ...dropped, notBefore, lastError, failures: failures + 1 };
-    if ((await this.db.derivation.updateMany({ where, data })).count === 0) return;
-    if (lastError !== run.lastError)
-      await this.record({ derivationId: id, mode: 'failed', reason: lastError });
-    await this.schedules.requestEvent(run.tableId);
-  }
-
-  /**
-   * Sets a derived table's checkpoint on a source, so that the cleaner keeps the source's files
-   * from `instant` on.
-   */
-  async hold(derivation: { kind: string; id: string }, tableId: string, instant: string): Promise<void> {
-    const [name, data] = [
-      holdOf(derivation),
-      { instant: instant.padStart(14, '0'), expiresAt: NEVER, updatedAt: new Date() },
-    ];
-    await this.db.consumer.upsert({
-      where: { tableId_name: { tableId, name } },
-      create: { tableId, name, ...data },
-      update: data,
+  list(kind: DerivedKind, teams: TeamScope, { after, take }: PageRange): Promise<DetailedDerivation[]> {
+    return this.db.derivation.findMany({
+      where: { kind, table: { name: { gt: after } }, AND: derivationsOf(teams) },
+      ...BY_NAME,
+      take,
+      ...WITH_DETAILS,
     });
-    await this.schedules.requestDecision(tableId);
   }
 
-  /**
-   * Records a successful refresh. Checkpoints are saved and downstream refreshes requested before the lease
-   * is released, so that a crash here only repeats those steps.
-   */
-  private async succeed(run: ClaimedRefresh, receipt: RefreshReceipt, reason: string): Promise<void> {
-    const { id, holder, tableId, released, startedAt } = run;
-    if ((await this.db.derivation.count({ where: { id, holder, sql: run.sql } })) > 0) {
-      for (const { name, instant, keepFrom } of receipt.sources) {
-        const source = run.sources.find((each) => each.name === name)!;
-        await this.hold(run, source.tableId, keepFrom);
-        await this.db.derivationSource.updateMany({ where: { derivationId: id, name }, data: { instant } });
-      }
-      const { mode, instant, upserted, deleted, read, wallMs, cpuMs } = receipt;
-      if (mode !== 'none')
-        await this.record({
-          derivationId: id,
-          mode,
-          reason,
-          instant,
-          upserted,
-          deleted,
-          bytesRead: read.bytes,
-          wallMs,
-          cpuMs,
-        });
-    }
-    if (receipt.upserted + receipt.deleted > 0) {
-      const next = await this.db.derivationSource.findMany({ where: { tableId } });
-      await this.ask(next.map(({ derivationId }) => derivationId));
-    }
-    if (receipt.instant !== null) await this.schedules.requestObservation(tableId);
-    if (run.failures > 0) await this.schedules.requestEvent(tableId);
-    await this.db.$executeRaw`
-      UPDATE derivations SET holder = NULL,  released = NULL, failures = 0, "lastError" = NULL,
-        "dueAt" = CASE WHEN asked > ${released} THEN ${startedAt}::timestamp END,
-        "behindSince" = CASE WHEN asked > ${released} AND "behindSince" IS NOT NULL THEN greatest("behindSince", ${startedAt}::timestamp) END,
-        "rebuildAsked" = CASE WHEN "rebuildAsked" > ${released} THEN "rebuildAsked" END,
-        "sourceMs" = CASE WHEN ${receipt.mode === 'full'} THEN ${receipt.queryMs} ELSE "sourceMs" END
-      WHERE id = ${id}::uuid AND holder = ${holder}::uuid`;
+  /** The derived tables with these ids, or all, that the teams may see. */
+  detailsOf(ids: string[] | undefined, teams: TeamScope): Promise<DetailedDerivation[]> {
+    return this.db.derivation.findMany({
+      where: { id: ids && { in: ids }, AND: derivationsOf(teams) },
+      ...BY_NAME,
+      ...WITH_DETAILS,
+    });
   }
 
-  private async record(data: Prisma.RefreshUncheckedCreateInput): Promise<void> {
-    await this.db.refresh.create({ data });
-    await this.db.$executeRaw`
-      DELETE FROM refreshes WHERE id IN (
-        SELECT id FROM refreshes WHERE "derivationId" = ${data.derivationId}::uuid ORDER BY id DESC OFFSET ${KEPT_REFRESHES})`;
+  allOf(teams: TeamScope): Promise<DerivationWithTable[]> {
+    return this.db.derivation.findMany({ where: derivationsOf(teams), ...WITH_TABLE });
+  }
+
+  /** The derived tables that read a table, and that the teams may see. */
+  readersOf(tableId: string, teams: TeamScope): Promise<DerivationWithTable[]> {
+    return this.db.derivation.findMany({
+      where: { sources: { some: { tableId } }, AND: derivationsOf(teams) },
+      ...BY_NAME,
+      ...WITH_TABLE,
+    });
+  }
+
+  async hasReaders(tableId: string): Promise<boolean> {
+    return (await this.db.derivationSource.count({ where: { tableId } })) > 0;
+  }
+
+  /** The pipeline steps that write these tables. */
+  stepsWriting(tableIds: string[]): Promise<DerivationWithTable[]> {
+    return this.db.derivation.findMany({
+      where: { kind: 'pipeline', tableId: { in: tableIds } },
+      ...WITH_TABLE,
+    });
+  }
+
+  /** Every derived table, with the tables that it reads. */
+  graph(): Promise<DerivationNode[]> {
+    return this.db.derivation.findMany({
+      select: { id: true, tableId: true, sources: { select: { tableId: true } } },
+    });
+  }
+
+  /** Like `graph`, and keeps others from changing any sources until the transaction ends. */
+  async lockGraph(): Promise<DerivationNode[]> {
+    await this.db.$executeRaw`LOCK TABLE derivation_sources IN SHARE ROW EXCLUSIVE MODE`;
+    return this.graph();
+  }
+
+  /** Stores edited SQL, and deletes the checkpoints on the old sources. Call it in a transaction, then `subscribe`. */
+  async redefine(row: DerivationRow, { sources, ...columns }: StoredDefinition): Promise<void> {
+    const due = { asked: { increment: 1 }, dueAt: row.dueAt ?? new Date(), released: null, failures: 0 };
+    await this.db.derivation.update({
+      where: { id: row.id },
+      data: { ...columns, sources: { deleteMany: {}, createMany: { data: sources } }, ...due },
+    });
+    await this.consumers.deleteOfDerivation(row);
+  }
+
+  /** Changes settings, and ends the backoff from an earlier failure. `author` is given if the SQL was saved too. */
+  async change(
+    row: DerivationRow,
+    settings: DerivationSettings,
+    author: { teams?: TeamScope } | undefined,
+  ): Promise<void> {
+    const changesGate = settings.gated !== undefined && settings.gated !== row.gated;
+    await this.db.derivation.updateMany({
+      where: { id: row.id },
+      data: {
+        ...settings,
+        gateFailure: changesGate ? null : undefined,
+        teams: author && nullableJson(author.teams ?? null),
+        notBefore: null,
+        released: null,
+      },
+    });
+    await this.schedules.requestEvent(row.tableId);
+    this.announce('refresh-order');
+  }
+
+  async pause(id: string): Promise<void> {
+    await this.db.derivation.updateMany({ where: { id }, data: { paused: true } });
+  }
+
+  /** Deletes a derivation and its checkpoints, but not its table. Call it in a transaction. */
+  async delete(derivation: DerivationKey): Promise<void> {
+    await this.db.derivation.deleteMany({ where: { id: derivation.id } });
+    await this.consumers.deleteOfDerivation(derivation);
   }
 }

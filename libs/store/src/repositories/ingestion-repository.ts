@@ -1,145 +1,118 @@
-import type { IngestionAnswer, Letter } from '@laketender/contracts/ingestion-work';
-import type { Comparison, IngestionProgress } from '@laketender/contracts/ingestions';
-import { Prisma, type Ingestion, type Table } from '../generated/client.ts';
-import { databaseNow } from '../sql.ts';
-import { storable, storableJson } from '../storable.ts';
-import { Repository } from './repository.ts';
+import { ingestionSettingsSchema, type ComparisonRequest } from '@laketender/contracts/ingestions';
+import { z } from 'zod';
+import { Prisma } from '../generated/client.ts';
+import type { IngestionRow, TableRow } from '../models.ts';
+import { storableJson } from '../storable.ts';
+import { derivationsOf, tablesOf, type TeamScope } from '../visibility.ts';
+import { Repository, type PageRange } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
 
-export type ClaimedIngestion = Ingestion & {
-  holder: string;
-  table: Pick<Table, 'path' | 'lock' | 'writer' | 'pool' | 'name'>;
+export type DetailedIngestion = IngestionRow & {
+  table: Pick<TableRow, 'id' | 'name' | 'path'>;
+  deadLetters: number;
 };
 
-const [FIRST_PAUSE_MS, MAX_PAUSE_MS] = [1000, 60_000];
-const REPLAYS_PER_BATCH = 500;
-const RELEASED = { holder: null, progress: Prisma.DbNull };
+type IngestionKey = Pick<IngestionRow, 'id' | 'tableId'>;
 
-/**
- * A worker's access to ingestions. The lease only keeps two workers from doing the same work: correctness
- * rests on the table's commits.
- */
+interface IngestionDefinition {
+  /** The source, as `StoredSecrets.encryptSource` returns it. */
+  source: object;
+  settings: z.infer<typeof ingestionSettingsSchema>;
+}
+
+/** The settings of ingestions. */
 export class IngestionRepository extends Repository {
   private readonly schedules = new ScheduleRepository(this.db, this.announce);
 
-  /** Starts a run under a task's lease, unless the ingestion has been paused or deleted. */
-  async start(id: string, holder: string): Promise<ClaimedIngestion | null> {
-    const { count } = await this.db.ingestion.updateMany({
-      where: { id, paused: false },
-      data: { holder, progress: Prisma.DbNull },
+  /** Returns the new ingestion's id, or undefined if the name is taken. */
+  async create(
+    data: Pick<IngestionRow, 'name' | 'tableId' | 'paused' | 'createdBy'> & IngestionDefinition,
+  ): Promise<string | undefined> {
+    const [row] = await this.db.ingestion.createManyAndReturn({
+      data,
+      skipDuplicates: true,
+      select: { id: true },
     });
-    const row = count > 0 ? await this.find(id) : null;
-    return row && { ...row, holder };
+    this.announce('ingestion', data.tableId);
+    this.announce('slot-watch');
+    return row?.id;
   }
 
-  /** Whether a run should go on. It should not once the ingestion is paused, or any of its settings has changed. */
-  async isCurrent(run: ClaimedIngestion): Promise<boolean> {
-    const row = await this.find(run.id);
-    return (
-      row !== null &&
-      !row.paused &&
-      row.version === run.version &&
-      JSON.stringify(row.table) === JSON.stringify(run.table)
-    );
+  async hasName(name: string): Promise<boolean> {
+    return (await this.db.ingestion.count({ where: { name } })) > 0;
   }
 
-  async noteProgress(run: ClaimedIngestion, progress: IngestionProgress, isSettled: boolean): Promise<void> {
-    await this.change(run, { progress });
-    if (isSettled) await this.resetFailures(run);
+  async anyWritesTo(tableId: string): Promise<boolean> {
+    return (await this.db.ingestion.count({ where: { tableId } })) > 0;
   }
 
-  async noteCommit(run: ClaimedIngestion, lastInstant: string, records: number): Promise<void> {
-    const lastCommitAt = await databaseNow(this.db);
+  async find(id: string): Promise<DetailedIngestion | undefined> {
+    const [row] = await this.detailsOf({ id });
+    return row;
+  }
+
+  /** Lists one page of the teams' ingestions by name, or all of them. */
+  list(teams: TeamScope, range?: PageRange): Promise<DetailedIngestion[]> {
+    return this.detailsOf({ name: { gt: range?.after }, table: tablesOf(teams) }, range?.take);
+  }
+
+  /** The ingestions that write to the sources of these derived tables, or of all, that the teams may see. */
+  upstreamOf(derivationIds: string[] | undefined, teams: TeamScope): Promise<DetailedIngestion[]> {
+    const derivation = { ...derivationsOf(teams), ...(derivationIds && { id: { in: derivationIds } }) };
+    return this.detailsOf({ table: { readers: { some: { derivation } } } });
+  }
+
+  withReplicationSlots(): Promise<IngestionRow[]> {
+    return this.db.ingestion.findMany({ where: { source: { path: ['kind'], equals: 'postgres' } } });
+  }
+
+  /** Changes an ingestion, and ends the backoff from an earlier failure. A new definition restarts its process. */
+  async change(
+    { id, tableId }: IngestionKey,
+    paused: boolean | undefined,
+    definition: IngestionDefinition | undefined,
+  ): Promise<void> {
     await this.db.ingestion.updateMany({
-      where: { id: run.id },
-      data: { lastInstant, lastCommitAt, records: { increment: records } },
+      where: { id },
+      data: { ...definition, version: definition && { increment: 1 }, paused, notBefore: null },
     });
-    await this.schedules.requestObservation(run.tableId);
-    await this.resetFailures(run);
+    this.announce('ingestion', tableId);
+    await this.schedules.requestEvent(tableId);
   }
 
-  async noteComparison(run: ClaimedIngestion, comparison: Comparison, fulfilled?: string): Promise<void> {
-    await this.change(run, { lastComparison: storableJson(comparison) });
-    if (fulfilled === undefined) return;
+  /** Restarts the ingestion's process, which then finds the request. */
+  async requestComparison({ id, tableId }: IngestionKey, request: ComparisonRequest): Promise<void> {
     await this.db.ingestion.updateMany({
-      where: { id: run.id, request: { path: ['id'], equals: fulfilled } },
-      data: { request: Prisma.DbNull },
+      where: { id },
+      data: { request: storableJson(request), version: { increment: 1 }, notBefore: null },
     });
+    this.announce('ingestion', tableId);
   }
 
-  /**
-   * Stores dead letters, and returns how many the ingestion then has. A replay that fails again keeps its
-   * dead letter, with the new reason.
-   */
-  async keepLetters({ id: ingestionId }: ClaimedIngestion, letters: Letter[]): Promise<number> {
-    const data = letters.map(({ place, payload, reason }) => ({
-      ...{ ingestionId, place: storable(place), reason: storable(reason) },
-      payload: Buffer.from(payload, 'base64'),
-    }));
-    const { count } = await this.db.deadLetter.createMany({ data, skipDuplicates: true });
-    for (const { place, reason, payload } of count < data.length ? data : [])
-      await this.db.deadLetter.updateMany({
-        where: { ingestionId, place },
-        data: { reason, payload, isReplaying: false },
-      });
-    return this.db.deadLetter.count({ where: { ingestionId } });
+  async saveWarning({ id, tableId }: IngestionKey, warning: string | null): Promise<void> {
+    await this.db.ingestion.updateMany({ where: { id }, data: { warning } });
+    await this.schedules.requestEvent(tableId);
   }
 
-  async hasDeadLetters({ id: ingestionId }: ClaimedIngestion): Promise<boolean> {
-    return (await this.db.deadLetter.findFirst({ where: { ingestionId }, select: { id: true } })) !== null;
+  async pause(id: string): Promise<void> {
+    await this.db.ingestion.updateMany({ where: { id }, data: { paused: true } });
   }
 
-  async replaysOf({ id: ingestionId }: ClaimedIngestion): Promise<IngestionAnswer['replays']> {
-    const rows = await this.db.deadLetter.findMany({
-      where: { ingestionId, isReplaying: true },
-      orderBy: { id: 'asc' },
-      take: REPLAYS_PER_BATCH,
-    });
-    return rows.map(({ id, place, payload }) => ({
-      id,
-      place,
-      payload: Buffer.from(payload).toString('base64'),
-    }));
+  async isRunning(id: string): Promise<boolean> {
+    return (await this.db.ingestion.count({ where: { id, holder: { not: null } } })) > 0;
   }
 
-  async dropLetters({ id: ingestionId }: ClaimedIngestion, ids: string[]): Promise<void> {
-    if (ids.length > 0) await this.db.deadLetter.deleteMany({ where: { ingestionId, id: { in: ids } } });
+  async delete({ id, tableId }: IngestionKey): Promise<void> {
+    await this.db.ingestion.deleteMany({ where: { id } });
+    await this.schedules.requestEvent(tableId);
   }
 
-  /**
-   * Ends a run. After a failure, the next run waits, and the wait doubles with each further failure.
-   */
-  async settle(run: ClaimedIngestion, error?: string): Promise<void> {
-    if (error === undefined) return void (await this.change(run, RELEASED));
-    const [now, failures] = [await databaseNow(this.db), (await this.find(run.id))?.failures ?? 0];
-    const notBefore = new Date(now.getTime() + Math.min(FIRST_PAUSE_MS * 2 ** failures, MAX_PAUSE_MS));
-    await this.change(run, {
-      ...RELEASED,
-      notBefore,
-      failures: failures + 1,
-      lastError: storable(error),
-      lastErrorAt: now,
-    });
-    await this.schedules.requestEvent(run.tableId);
-  }
-
-  private async resetFailures(run: ClaimedIngestion): Promise<void> {
-    const { count } = await this.db.ingestion.updateMany({
-      where: { id: run.id, failures: { gt: 0 } },
-      data: { failures: 0 },
-    });
-    if (count > 0) await this.schedules.requestEvent(run.tableId);
-  }
-
-  private async change(
-    { id, holder }: ClaimedIngestion,
-    data: Prisma.IngestionUncheckedUpdateManyInput,
-  ): Promise<boolean> {
-    return (await this.db.ingestion.updateMany({ where: { id, holder }, data })).count > 0;
-  }
-
-  private find(id: string): Promise<(Ingestion & Pick<ClaimedIngestion, 'table'>) | null> {
-    const table = { select: { path: true, lock: true, writer: true, pool: true, name: true } } as const;
-    return this.db.ingestion.findUnique({ where: { id }, include: { table } });
+  private async detailsOf(where: Prisma.IngestionWhereInput, take?: number): Promise<DetailedIngestion[]> {
+    const include = {
+      table: { select: { id: true, name: true, path: true } },
+      _count: { select: { deadLetters: true } },
+    } as const;
+    const rows = await this.db.ingestion.findMany({ where, orderBy: { name: 'asc' }, take, include });
+    return rows.map(({ _count, ...row }) => ({ ...row, deadLetters: _count.deadLetters }));
   }
 }

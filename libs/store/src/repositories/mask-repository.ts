@@ -1,6 +1,6 @@
 import type { ColumnRename } from '@laketender/contracts/ingestion-work';
 import { observationSchema } from '@laketender/contracts/timeline';
-import { masksSchema } from '@laketender/contracts/views';
+import { masksSchema, type Masking } from '@laketender/contracts/views';
 import { z } from 'zod';
 import type { Prisma } from '../generated/client.ts';
 import { Repository } from './repository.ts';
@@ -37,8 +37,24 @@ const WITH_ORIGINS = {
 } as const;
 type Origin = Prisma.TableGetPayload<typeof WITH_ORIGINS>;
 
-/** Follows masked columns into the tables that hold their values. */
+/** Stores tables' masks, and follows masked columns into the tables that hold their values. */
 export class MaskRepository extends Repository {
+  /** A table's own masks, by column. */
+  async masksOf(tableId: string): Promise<Masking['masks']> {
+    return masksSchema.parse((await this.db.masking.findUnique({ where: { tableId } }))?.masks ?? {});
+  }
+
+  /** Replaces a table's masks. */
+  async save(tableId: string, masks: Masking['masks']): Promise<void> {
+    if (Object.keys(masks).length === 0) await this.db.masking.deleteMany({ where: { tableId } });
+    else await this.db.masking.upsert({ where: { tableId }, create: { tableId, masks }, update: { masks } });
+  }
+
+  /** Whether any table has masks. */
+  async anyExist(): Promise<boolean> {
+    return (await this.db.masking.count({ take: 1 })) > 0;
+  }
+
   /**
    * Names a masked column whose values can be in the table's rows. Returns null if there is none, or if an
    * admin has lifted the masks for this table.
@@ -55,7 +71,7 @@ export class MaskRepository extends Repository {
   /** Returns the secrecy of each table, by id. A table with nothing to hide is left out. */
   async secrecyOf(ids: string[]): Promise<Map<string, Secrecy>> {
     const found = new Map<string, Secrecy>();
-    if (ids.length === 0 || (await this.db.masking.count({ take: 1 })) === 0) return found;
+    if (ids.length === 0 || !(await this.anyExist())) return found;
     const candidates = await this.db.$queryRaw<{ id: string }[]>`
       SELECT id FROM tables WHERE id = ANY (${ids}::uuid[]) AND (id IN (SELECT "tableId" FROM maskings)
         OR id IN (SELECT "tableId" FROM derivations) OR path IN (SELECT path FROM lineages))`;
@@ -92,7 +108,7 @@ export class MaskRepository extends Repository {
    * Records that the table at this path holds values from `reading`, so that this is still known when no
    * pipeline step says so any more.
    */
-  async remember(path: string, reading: Reading): Promise<void> {
+  async recordLineage(path: string, reading: Reading): Promise<void> {
     const readings = JSON.stringify(await this.withUpstream([await this.traceOf(reading)]));
     await this.db.$executeRaw`
       INSERT INTO lineages (path, readings) VALUES (${path}, ${readings}::jsonb)
@@ -100,7 +116,7 @@ export class MaskRepository extends Repository {
         SELECT jsonb_agg(DISTINCT each) FROM jsonb_array_elements(lineages.readings || excluded.readings) AS each)`;
   }
 
-  async forget(path: string): Promise<void> {
+  async clearLineage(path: string): Promise<void> {
     await this.db.lineage.deleteMany({ where: { path } });
   }
 

@@ -1,12 +1,63 @@
 import { queryOrderSchema, type QueryOrder, type QueryOutcome } from '@laketender/contracts/query-work';
 import { encryptAnswer } from '../encryption/answer-key.ts';
+import type { QueryRow } from '../models.ts';
 import { databaseNow } from '../sql.ts';
 import { storable } from '../storable.ts';
 import { ANSWER_LIFETIME } from '../tasks/kinds.ts';
-import { Repository } from './repository.ts';
+import { Repository, type PageRange } from './repository.ts';
 
-/** A worker's access to queries. A query is never retried: its caller can submit it again. */
+const ADMISSION_LOCK = 0x71756572;
+
+interface NewStoredQuery {
+  order: QueryOrder;
+  owner: string;
+  list: string | undefined;
+  answerKey: string | undefined;
+}
+
+/** Queries, and their answers on the way to the API. A query is never retried: its caller can submit it again. */
 export class QueryRepository extends Repository {
+  /**
+   * Queues a query and returns its id, unless its owner has `maxActive` unfinished ones. Call it in a transaction, whose
+   * lock serializes the count and the insert across replicas.
+   */
+  async submit(data: NewStoredQuery, maxActive: number): Promise<string | undefined> {
+    const { owner } = data;
+    await this.db.$executeRaw`SELECT pg_advisory_xact_lock(${ADMISSION_LOCK}::int, hashtext(${owner}))`;
+    const active = await this.db.query.count({ where: { owner, state: { in: ['queued', 'running'] } } });
+    if (active >= maxActive) return undefined;
+    const { id } = await this.db.query.create({ data, select: { id: true } });
+    this.announce('query');
+    return id;
+  }
+
+  get(id: string): Promise<QueryRow> {
+    return this.db.query.findUniqueOrThrow({ where: { id } });
+  }
+
+  stateOf(id: string): Promise<Pick<QueryRow, 'state' | 'error'>> {
+    return this.db.query.findUniqueOrThrow({ where: { id }, select: { state: true, error: true } });
+  }
+
+  async encryptedAnswerOf(queryId: string): Promise<Uint8Array | undefined> {
+    return (await this.db.queryAnswer.findUnique({ where: { queryId } }))?.encrypted;
+  }
+
+  /** Lists the queries that were submitted under `list`, newest first. */
+  list(list: string, { after, take }: PageRange): Promise<QueryRow[]> {
+    return this.db.query.findMany({ where: { list, id: { lt: after } }, orderBy: { id: 'desc' }, take });
+  }
+
+  /** Cancels a query that has not ended, and deletes its answer. Unless the query is listed, it is deleted too. */
+  async close(id: string, isListed: boolean): Promise<void> {
+    await this.db.query.updateMany({
+      where: { id, finishedAt: null },
+      data: { state: 'cancelled', finishedAt: new Date() },
+    });
+    if (isListed) await this.db.queryAnswer.deleteMany({ where: { queryId: id } });
+    else await this.db.query.deleteMany({ where: { id } });
+  }
+
   /** Starts a query under a task's lease. Returns null if its caller has left. */
   async start(id: string, holder: string): Promise<QueryOrder | null> {
     const [row] = await this.db.query.updateManyAndReturn({

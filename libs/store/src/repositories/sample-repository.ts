@@ -1,6 +1,13 @@
 import type { Observation } from '@laketender/contracts/timeline';
-import { startOf, STEPS } from '../sample-steps.ts';
+import { Prisma } from '../generated/client.ts';
+import type { FleetSampleRow, TableSampleRow } from '../models.ts';
+import { startOf, STEPS, type Range } from '../sample-steps.ts';
+import { isOwnedBy } from '../visibility.ts';
 import { Repository } from './repository.ts';
+
+const SUMMED = ['files', 'bytes', 'logFiles', 'logBytes', 'smallFiles', 'supersededBytes'];
+
+export type FleetTotals = Omit<FleetSampleRow, 'stepMs'>;
 
 /** The history of each table's totals, and of the fleet's. */
 export class SampleRepository extends Repository {
@@ -38,6 +45,47 @@ export class SampleRepository extends Repository {
       ON CONFLICT ("stepMs", at) DO UPDATE SET tables = excluded.tables, files = excluded.files, bytes = excluded.bytes,
         "logFiles" = excluded."logFiles", "logBytes" = excluded."logBytes", "smallFiles" = excluded."smallFiles",
         "supersededBytes" = excluded."supersededBytes"`;
+  }
+
+  /** A table's samples in a range, in time order, after its last one before the range. */
+  async ofTable(tableId: string, { stepMs, firstMs }: Range): Promise<TableSampleRow[]> {
+    const { tableSample } = this.db;
+    const first = new Date(firstMs);
+    const [before, within] = await Promise.all([
+      tableSample.findMany({
+        where: { tableId, stepMs, at: { lt: first } },
+        orderBy: { at: 'desc' },
+        take: 1,
+      }),
+      tableSample.findMany({ where: { tableId, stepMs, at: { gte: first } }, orderBy: { at: 'asc' } }),
+    ]);
+    return [...before, ...within];
+  }
+
+  ofFleet({ stepMs, firstMs }: Range): Promise<FleetTotals[]> {
+    return this.db.fleetSample.findMany({
+      where: { stepMs, at: { gte: new Date(firstMs) } },
+      orderBy: { at: 'asc' },
+      omit: { stepMs: true },
+    });
+  }
+
+  /**
+   * The totals over the tables that these teams own now, at each step in which they changed. A table is sampled only
+   * when it changes, so the totals are running sums of those changes.
+   */
+  ofTeams(teams: string[], range: Range): Promise<FleetTotals[]> {
+    const each = (sql: (column: string) => string): Prisma.Sql =>
+      Prisma.raw(SUMMED.map((name) => `${sql(`"${name}"`)} AS "${name}"`).join(', '));
+    return this.db.$queryRaw`
+    WITH changes AS (
+      SELECT greatest(at, ${new Date(range.firstMs)}::timestamp) AS at, (lag(at) OVER earlier IS NULL)::int AS tables,
+        ${each((column) => `${column} - coalesce(lag(${column}) OVER earlier, 0)`)}
+      FROM table_samples
+      WHERE "stepMs" = ${range.stepMs} AND "tableId" IN (SELECT id FROM tables WHERE ${isOwnedBy(teams)})
+      WINDOW earlier AS (PARTITION BY "tableId" ORDER BY at))
+    SELECT at, (sum(sum(tables)) OVER so_far)::int AS tables, ${each((column) => `(sum(sum(${column})) OVER so_far)::float8`)}
+    FROM changes GROUP BY at WINDOW so_far AS (ORDER BY at) ORDER BY at`;
   }
 }
 

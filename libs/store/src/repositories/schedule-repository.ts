@@ -6,9 +6,11 @@ import {
   type TableObservation,
   type TableSchedule,
 } from '../generated/client.ts';
+import type { DecisionRow } from '../models.ts';
 import { databaseNow, NOW } from '../sql.ts';
 import { storable } from '../storable.ts';
-import { Repository } from './repository.ts';
+import { tablesOf } from '../visibility.ts';
+import { Repository, type PageRange } from './repository.ts';
 
 /** The SQL assignment that makes a row of `table_schedules` due for a decision. */
 export const DECIDE_NOW = Prisma.sql`"nextDecisionAt" = least("nextDecisionAt", ${NOW})`;
@@ -159,7 +161,7 @@ export class ScheduleRepository extends Repository {
 
   /** The first waiting tables, of one pool or of all, and of these teams or of all. */
   upcoming(pool: string | undefined, teams: string[] | undefined, take: number): Promise<WaitingTable[]> {
-    return this.waiting({ pool, table: teams && { owner: { in: teams } } }, take);
+    return this.waiting({ pool, table: tablesOf(teams) }, take);
   }
 
   /** How many of a pool's other tables wait ahead of this rank. */
@@ -171,6 +173,15 @@ export class ScheduleRepository extends Repository {
   async stopWaiting(tableId: string): Promise<void> {
     await this.db
       .$executeRaw`UPDATE table_schedules SET rank = NULL, ${DECIDE_NOW} WHERE "tableId" = ${tableId}::uuid`;
+  }
+
+  /** Lists the changes of a table's decisions, newest first. */
+  pastDecisionsOf(tableId: string, { after, take }: PageRange): Promise<DecisionRow[]> {
+    return this.db.decision.findMany({
+      where: { tableId, id: { lt: after } },
+      orderBy: { id: 'desc' },
+      take,
+    });
   }
 
   private announceObservation(): void {

@@ -3,8 +3,9 @@ import type { TablePolicy } from '@laketender/contracts/profiles';
 import type { NewTable, TableFilter, TableQuery } from '@laketender/contracts/tables';
 import type { WriterEvidence } from '@laketender/contracts/writers';
 import { Prisma, type Table, type TableObservation, type TableSchedule } from '../generated/client.ts';
-import { lockColumn } from '../rows.ts';
+import { escapeLike, nullableJson } from '../sql.ts';
 import { storable } from '../storable.ts';
+import { isOwnedBy, tablesOf, type TeamScope } from '../visibility.ts';
 import { observationColumnsOf, writerEvidenceIn, type ObservedState } from './observation-repository.ts';
 import { Repository } from './repository.ts';
 
@@ -86,7 +87,7 @@ export class TableRepository extends Repository {
     const [table] = await this.db.table.createManyAndReturn({
       data: {
         ...settings,
-        lock: lockColumn(settings.lock),
+        lock: nullableJson(settings.lock),
         writerEvidence: writerEvidence ?? writerEvidenceIn(state.facts.pending),
       },
       skipDuplicates: true,
@@ -146,11 +147,61 @@ export class TableRepository extends Repository {
     return this.db.$queryRaw`
       SELECT id, tables.name, version, profile, overrides, switches, tags FROM ${JOINED} WHERE ${condition} ORDER BY id`;
   }
+
+  find(key: { id: string } | { path: string } | { name: string }): Promise<Table | null> {
+    return this.db.table.findUnique({ where: key });
+  }
+
+  /** The table with this name, if it belongs to one of the teams. */
+  findOwned(name: string, teams: TeamScope): Promise<Table | null> {
+    return this.db.table.findUnique({ where: { name, ...tablesOf(teams) } });
+  }
+
+  async exists(key: { id: string } | { path: string } | { name: string }): Promise<boolean> {
+    return (await this.db.table.count({ where: key })) > 0;
+  }
+
+  /** What operators have set for each table, in name order. */
+  allSettings(): Promise<Pick<Table, keyof NewTable>[]> {
+    return this.db.table.findMany({
+      orderBy: { name: 'asc' },
+      select: {
+        path: true,
+        name: true,
+        profile: true,
+        overrides: true,
+        switches: true,
+        pool: true,
+        lock: true,
+        writer: true,
+        paused: true,
+        tags: true,
+        owner: true,
+      },
+    });
+  }
+
+  /** The distinct owners of these tables. */
+  async ownersOf(ids: string[]): Promise<(string | null)[]> {
+    const groups = await this.db.table.groupBy({ by: 'owner', where: { id: { in: ids } } });
+    return groups.map(({ owner }) => owner);
+  }
+
+  async hasMasksViewsOrSnapshots(id: string): Promise<boolean> {
+    const OR = [{ masking: { isNot: null } }, { views: { some: {} } }, { snapshots: { some: {} } }];
+    return (await this.db.table.count({ where: { id, OR } })) > 0;
+  }
+
+  /** Deletes a table's rows, unless a job is running on it. Returns whether it did. */
+  async unregister(id: string): Promise<boolean> {
+    const { count } = await this.db.table.deleteMany({ where: { id, jobs: { none: { state: 'running' } } } });
+    return count > 0;
+  }
 }
 
 function matching(filter: TableFilter, teams: string[] | undefined): Prisma.Sql {
   const conditions: { [Name in keyof Required<TableFilter>]: (value: string) => Prisma.Sql } = {
-    search: (text) => sql`tables.name ILIKE ${`%${text.replace(/[\\%_]/g, '\\$&')}%`}`,
+    search: (text) => sql`tables.name ILIKE ${`%${escapeLike(text)}%`}`,
     tag: (tag) => sql`tags @> ARRAY[${tag}::text]`,
     owner: (owner) => sql`owner = ${owner}`,
     profile: (profile) => sql`profile = ${profile}`,
@@ -164,5 +215,5 @@ function matching(filter: TableFilter, teams: string[] | undefined): Prisma.Sql 
     const value = filter[name as keyof TableFilter];
     return value === undefined ? [] : [condition(value)];
   });
-  return Prisma.join([teams ? sql`owner = ANY (${teams}::text[])` : sql`true`, ...given], ' AND ');
+  return Prisma.join([isOwnedBy(teams), ...given], ' AND ');
 }

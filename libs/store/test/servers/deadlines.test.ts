@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { databaseOf } from '../../../../testing/service/embedded-store.ts';
 import { SILENT as log } from '../../../../testing/service/logger.ts';
 import { eventually } from '../../../../testing/service/program.ts';
 import { Servers } from '../../../../testing/service/servers.ts';
@@ -49,18 +50,18 @@ it('names a frozen PostgreSQL, and gives up on open connections, new ones and tr
   await eventually(() => store.now());
   await servers.whileFrozen('postgres', async () => {
     const calls = [
-      store.db.table.count(),
+      databaseOf(store).table.count(),
       store.now(),
-      store.transaction((tx) => tx.db.table.count()),
+      store.transaction((tx) => tx.alerts.countOpen()),
       // More than the pool has connections.
-      ...Array.from({ length: 12 }, () => store.db.job.count()),
+      ...Array.from({ length: 12 }, () => databaseOf(store).job.count()),
     ];
     const [unreachable, ...outages] = await Promise.all([store.unreachable(), ...calls.map(outageOf)]);
     expect(unreachable).toContain('PostgreSQL');
     expect(outages).toEqual(calls.map(() => expect.stringMatching(/^PostgreSQL /)));
   });
   await allAnswer();
-  expect(await eventually(() => store.db.table.count())).toBe(0);
+  expect(await eventually(() => databaseOf(store).table.count())).toBe(0);
 });
 
 it("ends a late statement's transaction, and lets a migration take its time", async () => {
@@ -78,7 +79,9 @@ it("ends a late statement's transaction, and lets a migration take its time", as
 });
 
 it('takes no other failure of a statement for an outage', async () => {
-  await eventually(async () => expect(await outageOf(store.db.$queryRaw`SELECT 1 / 0`)).toBeUndefined());
+  await eventually(async () =>
+    expect(await outageOf(databaseOf(store).$queryRaw`SELECT 1 / 0`)).toBeUndefined(),
+  );
 });
 
 it('compiles no statement just in time', async () => {
