@@ -62,6 +62,11 @@ const rules = [
     to: { path: ['^libs/engine/src/duckdb/', '^node_modules/@duckdb/'], reachable: true },
   },
   {
+    name: 'database-outside-the-repositories',
+    from: { path: '^(apps|libs)/[^/]+/src/', pathNot: '^libs/store/' },
+    to: { path: ['^libs/store/src/(generated|sql)/', '^node_modules/@prisma/'] },
+  },
+  {
     name: 'node-in-the-browser',
     from: { path: BROWSER_SAFE },
     to: { dependencyTypes: ['core'] },

@@ -1,6 +1,6 @@
 import { DAY, HOUR, MINUTE } from '@laketender/common/durations';
 import type { JobState } from '@laketender/contracts/jobs';
-import { startOf } from '@laketender/store/sample-steps';
+import { startOf } from '@laketender/store/rows/sample-steps';
 import { expect, it, onTestFinished } from 'vitest';
 import { addJob, addTable, databaseOf, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
 import { JobTallies } from '../src/history/job-tallies.ts';

@@ -9,7 +9,7 @@ import { runChecks } from '@laketender/services/doctor/run-checks';
 import { TableWatch } from '@laketender/services/observation/table-watch';
 import { movementSince } from '@laketender/services/observation/timeline-mark';
 import { openStorage, openWritableStorage } from '@laketender/storage/open-storage';
-import { carryForward, rangeOf } from '@laketender/store/sample-steps';
+import { carryForward, rangeOf } from '@laketender/store/rows/sample-steps';
 import { noteAsOurs } from '@laketender/table-format/instants/signature';
 import { loadTable, openTable } from '@laketender/table-format/table/hudi-table';
 import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';

@@ -40,7 +40,7 @@ import { TokenRepository } from './repositories/token-repository.ts';
 import { ViewRepository } from './repositories/view-repository.ts';
 import { WebhookRepository } from './repositories/webhook-repository.ts';
 import { WorkerRepository } from './repositories/worker-repository.ts';
-import { databaseNow, type Db } from './sql.ts';
+import { databaseNow, type Db } from './sql/statements.ts';
 import type { Announce } from './tasks/kinds.ts';
 
 /** Every repository, on the database's client or on one transaction. */

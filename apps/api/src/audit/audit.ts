@@ -1,10 +1,10 @@
 import { auditEntrySchema, type AuditEntry, type AuditQuery } from '@laketender/contracts/audit';
 import type { Page } from '@laketender/contracts/paging';
-import type { AuditEntryRow } from '@laketender/store/models';
 import type { AuditColumns } from '@laketender/store/repositories/audit-repository';
-import { redact, withoutSecrets } from '@laketender/store/secrets';
-import { storable } from '@laketender/store/storable';
+import type { AuditEntryRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
+import { redact, withoutSecrets } from '@laketender/store/text/redaction';
+import { storable } from '@laketender/store/text/storable';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import { pageRangeOf, toPage } from '../http/paging.ts';

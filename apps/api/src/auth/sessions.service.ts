@@ -9,7 +9,7 @@ import {
   type StartedSession,
 } from '@laketender/contracts/sessions';
 import { roleSchema } from '@laketender/contracts/tokens';
-import type { SessionRow } from '@laketender/store/models';
+import type { SessionRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import {
   ConflictException,

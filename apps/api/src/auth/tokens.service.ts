@@ -1,7 +1,7 @@
 import { timingSafeEqual } from 'node:crypto';
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { roleSchema, type IssuedToken, type NewToken, type Token } from '@laketender/contracts/tokens';
-import type { TokenRow } from '@laketender/store/models';
+import type { TokenRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import {
   BadRequestException,

@@ -1,19 +1,19 @@
 import { MINUTE } from '@laketender/common/durations';
 import { messageOf } from '@laketender/common/errors';
 import { checkSettingsSchema, type CheckRule, type CheckRun } from '@laketender/contracts/checks';
-import type { CheckRow, CheckRunRow } from '@laketender/store/models';
 import type { CheckResult } from '@laketender/store/repositories/check-repository';
-import { storable } from '@laketender/store/storable';
+import type { CheckRow, CheckRunRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { inRounds } from '@laketender/store/tasks/task';
+import { storable } from '@laketender/store/text/storable';
 import type { Point } from '@laketender/table-format/time-travel/point';
 import { ForbiddenException, Injectable, type OnModuleInit } from '@nestjs/common';
 import { teamsIn } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';
+import { noSuchTable } from '../http/no-such-table.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
-import { noSuchTable } from '../tables/no-such-table.ts';
 import { lastWriteOf } from './last-write.ts';
 import { CHECKED, columnsOfRule, MAX_WRONG_ROWS, sqlOfRule, verdictOn } from './rules.ts';
 

@@ -12,8 +12,8 @@ import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/
 import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
+import { CurrentRequestContext, type RequestContext } from '../auth/request-context.ts';
 import { Answers, Id, Name } from '../http/route.ts';
-import { CurrentRequestContext, type RequestContext } from '../queries/asking.ts';
 import { ChecksService } from './checks.service.ts';
 
 @Controller('api/v1/tables/:id')

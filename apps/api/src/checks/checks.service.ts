@@ -11,8 +11,8 @@ import {
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { slugSchema } from '@laketender/contracts/text';
 import type { Caller } from '@laketender/contracts/tokens';
-import type { CheckRow, CheckRunRow } from '@laketender/store/models';
 import type { CheckWithLastRun } from '@laketender/store/repositories/check-repository';
+import type { CheckRow, CheckRunRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import {
   ConflictException,
@@ -21,9 +21,9 @@ import {
   UnprocessableEntityException,
 } from '@nestjs/common';
 import { z } from 'zod';
+import type { RequestContext } from '../auth/request-context.ts';
 import { mayHave, teamsIn } from '../auth/teams.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
-import type { RequestContext } from '../queries/asking.ts';
 import { QueriesService } from '../queries/queries.service.ts';
 import { TablesService } from '../tables/tables.service.ts';
 import { Checker } from './checker.ts';

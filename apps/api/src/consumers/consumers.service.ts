@@ -4,15 +4,15 @@ import { consumerNameSchema, type Checkpoint, type Consumer } from '@laketender/
 import type { DerivedKind } from '@laketender/contracts/derived';
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { problemsOfCheckpoints } from '@laketender/services/doctor/checkpoints';
-import type { ConsumerRow } from '@laketender/store/models';
 import { consumerNameOf } from '@laketender/store/repositories/consumer-repository';
+import type { ConsumerRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';
 import { TableViews } from '../contents/table-views.ts';
+import { noSuchTable } from '../http/no-such-table.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
-import { noSuchTable } from '../tables/no-such-table.ts';
 
 /** The steps and projections that read a table, keyed by their consumer names. */
 type Readers = Map<string, Consumer['derived']>;

@@ -39,7 +39,7 @@ import {
 } from '@laketender/contracts/timeline';
 import { Controller, Get, Param, Query, UseGuards } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
-import { adminsOnlyIfMasked } from '../auth/withholding.ts';
+import { adminsOnlyIfMasked } from '../auth/masking.ts';
 import { Answers, Id } from '../http/route.ts';
 import * as definition from './definition.ts';
 import * as files from './files.ts';

@@ -2,7 +2,7 @@ import type { Page, PageQuery } from '@laketender/contracts/paging';
 import type { Columns, Index, Property } from '@laketender/contracts/table-contents';
 import { sum } from '@laketender/observer/quantities';
 import { joinPath } from '@laketender/storage/storage';
-import { redact } from '@laketender/store/secrets';
+import { redact } from '@laketender/store/text/redaction';
 import { isMetaField, type DataType, type Field } from '@laketender/table-format/avro/table-schema';
 import { parseBaseFileName, parseLogFileName } from '@laketender/table-format/file-group/file-name';
 import { declaredSchemaOf } from '@laketender/table-format/file-system-view/resolve-schema';

@@ -4,8 +4,8 @@ import type { TableView, TimelineView } from '@laketender/services/observation/t
 import { Store } from '@laketender/store/store';
 import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { Injectable } from '@nestjs/common';
+import { noSuchTable } from '../http/no-such-table.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
-import { noSuchTable } from '../tables/no-such-table.ts';
 
 /**
  * Reads a registered table from storage for a request, through the observer's cache and within the time limit

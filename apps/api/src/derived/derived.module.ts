@@ -15,8 +15,8 @@ import { LineageService } from './lineage.service.ts';
 import { PipelinesController } from './pipelines.controller.ts';
 import { ProjectionsController } from './projections.controller.ts';
 import { RefreshScheduler } from './refresh-scheduler.ts';
+import { sharedControllerOf } from './shared.controller.ts';
 import { SuggestionsService } from './suggestions.service.ts';
-import { sharedControllerOf } from './upkeep.controller.ts';
 
 @Module({
   imports: [TablesModule, ProfilesModule, ContentsModule, QueriesModule, ChecksModule, JobsModule],

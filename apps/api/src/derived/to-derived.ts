@@ -1,6 +1,6 @@
 import { refreshSchema, type Derived, type Refresh } from '@laketender/contracts/derived';
-import type { RefreshRow } from '@laketender/store/models';
 import type { DetailedDerivation } from '@laketender/store/repositories/derivation-repository';
+import type { RefreshRow } from '@laketender/store/rows/models';
 
 /** The context for describing a derived table's state to a caller, including what the caller may be told. */
 export interface Visibility {

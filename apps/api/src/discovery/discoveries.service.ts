@@ -13,13 +13,13 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { checkLockSpec } from '@laketender/locks/open-lock';
 import { TableRoots } from '@laketender/security/table-roots';
 import { storageProviderOf } from '@laketender/storage/location';
-import type { DiscoveryRow } from '@laketender/store/models';
+import type { DiscoveryRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { pageRangeOf, toPage } from '../http/paging.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkWriter } from '../tables/check-writer.ts';
-import { withNamedEngine } from './rules.ts';
+import { withNamedEngine } from '../tables/discovery-rules.ts';
 import { Scanner } from './scanner.ts';
 
 @Injectable()

@@ -16,9 +16,9 @@ import { loadTable } from '@laketender/table-format/table/hudi-table';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Audit } from '../audit/audit.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
+import { applyRules } from '../tables/discovery-rules.ts';
 import { TablesService } from '../tables/tables.service.ts';
 import { findTables, type Find } from './find-tables.ts';
-import { applyRules } from './rules.ts';
 
 const MAX_PROBLEMS = 100;
 const MAX_PREVIEWED = 1000;

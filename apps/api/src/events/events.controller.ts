@@ -13,9 +13,9 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { Controller, Get, Query, Req, Res, UseInterceptors } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { MaskingInterceptor } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/masking.ts';
+import { CurrentRequestContext, type RequestContext } from '../auth/request-context.ts';
 import { Answers } from '../http/route.ts';
-import { CurrentRequestContext, type RequestContext } from '../queries/asking.ts';
 import { EventsService } from './events.service.ts';
 
 @Controller('api/v1')

@@ -11,17 +11,17 @@ import {
   type EventQuery,
 } from '@laketender/contracts/events';
 import type { Page } from '@laketender/contracts/paging';
-import type { EventRow } from '@laketender/store/models';
+import type { EventRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { HttpException, Inject, Injectable } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import type { Identity } from '../auth/access.ts';
+import { ownerOf } from '../auth/request-context.ts';
 import type { Teams } from '../auth/teams.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
-import { ownerOf } from '../queries/asking.ts';
 
 const POLL_MS = 500;
 const KEEP_ALIVE_MS = 15_000;

@@ -9,7 +9,7 @@ import { mayHave, teamsIn } from '../auth/teams.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { Metrics } from '../monitoring/metrics.ts';
 import { toEvent } from './events.service.ts';
-import { workloadFindingsOf } from './outer-alarms.ts';
+import { workloadFindingsOf } from './workload-findings.ts';
 
 const BATCH = 200;
 const PAUSE_MS = 400;

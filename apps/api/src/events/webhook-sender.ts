@@ -4,10 +4,10 @@ import { messageOf } from '@laketender/common/errors';
 import { eventSchema, type Event } from '@laketender/contracts/events';
 import { guardedRequest } from '@laketender/security/guarded-request';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
-import type { DeliveryRow, WebhookRow } from '@laketender/store/models';
-import { storable } from '@laketender/store/storable';
+import type { DeliveryRow, WebhookRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { endOf, SHORT_LEASE_MS, type Task } from '@laketender/store/tasks/task';
+import { storable } from '@laketender/store/text/storable';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 

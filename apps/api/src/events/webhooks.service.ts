@@ -8,7 +8,7 @@ import {
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { slugSchema } from '@laketender/contracts/text';
 import { OutboundHosts } from '@laketender/security/outbound-hosts';
-import type { DeliveryRow, WebhookRow } from '@laketender/store/models';
+import type { DeliveryRow, WebhookRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { z } from 'zod';

@@ -1,10 +1,9 @@
-import type { Range } from '@laketender/store/sample-steps';
 import type { FleetHistory, TableHistory } from '@laketender/contracts/history';
-import { carryForward, rangeOf } from '@laketender/store/sample-steps';
+import { carryForward, rangeOf, type Range } from '@laketender/store/rows/sample-steps';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';
-import { noSuchTable } from '../tables/no-such-table.ts';
+import { noSuchTable } from '../http/no-such-table.ts';
 
 @Injectable()
 export class History {

@@ -1,6 +1,6 @@
 import { DAY, HOUR, MINUTE } from '@laketender/common/durations';
 import type { Tally } from '@laketender/store/repositories/job-tally-repository';
-import { startOf } from '@laketender/store/sample-steps';
+import { startOf } from '@laketender/store/rows/sample-steps';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';

@@ -1,5 +1,5 @@
 import { DAY, MINUTE } from '@laketender/common/durations';
-import { STEPS } from '@laketender/store/sample-steps';
+import { STEPS } from '@laketender/store/rows/sample-steps';
 import { Store } from '@laketender/store/store';
 import { periodically } from '@laketender/store/tasks/task';
 import { Inject, Injectable, type OnModuleInit } from '@nestjs/common';

@@ -20,7 +20,7 @@ import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/
 import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Patch, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { MaskingInterceptor } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/masking.ts';
 import { Answers, Id } from '../http/route.ts';
 import { IngestionsService } from './ingestions.service.ts';
 

@@ -7,7 +7,7 @@ import { TableRoots } from '@laketender/security/table-roots';
 import { orderingProblemIn } from '@laketender/sources/database/target';
 import { describeTable } from '@laketender/sources/open';
 import { openWritableStorage } from '@laketender/storage/open-storage';
-import { toTableSettings } from '@laketender/store/rows';
+import { toTableSettings } from '@laketender/store/rows/conversions';
 import { Store } from '@laketender/store/store';
 import type { TableConfig } from '@laketender/table-format/properties/table-config';
 import { positionOfColumn } from '@laketender/table-format/record/column-types';

@@ -18,7 +18,7 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Headers, Post, Query, UseInterceptors, UseGuards } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { adminsOnlyIfMasked, MaskingInterceptor } from '../auth/withholding.ts';
+import { adminsOnlyIfMasked, MaskingInterceptor } from '../auth/masking.ts';
 import { Answers, Id } from '../http/route.ts';
 import { JobsService } from './jobs.service.ts';
 
@@ -33,7 +33,7 @@ export class JobsController {
   @Answers(
     202,
     jobSchema,
-    'Ask for a service on a table. A restore, an expiry, deleting a savepoint and `force` need the role admin',
+    'Submit a job on a table. A restore, an expiry, deleting a savepoint and `force` need the role admin',
   )
   @ApiHeader({
     name: 'idempotency-key',
@@ -79,11 +79,7 @@ export class JobsController {
   @Post('jobs/:id/retry')
   @Allow('operator')
   @Concerns('job')
-  @Answers(
-    202,
-    jobSchema,
-    'Ask again for a job that failed, was cancelled or was skipped. It gives a new job',
-  )
+  @Answers(202, jobSchema, 'Retry a job that failed, was cancelled or was skipped, as a new job')
   retry(@Id() id: string, @CurrentCaller() caller: Caller): Promise<Job> {
     return this.jobs.retry(id, caller);
   }
@@ -100,7 +96,7 @@ export class JobsController {
   @Post('jobs/:id/cancel')
   @Allow('operator')
   @Concerns('job')
-  @Answers(202, jobSchema, 'Cancel a queued or running job. It needs the role that asking for it did')
+  @Answers(202, jobSchema, 'Cancel a queued or running job. It needs the role that submitting it did')
   cancel(@Id() id: string, @CurrentCaller() caller: Caller): Promise<Job> {
     return this.jobs.cancel(id, caller);
   }

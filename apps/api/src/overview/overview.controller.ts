@@ -7,7 +7,7 @@ import {
 import type { Caller } from '@laketender/contracts/tokens';
 import { Controller, Get, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { MaskingInterceptor } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/masking.ts';
 import { Answers } from '../http/route.ts';
 import { OverviewService } from './overview.service.ts';
 

@@ -1,9 +1,9 @@
 import type { Page } from '@laketender/contracts/paging';
 import { workerSchema, type Pool, type Worker, type WorkerChange } from '@laketender/contracts/pools';
-import type { WorkerRow } from '@laketender/store/models';
+import type { WorkerRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { Injectable, NotFoundException } from '@nestjs/common';
-import { type Teams } from '../auth/teams.ts';
+import type { Teams } from '../auth/teams.ts';
 
 /** A pool exists as soon as a table, a job or a worker names it. */
 @Injectable()

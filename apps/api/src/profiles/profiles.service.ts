@@ -13,7 +13,7 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { BUILT_IN_PROFILES } from '@laketender/policy/profiles/built-in';
 import { profileExpiresMore } from '@laketender/policy/profiles/expiry-rights';
 import { contradictionIn, layered, type ProfileSettings } from '@laketender/policy/profiles/resolve';
-import type { ProfileRow } from '@laketender/store/models';
+import type { ProfileRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import {
   ConflictException,
@@ -24,7 +24,7 @@ import {
 import type { Teams } from '../auth/teams.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
 import { expiryRefusal } from './expiry-refusal.ts';
-import { pageOfRevisions } from './versions.ts';
+import { pageOfRevisions } from './revisions.ts';
 
 @Injectable()
 export class ProfilesService {

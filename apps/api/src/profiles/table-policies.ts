@@ -1,10 +1,10 @@
 import type { Page, PageQuery } from '@laketender/contracts/paging';
-import { tablePolicySchema, type TablePolicy, type Revision } from '@laketender/contracts/profiles';
+import { tablePolicySchema, type Revision, type TablePolicy } from '@laketender/contracts/profiles';
 import type { Caller } from '@laketender/contracts/tokens';
 import { expiresMore } from '@laketender/policy/profiles/expiry-rights';
 import { contradictionIn, profilesOf } from '@laketender/policy/profiles/resolve';
 import type { Repositories } from '@laketender/store/repositories';
-import { toTablePolicy } from '@laketender/store/rows';
+import { toTablePolicy } from '@laketender/store/rows/conversions';
 import { Store } from '@laketender/store/store';
 import {
   ConflictException,
@@ -12,10 +12,10 @@ import {
   NotFoundException,
   UnprocessableEntityException,
 } from '@nestjs/common';
-import { noSuchTable } from '../tables/no-such-table.ts';
+import { noSuchTable } from '../http/no-such-table.ts';
 import { expiryRefusal } from './expiry-refusal.ts';
 import { ProfilesService } from './profiles.service.ts';
-import { pageOfRevisions } from './versions.ts';
+import { pageOfRevisions } from './revisions.ts';
 
 type Save = (tx: Repositories) => Promise<void>;
 

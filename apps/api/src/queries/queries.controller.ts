@@ -16,8 +16,8 @@ import {
 } from '@laketender/contracts/queries';
 import { Body, Controller, Get, Post, Query } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
+import { CurrentRequestContext, type RequestContext } from '../auth/request-context.ts';
 import { Answers } from '../http/route.ts';
-import { CurrentRequestContext, type RequestContext } from './asking.ts';
 import { QueriesService } from './queries.service.ts';
 
 @Controller('api/v1')
@@ -25,6 +25,7 @@ import { QueriesService } from './queries.service.ts';
 export class QueriesController {
   constructor(private readonly queries: QueriesService) {}
 
+  // The method's name is part of the operation's id in the OpenAPI document.
   @Post('query')
   @Allow('reader')
   @Answers(200, answerSchema, 'Run a SELECT over the tables, snapshots and views that the caller may read')

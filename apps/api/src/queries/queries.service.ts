@@ -15,8 +15,8 @@ import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import { Audit } from '../audit/audit.ts';
 import type { Identity } from '../auth/access.ts';
+import { ownerOf, type RequestContext } from '../auth/request-context.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
-import { ownerOf, type RequestContext } from './asking.ts';
 import { QueryPool, resultOf } from './query-pool.ts';
 
 export interface QueryRequest extends Omit<NewQuery, 'useProjections'> {

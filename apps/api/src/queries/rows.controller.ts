@@ -10,8 +10,8 @@ import {
 } from '@laketender/contracts/queries';
 import { Controller, Get, Query } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
+import { CurrentRequestContext, type RequestContext } from '../auth/request-context.ts';
 import { Answers, Id } from '../http/route.ts';
-import { CurrentRequestContext, type RequestContext } from './asking.ts';
 import { RowsService } from './rows.service.ts';
 
 @Controller('api/v1/tables/:id')

@@ -5,11 +5,11 @@ import { Store } from '@laketender/store/store';
 import { orderOf } from '@laketender/table-format/time-travel/point';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { z } from 'zod';
+import type { RequestContext } from '../auth/request-context.ts';
 import { TableViews } from '../contents/table-views.ts';
 import { keyAfter } from '../http/paging.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { TablesService } from '../tables/tables.service.ts';
-import type { RequestContext } from './asking.ts';
 import { QueriesService } from './queries.service.ts';
 
 const POLL_MS = 1000;

@@ -24,7 +24,7 @@ import {
 import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { MaskingInterceptor } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/masking.ts';
 import { Answers, Id, Name } from '../http/route.ts';
 import { DecisionsService } from './decisions.service.ts';
 import { PreviewsService } from './previews.service.ts';

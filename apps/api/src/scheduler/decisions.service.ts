@@ -14,8 +14,8 @@ import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import type { Teams } from '../auth/teams.ts';
+import { noSuchTable } from '../http/no-such-table.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
-import { noSuchTable } from '../tables/no-such-table.ts';
 import { nextJobSchema } from './dispatcher.ts';
 import { Situations } from './situations.ts';
 

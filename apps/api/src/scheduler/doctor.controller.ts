@@ -3,7 +3,7 @@ import { scoreOf } from '@laketender/policy/score';
 import { Store } from '@laketender/store/store';
 import { Controller, Get, Post, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
-import { MaskingInterceptor } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/masking.ts';
 import { Answers, Id } from '../http/route.ts';
 import { DecisionsService } from './decisions.service.ts';
 
@@ -18,11 +18,7 @@ export class DoctorController {
 
   @Get()
   @Allow('viewer')
-  @Answers(
-    200,
-    examinationSchema,
-    "Give a table's health score and findings, and when the doctor last looked",
-  )
+  @Answers(200, examinationSchema, "Give a table's health score and findings, and when it was last checked")
   async get(@Id() id: string): Promise<Examination> {
     // This row is read first, so that the findings are no older than the full check that the response names.
     const row = await this.store.diagnoses.find(id);
@@ -40,6 +36,7 @@ export class DoctorController {
     };
   }
 
+  // The method's name is part of the operation's id in the OpenAPI document.
   @Post()
   @Allow('operator')
   @Answers(202, examinationSchema, "Have all the doctor's rules run on a table now")

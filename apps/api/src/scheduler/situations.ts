@@ -14,11 +14,11 @@ import {
 import type { PastJob, Situation } from '@laketender/policy/situation';
 import type { JobRecord } from '@laketender/store/repositories/job-history-repository';
 import type { DecisionSubject } from '@laketender/store/repositories/schedule-repository';
-import { toTablePolicy, toTableSettings } from '@laketender/store/rows';
+import { toTablePolicy, toTableSettings } from '@laketender/store/rows/conversions';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
+import { noSuchTable } from '../http/no-such-table.ts';
 import { ProfilesService } from '../profiles/profiles.service.ts';
-import { noSuchTable } from '../tables/no-such-table.ts';
 
 /**
  * How many past jobs of each service are loaded. The backoff after failures reaches its maximum within this

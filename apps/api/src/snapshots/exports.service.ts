@@ -1,7 +1,7 @@
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { newExportSchema, pinSchema, type Export, type NewExport } from '@laketender/contracts/snapshots';
 import { openStorage } from '@laketender/storage/open-storage';
-import type { QueryRow } from '@laketender/store/models';
+import type { QueryRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { ConflictException, Injectable } from '@nestjs/common';
 import { z } from 'zod';

@@ -3,7 +3,7 @@ import { newJobSchema } from '@laketender/contracts/job-requests';
 import type { Job } from '@laketender/contracts/jobs';
 import { whyNoJobs } from '@laketender/policy/holds';
 import type { PinKey } from '@laketender/store/repositories/snapshot-pin-repository';
-import { toTableSettings } from '@laketender/store/rows';
+import { toTableSettings } from '@laketender/store/rows/conversions';
 import { Store } from '@laketender/store/store';
 import { readSavepoint } from '@laketender/table-format/instants/savepoint-metadata';
 import {

@@ -11,10 +11,10 @@ import {
 import type { Caller } from '@laketender/contracts/tokens';
 import { whyNoJobs } from '@laketender/policy/holds';
 import type { DetailedSnapshotSchedule } from '@laketender/store/repositories/snapshot-schedule-repository';
-import { toTableSettings } from '@laketender/store/rows';
-import { storable } from '@laketender/store/storable';
+import { toTableSettings } from '@laketender/store/rows/conversions';
 import { Store } from '@laketender/store/store';
 import { inRounds } from '@laketender/store/tasks/task';
+import { storable } from '@laketender/store/text/storable';
 import {
   ConflictException,
   ForbiddenException,

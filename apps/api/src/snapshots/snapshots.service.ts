@@ -11,7 +11,7 @@ import type { Caller } from '@laketender/contracts/tokens';
 import { relationNameSchema } from '@laketender/contracts/views';
 import { whyNoJobs } from '@laketender/policy/holds';
 import type { DetailedSnapshot } from '@laketender/store/repositories/snapshot-repository';
-import { toTableSettings } from '@laketender/store/rows';
+import { toTableSettings } from '@laketender/store/rows/conversions';
 import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';

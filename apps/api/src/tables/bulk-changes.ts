@@ -1,7 +1,7 @@
 import { MAX_TAGS, type BulkChange, type BulkOutcome } from '@laketender/contracts/tables';
 import type { Caller } from '@laketender/contracts/tokens';
-import type { TableRow } from '@laketender/store/models';
-import { toTablePolicy } from '@laketender/store/rows';
+import { toTablePolicy } from '@laketender/store/rows/conversions';
+import type { TableRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { checkOwner } from '../auth/teams.ts';

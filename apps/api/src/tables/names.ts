@@ -1,4 +1,4 @@
-import type { TableRow } from '@laketender/store/models';
+import type { TableRow } from '@laketender/store/rows/models';
 import type { Store } from '@laketender/store/store';
 import { ConflictException, UnprocessableEntityException } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';

@@ -16,7 +16,7 @@ import {
 import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Patch, Post, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { MaskingInterceptor } from '../auth/withholding.ts';
+import { MaskingInterceptor } from '../auth/masking.ts';
 import { Answers, Id } from '../http/route.ts';
 import { BulkChanges } from './bulk-changes.ts';
 import { TablesService } from './tables.service.ts';
@@ -82,6 +82,7 @@ export class TablesController {
     return this.tables.change(id, body, caller);
   }
 
+  // The method's name is part of the operation's id in the OpenAPI document.
   @Delete(':id')
   @Allow('operator')
   @Concerns('table')

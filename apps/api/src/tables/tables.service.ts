@@ -19,16 +19,16 @@ import { scoreOf } from '@laketender/policy/score';
 import { TableRoots } from '@laketender/security/table-roots';
 import { Repositories } from '@laketender/store/repositories';
 import type { TableDetails } from '@laketender/store/repositories/table-repository';
-import { toTablePolicy, toTableSettings } from '@laketender/store/rows';
+import { toTablePolicy, toTableSettings } from '@laketender/store/rows/conversions';
 import { Store } from '@laketender/store/store';
 import { ConflictException, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { checkOwner, mayHave, ownerFor, type Teams } from '../auth/teams.ts';
+import { noSuchTable } from '../http/no-such-table.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkWriter } from './check-writer.ts';
 import { listTables } from './list-tables.ts';
 import { checkNameIsFree } from './names.ts';
-import { noSuchTable } from './no-such-table.ts';
 import { TeamPaths } from './team-paths.ts';
 
 @Injectable()

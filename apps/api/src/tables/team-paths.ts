@@ -3,7 +3,7 @@ import { TableRoots } from '@laketender/security/table-roots';
 import { Store } from '@laketender/store/store';
 import { ForbiddenException, Injectable } from '@nestjs/common';
 import { mayHave, type Teams } from '../auth/teams.ts';
-import { applyRules } from '../discovery/rules.ts';
+import { applyRules } from './discovery-rules.ts';
 import { parentsOf } from './new-tables.ts';
 
 /** Keeps a caller who is confined to teams out of the folders of other teams. */

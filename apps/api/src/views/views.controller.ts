@@ -14,8 +14,8 @@ import {
 } from '@laketender/contracts/views';
 import { Body, Controller, Delete, Get, Post, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
+import { CurrentRequestContext, type RequestContext } from '../auth/request-context.ts';
 import { Answers, Id, RelationName } from '../http/route.ts';
-import { CurrentRequestContext, type RequestContext } from '../queries/asking.ts';
 import { ViewsService } from './views.service.ts';
 
 @Controller('api/v1')

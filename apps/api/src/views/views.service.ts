@@ -11,9 +11,9 @@ import {
 import type { DetailedView, ViewDefinition } from '@laketender/store/repositories/view-repository';
 import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
+import type { RequestContext } from '../auth/request-context.ts';
 import type { Teams } from '../auth/teams.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
-import type { RequestContext } from '../queries/asking.ts';
 import { QueriesService } from '../queries/queries.service.ts';
 import { checkNameIsFree, nameTaken, tableNamed } from '../tables/names.ts';
 import { TablesService } from '../tables/tables.service.ts';

@@ -1,5 +1,5 @@
 import { createLogger } from '@laketender/common/log';
-import { withoutSecrets } from '@laketender/store/secrets';
+import { withoutSecrets } from '@laketender/store/text/redaction';
 
 /** Shorter secrets are not removed from the log, since they would match inside ordinary words. */
 const MIN_SECRET_LENGTH = 8;

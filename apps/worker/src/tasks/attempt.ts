@@ -11,7 +11,7 @@ import {
   runsAgain,
   type ClaimedJob,
 } from '@laketender/store/repositories/job-repository';
-import { toTableSettings } from '@laketender/store/rows';
+import { toTableSettings } from '@laketender/store/rows/conversions';
 import type { Task } from '@laketender/store/tasks/task';
 import { jobOutcomeOfError } from '../job/error-codes.ts';
 import type { MaskedOutputFilter } from '../masked-output-filter.ts';

@@ -7,8 +7,8 @@ import {
   type IngestionReport,
 } from '@laketender/contracts/ingestion-work';
 import type { ClaimedIngestion } from '@laketender/store/repositories/ingestion-run-repository';
-import { withoutSecrets } from '@laketender/store/secrets';
 import { endUnless, type Task, type TaskHandler } from '@laketender/store/tasks/task';
+import { withoutSecrets } from '@laketender/store/text/redaction';
 import { MaskedOutputFilter } from '../masked-output-filter.ts';
 import type { WorkerContext } from './context.ts';
 import { writablePlaceOf } from './writable-place.ts';

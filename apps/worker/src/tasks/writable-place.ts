@@ -2,8 +2,8 @@ import { LaketenderError } from '@laketender/common/errors';
 import type { Writer } from '@laketender/contracts/writers';
 import type { LockSpec } from '@laketender/locks/lock-spec';
 import type { TableRoots } from '@laketender/security/table-roots';
-import type { TableRow } from '@laketender/store/models';
-import { toTableSettings } from '@laketender/store/rows';
+import { toTableSettings } from '@laketender/store/rows/conversions';
+import type { TableRow } from '@laketender/store/rows/models';
 
 /**
  * Returns the path, lock and writer settings for writing rows to a table. Symbolic links may have changed, so

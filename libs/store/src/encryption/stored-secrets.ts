@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { sourceSchema, type Source } from '@laketender/contracts/ingestion-sources';
 import type { Prisma, PrismaClient } from '../generated/client.ts';
-import { storableJson } from '../storable.ts';
+import { storableJson } from '../text/storable.ts';
 import { UnreadableSecretError, type Keyring } from './keyring.ts';
 import { PURGE_DUE } from './purge.ts';
 import { decryptSource, dropSourceSecrets, encryptSource } from './source-secrets.ts';
@@ -60,7 +60,7 @@ export class StoredSecrets {
         // Processes that start together take turns.
         await tx.$executeRaw`LOCK TABLE secrets IN SHARE ROW EXCLUSIVE MODE`;
         const outcome: Reencryption = { changed: 0, discarded: [] };
-        for (const row of await this.holders(tx)) {
+        for (const row of await this.rowsWithSecrets(tx)) {
           try {
             if (await row.reencrypt()) outcome.changed++;
           } catch (error) {
@@ -84,7 +84,7 @@ export class StoredSecrets {
    * Lists the rows that hold secrets. Each update is conditional on the value that it replaces, so that it
    * does not overwrite a change which a running replica makes meanwhile.
    */
-  private async holders(tx: Prisma.TransactionClient): Promise<SecretRow[]> {
+  private async rowsWithSecrets(tx: Prisma.TransactionClient): Promise<SecretRow[]> {
     const { keyring } = this;
     const maskKeys = (await tx.secret.findMany({ where: { name: MASK_KEY } })).map((where): SecretRow => ({
       title: 'the mask key',

@@ -1,7 +1,7 @@
 import type { Finding } from '@laketender/contracts/decisions';
 import type { AlertQuery } from '@laketender/contracts/events';
-import type { AlertRow, TableRow } from '../models.ts';
-import { tablesOf, type TeamScope } from '../visibility.ts';
+import type { AlertRow, TableRow } from '../rows/models.ts';
+import { tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 /** The alerts of tables, open and resolved. */

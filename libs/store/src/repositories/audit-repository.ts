@@ -1,6 +1,6 @@
 import type { AuditQuery } from '@laketender/contracts/audit';
-import type { AuditEntryRow } from '../models.ts';
-import { escapeLike } from '../sql.ts';
+import type { AuditEntryRow } from '../rows/models.ts';
+import { escapeLike } from '../sql/statements.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 const DELETE_BATCH = 5000;

@@ -2,10 +2,10 @@ import type { CatalogEntry } from '@laketender/contracts/queries';
 import type { Principal, StandIn } from '@laketender/contracts/query-work';
 import { pinSchema } from '@laketender/contracts/snapshots';
 import { masksSchema } from '@laketender/contracts/views';
-import type { TableRow } from '../models.ts';
-import { escapeLike } from '../sql.ts';
-import { storable } from '../storable.ts';
-import { tablesOf, viewsOpenTo } from '../visibility.ts';
+import type { TableRow } from '../rows/models.ts';
+import { escapeLike } from '../sql/statements.ts';
+import { tablesOf, viewsOpenTo } from '../sql/visibility.ts';
+import { storable } from '../text/storable.ts';
 import { Repository } from './repository.ts';
 
 /** What a name in a query stands for. */

@@ -1,7 +1,7 @@
 import type { CheckSettings } from '@laketender/contracts/checks';
-import type { CheckRow, CheckRunRow } from '../models.ts';
-import { NOW, nullableJson } from '../sql.ts';
-import type { TeamScope } from '../visibility.ts';
+import type { CheckRow, CheckRunRow } from '../rows/models.ts';
+import { NOW, nullableJson } from '../sql/statements.ts';
+import type { TeamScope } from '../sql/visibility.ts';
 import { Repository, type PageRange } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
 

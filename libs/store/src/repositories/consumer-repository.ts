@@ -1,5 +1,5 @@
-import type { ConsumerRow, DerivationRow } from '../models.ts';
-import { databaseNow } from '../sql.ts';
+import type { ConsumerRow, DerivationRow } from '../rows/models.ts';
+import { databaseNow } from '../sql/statements.ts';
 import { Repository, type PageRange } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
 

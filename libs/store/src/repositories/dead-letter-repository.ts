@@ -1,6 +1,6 @@
 import type { IngestionAnswer, Letter } from '@laketender/contracts/ingestion-work';
-import type { DeadLetterRow } from '../models.ts';
-import { storable } from '../storable.ts';
+import type { DeadLetterRow } from '../rows/models.ts';
+import { storable } from '../text/storable.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 const REPLAYS_PER_BATCH = 500;

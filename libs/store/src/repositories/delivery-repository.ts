@@ -1,6 +1,6 @@
 import type { Event } from '@laketender/contracts/events';
-import type { DeliveryRow } from '../models.ts';
-import { databaseNow } from '../sql.ts';
+import type { DeliveryRow } from '../rows/models.ts';
+import { databaseNow } from '../sql/statements.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 /** The calls that are due to webhooks, and those that were made. */

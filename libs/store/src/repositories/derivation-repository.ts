@@ -1,9 +1,9 @@
 import type { DerivedKind } from '@laketender/contracts/derived';
 import { Prisma } from '../generated/client.ts';
-import { derivationCalled } from '../keys.ts';
-import type { DerivationRow, DerivationSourceRow, TableRow } from '../models.ts';
-import { nullableJson } from '../sql.ts';
-import { derivationsOf, type TeamScope } from '../visibility.ts';
+import type { DerivationRow, DerivationSourceRow, TableRow } from '../rows/models.ts';
+import { derivationCalled } from '../sql/keys.ts';
+import { nullableJson } from '../sql/statements.ts';
+import { derivationsOf, type TeamScope } from '../sql/visibility.ts';
 import { ConsumerRepository, type DerivationKey } from './consumer-repository.ts';
 import { Repository, type PageRange } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';

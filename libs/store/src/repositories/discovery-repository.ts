@@ -1,7 +1,7 @@
 import type { DiscoverySettings, Scan } from '@laketender/contracts/discoveries';
-import type { DiscoveryRow } from '../models.ts';
-import { databaseNow } from '../sql.ts';
-import { storableJson } from '../storable.ts';
+import type { DiscoveryRow } from '../rows/models.ts';
+import { databaseNow } from '../sql/statements.ts';
+import { storableJson } from '../text/storable.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 /** The roots under which tables are discovered, and their scans. */

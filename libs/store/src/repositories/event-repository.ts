@@ -1,7 +1,7 @@
 import type { EventQuery } from '@laketender/contracts/events';
-import type { EventRow } from '../models.ts';
-import { storable } from '../storable.ts';
-import { tablesOf, type TeamScope } from '../visibility.ts';
+import type { EventRow } from '../rows/models.ts';
+import { tablesOf, type TeamScope } from '../sql/visibility.ts';
+import { storable } from '../text/storable.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 /** The published events. */

@@ -3,8 +3,8 @@ import { findingSchema, type Health } from '@laketender/contracts/decisions';
 import type { JobState } from '@laketender/contracts/jobs';
 import type { Overview } from '@laketender/contracts/overview';
 import type { Pool } from '@laketender/contracts/pools';
-import { databaseNow } from '../sql.ts';
-import { isOwnedBy, tablesOf, type TeamScope } from '../visibility.ts';
+import { databaseNow } from '../sql/statements.ts';
+import { isOwnedBy, tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { Repository } from './repository.ts';
 
 type TableTotals = Omit<Overview['tables'], 'byHealth'> & Record<Health, number>;

@@ -1,9 +1,9 @@
 import { ingestionSettingsSchema, type ComparisonRequest } from '@laketender/contracts/ingestions';
 import { z } from 'zod';
 import { Prisma } from '../generated/client.ts';
-import type { IngestionRow, TableRow } from '../models.ts';
-import { storableJson } from '../storable.ts';
-import { derivationsOf, tablesOf, type TeamScope } from '../visibility.ts';
+import type { IngestionRow, TableRow } from '../rows/models.ts';
+import { derivationsOf, tablesOf, type TeamScope } from '../sql/visibility.ts';
+import { storableJson } from '../text/storable.ts';
 import { Repository, type PageRange } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
 

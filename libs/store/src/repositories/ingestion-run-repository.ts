@@ -1,7 +1,7 @@
 import type { Comparison, IngestionProgress } from '@laketender/contracts/ingestions';
 import { Prisma, type Ingestion, type Table } from '../generated/client.ts';
-import { databaseNow } from '../sql.ts';
-import { storable, storableJson } from '../storable.ts';
+import { databaseNow } from '../sql/statements.ts';
+import { storable, storableJson } from '../text/storable.ts';
 import { Repository } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
 

@@ -1,8 +1,8 @@
 import type { Job, JobQuery, JobState } from '@laketender/contracts/jobs';
 import type { Service } from '@laketender/contracts/services/declarations';
-import type { JobAttemptRow } from '../models.ts';
-import { toJob } from '../rows.ts';
-import { tablesOf, type TeamScope } from '../visibility.ts';
+import { toJob } from '../rows/conversions.ts';
+import type { JobAttemptRow } from '../rows/models.ts';
+import { tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 const WITH_TABLE = {

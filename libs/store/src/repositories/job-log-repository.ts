@@ -1,8 +1,8 @@
 import type { LogLine } from '@laketender/contracts/jobs';
 import type { JobLogLine } from '../generated/client.ts';
-import { withoutSecrets } from '../secrets.ts';
-import type { Db } from '../sql.ts';
-import { storable } from '../storable.ts';
+import type { Db } from '../sql/statements.ts';
+import { withoutSecrets } from '../text/redaction.ts';
+import { storable } from '../text/storable.ts';
 import type { Attempt } from './job-repository.ts';
 import { Repository } from './repository.ts';
 

@@ -2,8 +2,8 @@ import { hostname } from 'node:os';
 import type { NewJob } from '@laketender/contracts/job-requests';
 import type { AttemptOutcome, Baseline } from '@laketender/contracts/work';
 import { Prisma, type Job, type Table } from '../generated/client.ts';
-import { databaseNow, fromNow, isUniqueViolation, NOW } from '../sql.ts';
-import { storable, storableJson } from '../storable.ts';
+import { databaseNow, fromNow, isUniqueViolation, NOW } from '../sql/statements.ts';
+import { storable, storableJson } from '../text/storable.ts';
 import { Repository } from './repository.ts';
 import { DECIDE_NOW } from './schedule-repository.ts';
 
@@ -171,7 +171,7 @@ export class JobRepository extends Repository {
       ), noted AS (
         UPDATE job_attempts SET "endedAt" = ${NOW}, outcome = ${kind}, reason = ${storable(reason)}
         FROM released WHERE "jobId" = released.id AND number = released.attempts
-      ), prompted AS (
+      ), requested AS (
         UPDATE table_schedules SET "isObservationRequested" = true, ${DECIDE_NOW}
         FROM released WHERE table_schedules."tableId" = released."tableId"
       )

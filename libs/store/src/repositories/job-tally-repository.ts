@@ -1,5 +1,5 @@
 import { Prisma } from '../generated/client.ts';
-import { isOwnedBy } from '../visibility.ts';
+import { isOwnedBy } from '../sql/visibility.ts';
 import { Repository } from './repository.ts';
 
 /**

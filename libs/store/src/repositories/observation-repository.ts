@@ -2,9 +2,9 @@ import type { Facts, PendingInstant } from '@laketender/contracts/facts';
 import type { Observation } from '@laketender/contracts/timeline';
 import type { Writer, WriterEvidence } from '@laketender/contracts/writers';
 import { Prisma, type TableObservation } from '../generated/client.ts';
-import { fromNow, NOW } from '../sql.ts';
-import { storable, storableJson } from '../storable.ts';
+import { fromNow, NOW } from '../sql/statements.ts';
 import { IS_UNSERVED, isObservedBy } from '../tasks/observers.ts';
+import { storable, storableJson } from '../text/storable.ts';
 import { Repository } from './repository.ts';
 import { DECIDE_NOW } from './schedule-repository.ts';
 

@@ -1,7 +1,7 @@
 import type { DerivedKind } from '@laketender/contracts/derived';
-import { derivationCalled, isUuid } from '../keys.ts';
-import { storable } from '../storable.ts';
-import { derivationsOf, tablesOf } from '../visibility.ts';
+import { derivationCalled, isUuid } from '../sql/keys.ts';
+import { derivationsOf, tablesOf } from '../sql/visibility.ts';
+import { storable } from '../text/storable.ts';
 import { Repository } from './repository.ts';
 
 export type OwnedResource = 'table' | 'job' | 'ingestion' | DerivedKind | 'snapshot' | 'schedule' | 'view';

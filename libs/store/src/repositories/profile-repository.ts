@@ -1,7 +1,7 @@
 import type { ProfileContent } from '@laketender/contracts/profiles';
 import { Prisma } from '../generated/client.ts';
-import type { ProfileRow, TableRow } from '../models.ts';
-import { tablesOf, type TeamScope } from '../visibility.ts';
+import type { ProfileRow, TableRow } from '../rows/models.ts';
+import { tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { Repository, type PageRange } from './repository.ts';
 import type { RevisionRow } from './revision.ts';
 import { ScheduleRepository } from './schedule-repository.ts';

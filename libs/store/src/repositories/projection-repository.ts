@@ -1,5 +1,5 @@
-import type { DerivationRow } from '../models.ts';
-import type { TeamScope } from '../visibility.ts';
+import type { DerivationRow } from '../rows/models.ts';
+import type { TeamScope } from '../sql/visibility.ts';
 import { Repository } from './repository.ts';
 
 export interface ProjectionCandidate extends Pick<

@@ -1,9 +1,9 @@
 import { queryOrderSchema, type QueryOrder, type QueryOutcome } from '@laketender/contracts/query-work';
 import { encryptAnswer } from '../encryption/answer-key.ts';
-import type { QueryRow } from '../models.ts';
-import { databaseNow } from '../sql.ts';
-import { storable } from '../storable.ts';
+import type { QueryRow } from '../rows/models.ts';
+import { databaseNow } from '../sql/statements.ts';
 import { ANSWER_LIFETIME } from '../tasks/kinds.ts';
+import { storable } from '../text/storable.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 const ADMISSION_LOCK = 0x71756572;

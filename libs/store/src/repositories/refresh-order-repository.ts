@@ -1,7 +1,7 @@
 import type { Release } from '@laketender/contracts/derived-work';
 import { Prisma } from '../generated/client.ts';
-import { databaseNow } from '../sql.ts';
-import { storable } from '../storable.ts';
+import { databaseNow } from '../sql/statements.ts';
+import { storable } from '../text/storable.ts';
 import { Repository } from './repository.ts';
 
 const STATE = {

@@ -1,9 +1,9 @@
 import type { RefreshReceipt } from '@laketender/contracts/derived-work';
 import type { AttemptOutcome } from '@laketender/contracts/work';
 import { Prisma } from '../generated/client.ts';
-import type { RefreshRow } from '../models.ts';
-import { databaseNow, NOW } from '../sql.ts';
-import { storable } from '../storable.ts';
+import type { RefreshRow } from '../rows/models.ts';
+import { databaseNow, NOW } from '../sql/statements.ts';
+import { storable } from '../text/storable.ts';
 import { ConsumerRepository } from './consumer-repository.ts';
 import { Repository, type PageRange } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
@@ -120,13 +120,13 @@ export class RefreshRepository extends Repository {
   private async fail(run: ClaimedRefresh, outcome: AttemptOutcome): Promise<void> {
     const { id, holder, failures } = run;
     const where = { id, holder };
-    const dropped = { holder: null, released: null };
+    const unclaimed = { holder: null, released: null };
     if (outcome.kind === 'interrupted')
-      return void (await this.db.derivation.updateMany({ where, data: dropped }));
+      return void (await this.db.derivation.updateMany({ where, data: unclaimed }));
     const now = await databaseNow(this.db);
     const lastError = storable(outcome.reason);
     const notBefore = new Date(now.getTime() + Math.min(FIRST_PAUSE_MS * 2 ** failures, MAX_PAUSE_MS));
-    const data = { ...dropped, notBefore, lastError, failures: failures + 1 };
+    const data = { ...unclaimed, notBefore, lastError, failures: failures + 1 };
     if ((await this.db.derivation.updateMany({ where, data })).count === 0) return;
     if (lastError !== run.lastError)
       await this.record({ derivationId: id, mode: 'failed', reason: lastError });

@@ -1,4 +1,4 @@
-import type { Db } from '../sql.ts';
+import type { Db } from '../sql/statements.ts';
 import type { Announce } from '../tasks/kinds.ts';
 
 /** One page of a list. */

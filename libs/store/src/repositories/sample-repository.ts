@@ -1,8 +1,8 @@
 import type { Observation } from '@laketender/contracts/timeline';
 import { Prisma } from '../generated/client.ts';
-import type { FleetSampleRow, TableSampleRow } from '../models.ts';
-import { startOf, STEPS, type Range } from '../sample-steps.ts';
-import { isOwnedBy } from '../visibility.ts';
+import type { FleetSampleRow, TableSampleRow } from '../rows/models.ts';
+import { startOf, STEPS, type Range } from '../rows/sample-steps.ts';
+import { isOwnedBy } from '../sql/visibility.ts';
 import { Repository } from './repository.ts';
 
 const SUMMED = ['files', 'bytes', 'logFiles', 'logBytes', 'smallFiles', 'supersededBytes'];

@@ -6,10 +6,10 @@ import {
   type TableObservation,
   type TableSchedule,
 } from '../generated/client.ts';
-import type { DecisionRow } from '../models.ts';
-import { databaseNow, NOW } from '../sql.ts';
-import { storable } from '../storable.ts';
-import { tablesOf } from '../visibility.ts';
+import type { DecisionRow } from '../rows/models.ts';
+import { databaseNow, NOW } from '../sql/statements.ts';
+import { tablesOf } from '../sql/visibility.ts';
+import { storable } from '../text/storable.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 /** The SQL assignment that makes a row of `table_schedules` due for a decision. */

@@ -1,6 +1,6 @@
-import type { SessionRow } from '../models.ts';
-import { storable } from '../storable.ts';
-import type { TeamScope } from '../visibility.ts';
+import type { SessionRow } from '../rows/models.ts';
+import type { TeamScope } from '../sql/visibility.ts';
+import { storable } from '../text/storable.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 /** People's sign-ins. Only the hashes of their tokens are stored. */

@@ -1,4 +1,4 @@
-import type { TableRow } from '../models.ts';
+import type { TableRow } from '../rows/models.ts';
 import { Repository } from './repository.ts';
 
 const SERVICES = ['savepoint', 'savepoint-deletion'];

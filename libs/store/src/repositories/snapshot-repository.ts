@@ -1,7 +1,7 @@
-import type { SnapshotRow } from '../models.ts';
-import { NOW } from '../sql.ts';
+import type { SnapshotRow } from '../rows/models.ts';
+import { NOW } from '../sql/statements.ts';
+import { tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { UNPINNED_LIFETIME } from '../tasks/kinds.ts';
-import { tablesOf, type TeamScope } from '../visibility.ts';
 import { Repository, type PageRange } from './repository.ts';
 import { SnapshotPinRepository } from './snapshot-pin-repository.ts';
 

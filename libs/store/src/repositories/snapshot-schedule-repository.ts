@@ -1,7 +1,7 @@
 import type { ScheduleSettings } from '@laketender/contracts/snapshots';
-import type { SnapshotScheduleRow, TableRow } from '../models.ts';
-import { databaseNow } from '../sql.ts';
-import { tablesOf, type TeamScope } from '../visibility.ts';
+import type { SnapshotScheduleRow, TableRow } from '../rows/models.ts';
+import { databaseNow } from '../sql/statements.ts';
+import { tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { Repository, type PageRange } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
 

@@ -1,6 +1,6 @@
 import type { Suggestion, SuggestionQuery } from '@laketender/contracts/derived';
-import { storable } from '../storable.ts';
-import { isOwnedBy, type TeamScope } from '../visibility.ts';
+import { isOwnedBy, type TeamScope } from '../sql/visibility.ts';
+import { storable } from '../text/storable.ts';
 import { Repository } from './repository.ts';
 
 export type StoredSuggestion = Omit<Suggestion, 'lastAt'> & { lastAt: Date; tableIds: string[] };

@@ -1,6 +1,6 @@
-import type { TableRow } from '../models.ts';
-import { escapeLike } from '../sql.ts';
-import { tablesOf, type TeamScope } from '../visibility.ts';
+import type { TableRow } from '../rows/models.ts';
+import { escapeLike } from '../sql/statements.ts';
+import { tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { Repository } from './repository.ts';
 
 /** Finds registered tables by where they lie. */

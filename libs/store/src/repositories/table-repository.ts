@@ -3,9 +3,9 @@ import type { TablePolicy } from '@laketender/contracts/profiles';
 import type { NewTable, TableFilter, TableQuery } from '@laketender/contracts/tables';
 import type { WriterEvidence } from '@laketender/contracts/writers';
 import { Prisma, type Table, type TableObservation, type TableSchedule } from '../generated/client.ts';
-import { escapeLike, nullableJson } from '../sql.ts';
-import { storable } from '../storable.ts';
-import { isOwnedBy, tablesOf, type TeamScope } from '../visibility.ts';
+import { escapeLike, nullableJson } from '../sql/statements.ts';
+import { isOwnedBy, tablesOf, type TeamScope } from '../sql/visibility.ts';
+import { storable } from '../text/storable.ts';
 import { observationColumnsOf, writerEvidenceIn, type ObservedState } from './observation-repository.ts';
 import { Repository } from './repository.ts';
 

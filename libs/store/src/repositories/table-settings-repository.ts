@@ -1,7 +1,7 @@
 import type { TablePolicy } from '@laketender/contracts/profiles';
 import type { BulkChange, TableChange } from '@laketender/contracts/tables';
-import type { TableRow } from '../models.ts';
-import { isUniqueViolation, nullableJson } from '../sql.ts';
+import type { TableRow } from '../rows/models.ts';
+import { isUniqueViolation, nullableJson } from '../sql/statements.ts';
 import { Repository, type PageRange } from './repository.ts';
 import type { RevisionRow } from './revision.ts';
 import { ScheduleRepository } from './schedule-repository.ts';

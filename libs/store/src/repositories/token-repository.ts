@@ -1,5 +1,5 @@
-import type { TokenRow } from '../models.ts';
-import type { TeamScope } from '../visibility.ts';
+import type { TokenRow } from '../rows/models.ts';
+import type { TeamScope } from '../sql/visibility.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 /** API tokens. Only their hashes are stored. */

@@ -1,6 +1,6 @@
 import type { Masking } from '@laketender/contracts/views';
-import type { ViewRow } from '../models.ts';
-import { tablesOf, type TeamScope } from '../visibility.ts';
+import type { ViewRow } from '../rows/models.ts';
+import { tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 const WITH_TABLE_NAME = { include: { table: { select: { name: true } } } } as const;

@@ -1,6 +1,6 @@
 import type { WebhookSettings } from '@laketender/contracts/events';
-import type { WebhookRow } from '../models.ts';
-import { nullableJson } from '../sql.ts';
+import type { WebhookRow } from '../rows/models.ts';
+import { nullableJson } from '../sql/statements.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 /** Webhooks. Their URLs and secrets are passed in and out encrypted. */

@@ -1,5 +1,5 @@
 import type { Worker } from '../generated/client.ts';
-import { databaseNow, fromNow, NOW } from '../sql.ts';
+import { databaseNow, fromNow, NOW } from '../sql/statements.ts';
 import { Repository } from './repository.ts';
 
 export type WorkerReport = Omit<Worker, 'startedAt' | 'seenAt' | 'expiresAt'>;

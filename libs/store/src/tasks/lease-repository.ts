@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Prisma } from '../generated/client.ts';
-import { fromNow, NOW, type Db } from '../sql.ts';
+import { fromNow, NOW, type Db } from '../sql/statements.ts';
 import { specOf, type TaskKind } from './kinds.ts';
 
 const { sql, empty } = Prisma;

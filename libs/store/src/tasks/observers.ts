@@ -1,5 +1,5 @@
 import { Prisma } from '../generated/client.ts';
-import { fromNow } from '../sql.ts';
+import { fromNow } from '../sql/statements.ts';
 
 /** A worker that has not reported for this long leaves its tables to the other observers. */
 const SILENCE_MS = 8000;

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { redact, withoutSecrets } from '../src/secrets.ts';
+import { redact, withoutSecrets } from '../src/text/redaction.ts';
 
 it.each<[string, unknown]>([
   ['a field by its name', { a: [{ clientSecret: 'hush' }] }],

@@ -28,4 +28,4 @@ export type {
   View as ViewRow,
   Webhook as WebhookRow,
   Worker as WorkerRow,
-} from './generated/client.ts';
+} from '../generated/client.ts';

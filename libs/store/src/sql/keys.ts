@@ -1,6 +1,6 @@
 import type { DerivedKind } from '@laketender/contracts/derived';
 import { z } from 'zod';
-import type { Prisma } from './generated/client.ts';
+import type { Prisma } from '../generated/client.ts';
 
 /** Text that is not a UUID must not reach a uuid column, where it fails the statement. */
 export function isUuid(text: string): boolean {

@@ -1,4 +1,4 @@
-import { Prisma } from './generated/client.ts';
+import { Prisma } from '../generated/client.ts';
 
 /** The database's client, or that of a transaction. */
 export type Db = Prisma.TransactionClient;

@@ -1,6 +1,6 @@
 import { createParamDecorator } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { Identity } from '../auth/access.ts';
+import type { Identity } from './access.ts';
 
 /** The context of a request that reads rows on a caller's behalf. */
 export interface RequestContext {

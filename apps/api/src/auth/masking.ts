@@ -20,7 +20,7 @@ const text = (value: unknown): unknown => (typeof value === 'string' ? WITHHELD 
 const list = (value: unknown): unknown => (Array.isArray(value) ? [] : value);
 
 /** The replacement for each response field that can reveal a masked value. */
-const OF_VALUES: Record<string, (value: unknown, owner: Answer) => unknown> = {
+const VALUE_REPLACEMENTS: Record<string, (value: unknown, owner: Answer) => unknown> = {
   evidence: text,
   error: text,
   message: text,
@@ -29,10 +29,10 @@ const OF_VALUES: Record<string, (value: unknown, owner: Answer) => unknown> = {
   skipping: list,
   checksum: () => '',
 };
-const REPLACEMENTS: Record<Secrecy, typeof OF_VALUES> = {
-  values: OF_VALUES,
+const REPLACEMENTS: Record<Secrecy, typeof VALUE_REPLACEMENTS> = {
+  values: VALUE_REPLACEMENTS,
   names: {
-    ...OF_VALUES,
+    ...VALUE_REPLACEMENTS,
     reason: text,
     cause: text,
     progress: text,
@@ -56,34 +56,34 @@ export class MaskingInterceptor implements NestInterceptor {
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
     const request = context.switchToHttp().getRequest<AuthenticatedRequest>();
     if (request.caller.role === 'admin') return next.handle();
-    return next.handle().pipe(concatMap((answer) => this.withheldFrom(answer, request)));
+    return next.handle().pipe(concatMap((answer) => this.maskedAnswer(answer, request)));
   }
 
-  private async withheldFrom(answer: unknown, request: AuthenticatedRequest): Promise<unknown> {
+  private async maskedAnswer(answer: unknown, request: AuthenticatedRequest): Promise<unknown> {
     const named = await tableNamedBy(request, this.store);
     const ids = new Set([...(named ? [named] : []), ...tableIdsIn(answer)]);
     const secrecies = await this.store.masks.secrecyOf([...ids]);
-    const withheld = (value: unknown, outer: Secrecy | undefined): unknown => {
-      if (Array.isArray(value)) return value.map((item) => withheld(item, outer));
+    const masked = (value: unknown, outer: Secrecy | undefined): unknown => {
+      if (Array.isArray(value)) return value.map((item) => masked(item, outer));
       if (!isObject(value)) return value;
       const secrecy = secrecies.get(tableIdOf(value) ?? '') ?? outer;
       const replacements = secrecy ? REPLACEMENTS[secrecy] : {};
       return Object.fromEntries(
         Object.entries(value).map(([name, field]) => [
           name,
-          Object.hasOwn(replacements, name) ? replacements[name]!(field, value) : withheld(field, secrecy),
+          Object.hasOwn(replacements, name) ? replacements[name]!(field, value) : masked(field, secrecy),
         ]),
       );
     };
-    return secrecies.size === 0 ? answer : withheld(answer, secrecies.get(named ?? ''));
+    return secrecies.size === 0 ? answer : masked(answer, secrecies.get(named ?? ''));
   }
 }
 
 /**
- * Returns a guard that refuses callers below admin if the route's table has one of the `closing` secrecy
+ * Returns a guard that refuses callers below admin if the route's table has one of the `secrecies` secrecy
  * levels.
  */
-export function adminsOnlyIfMasked(what: string, ...closing: Secrecy[]): new (store: Store) => CanActivate {
+export function adminsOnlyIfMasked(what: string, ...secrecies: Secrecy[]): new (store: Store) => CanActivate {
   @Injectable()
   class MaskGuard implements CanActivate {
     constructor(private readonly store: Store) {}
@@ -92,7 +92,7 @@ export function adminsOnlyIfMasked(what: string, ...closing: Secrecy[]): new (st
       const request = context.switchToHttp().getRequest<AuthenticatedRequest>();
       const id = request.caller.role === 'admin' ? undefined : await tableNamedBy(request, this.store);
       const secrecy = id && (await this.store.masks.secrecyOf([id])).get(id);
-      if (secrecy && closing.includes(secrecy))
+      if (secrecy && secrecies.includes(secrecy))
         throw new ForbiddenException(`${what} can tell what the table's masks hide, so this is for admins.`);
       return true;
     }

@@ -1,4 +1,4 @@
-import type { Prisma } from './generated/client.ts';
+import type { Prisma } from '../generated/client.ts';
 
 /**
  * Replaces NUL and unpaired surrogates, which PostgreSQL cannot store. An error can hold them if it quotes

@@ -13,6 +13,7 @@ const REMOVALS = {
 
 /** The routes that are the same under /projections and /pipelines. */
 export function sharedControllerOf(kind: DerivedKind): Type {
+  const noun = kind === 'pipeline' ? 'step' : 'projection';
   @Controller(`api/v1/${kind}s/:id`)
   @Concerns(kind)
   class SharedController {
@@ -20,7 +21,7 @@ export function sharedControllerOf(kind: DerivedKind): Type {
 
     @Get('refreshes')
     @Allow('viewer')
-    @Answers(200, pageOf(refreshSchema), 'List its refreshes, newest first')
+    @Answers(200, pageOf(refreshSchema), `List a ${noun}'s refreshes, newest first`)
     refreshes(
       @IdOrName() id: string,
       @Query({ schema: pageQuerySchema }) query: PageQuery,
@@ -31,14 +32,14 @@ export function sharedControllerOf(kind: DerivedKind): Type {
 
     @Post('refresh')
     @Allow('operator')
-    @Answers(202, undefined, "Take in its sources' latest commits now")
+    @Answers(202, undefined, `Refresh a ${noun} now, from its sources' latest commits`)
     refresh(@IdOrName() id: string): Promise<void> {
       return this.derivations.refresh(kind, id, false);
     }
 
     @Post('rebuild')
     @Allow('operator')
-    @Answers(202, undefined, 'Backfill it: work its whole result out again, and write what differs')
+    @Answers(202, undefined, `Recompute a ${noun}'s whole result, and write the rows that differ`)
     rebuild(@IdOrName() id: string): Promise<void> {
       return this.derivations.refresh(kind, id, true);
     }

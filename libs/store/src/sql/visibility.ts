@@ -1,5 +1,5 @@
 import type { Principal } from '@laketender/contracts/query-work';
-import { Prisma } from './generated/client.ts';
+import { Prisma } from '../generated/client.ts';
 
 /** The teams to which a caller is confined. Undefined for a caller who sees every team's tables. */
 export type TeamScope = string[] | undefined;
