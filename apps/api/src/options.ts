@@ -18,7 +18,7 @@ export interface ApiOptions extends ObserverOptions {
 }
 
 /** How many days each kind of record is kept. */
-export interface RetentionOptions {
+interface RetentionOptions {
   historyDays: number;
   jobDays: number;
   decisionDays: number;

@@ -11,7 +11,7 @@ export interface SecurityOptions {
 }
 
 /** Each limit is a count per minute on one replica. 0 means no limit. */
-export interface RateSettings {
+interface RateSettings {
   /** Requests with one token. */
   token: number;
   /** Requests from one address with no valid token. */

@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
-import { openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
+import { databaseOf, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
 import { LeaseRepository } from '../src/tasks/lease-repository.ts';
 
 // The kind `scan` stands for any: each row of `discoveries` is a task, which is due at its `nextScanAt`.
 let store, db, close;
 beforeAll(async () => {
   ({ store, close } = await openEmbeddedStore());
-  db = store.db;
+  db = databaseOf(store);
 });
 beforeEach(
   async () => void (await db.$executeRaw`WITH gone AS (DELETE FROM discoveries) DELETE FROM task_leases`),

@@ -11,8 +11,8 @@ export class SuggestionsService {
   constructor(private readonly store: Store) {}
 
   /**
-   * Lists suggested projections, costliest first. An admin's filters can quote masked values, so only admins see
-   * suggestions for a table with masks.
+   * Lists suggested projections, costliest first. An admin's filters can quote masked values, so only admins
+   * see suggestions for a table with masks.
    */
   async list(query: SuggestionQuery, { role, teams }: Caller): Promise<Page<Suggestion>> {
     const rows = await this.store.suggestions.costliest(query, teams, MAX_LISTED);

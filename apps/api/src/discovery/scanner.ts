@@ -68,7 +68,10 @@ export class Scanner implements OnModuleInit {
     return { ...preview, complete: !overdue.aborted };
   }
 
-  /** Runs one scan. The discovery stays due until the scan ends, so another replica repeats a scan that was cut short. */
+  /**
+   * Runs one scan. The discovery stays due until the scan ends, so another replica repeats a scan that was
+   * cut short.
+   */
   private async run({ subject: name, stopping }: Task): Promise<void> {
     const row = await this.store.discoveries.find(name);
     if (!row) return;

@@ -23,7 +23,8 @@ export class Dispatcher {
   async round(): Promise<void> {
     const { schedules, jobs } = this.store;
     for (const pool of await schedules.poolsWithWaitingTables()) {
-      // Jobs that wait for hung storage are not counted, so that they do not keep other tables out of the queue.
+      // Jobs that wait for hung storage are not counted, so that they do not keep other tables out of the
+      // queue.
       const { queued, running } = await jobs.countActive(pool, SCHEDULER);
       const room = Math.max(MIN_QUEUED, running) - queued;
       for (const { tableId, nextJob } of room > 0 ? await schedules.nextInPool(pool, room) : []) {

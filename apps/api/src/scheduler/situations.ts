@@ -42,7 +42,10 @@ export interface DecisionInput {
   situation: (policy?: TablePolicy, settingsOf?: ProfileSettings) => Situation & Resolved;
 }
 
-/** The result of `Situations.underCurrentSettings`. It omits the jobs that would matter only under other settings. */
+/**
+ * The result of `Situations.underCurrentSettings`. It omits the jobs that would matter only under other
+ * settings.
+ */
 export type CurrentSituation = Pick<DecisionInput, 'lastJobId' | 'isStale'> & {
   situation: Situation & Resolved;
 };
@@ -167,7 +170,10 @@ export class Situations {
     };
   }
 
-  /** Returns the latest jobs of the `wanted` services, and those that may have ended since an observation, by table. */
+  /**
+   * Returns the latest jobs of the `wanted` services, and those that may have ended since an observation, by
+   * table.
+   */
   private async latestJobs(
     rows: DecisionSubject[],
     wanted: { id: string; service: Service }[],

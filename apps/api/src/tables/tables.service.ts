@@ -131,7 +131,8 @@ export class TablesService {
       managedSince: bearsOnServices ? new Date() : undefined,
     };
     const row = await this.store.transaction(async (tx) => {
-      // A rename locks the table's row in full. It comes before any write to the schedule, or it could deadlock.
+      // A rename locks the table's row in full. It comes before any write to the schedule, or it could
+      // deadlock.
       if (!(await tx.tableSettings.change(id, data)))
         throw new ConflictException(`Another table is already named "${settings.name}".`);
       await savePolicy(tx);

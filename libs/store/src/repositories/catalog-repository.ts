@@ -49,8 +49,8 @@ export class CatalogRepository extends Repository {
   }
 
   /**
-   * Finds a name among those that the caller may read, in any letter case, as SQL does. If two names differ only in
-   * case, the exact spelling decides.
+   * Finds a name among those that the caller may read, in any letter case, as SQL does. If two names differ
+   * only in case, the exact spelling decides.
    */
   async resolve(text: string, caller: Principal): Promise<ResolvedName | undefined> {
     const name = storable(text);

@@ -41,7 +41,10 @@ export class ConsumerRepository extends Repository {
     return (await this.schedules.requestDecision(consumer.tableId)) === 0 ? undefined : this.upsert(consumer);
   }
 
-  /** Sets a derived table's checkpoint on a source, so that the cleaner keeps the source's files from `instant` on. */
+  /**
+   * Sets a derived table's checkpoint on a source, so that the cleaner keeps the source's files from
+   * `instant` on.
+   */
   async saveForDerivation(derivation: DerivationKey, tableId: string, instant: string): Promise<void> {
     await this.upsert({
       tableId,

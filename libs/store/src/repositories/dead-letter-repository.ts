@@ -58,7 +58,10 @@ export class DeadLetterRepository extends Repository {
       FROM dead_letters WHERE "ingestionId" = ${ingestionId}::uuid AND coalesce(id > ${after ?? null}::uuid, true) ORDER BY id LIMIT ${take}`;
   }
 
-  /** Puts these dead letters, or all, into the next batch, with a new payload if one is given. Returns how many. */
+  /**
+   * Puts these dead letters, or all, into the next batch, with a new payload if one is given. Returns how
+   * many.
+   */
   async requestReplay(
     ingestionId: string,
     ids: string[] | undefined,

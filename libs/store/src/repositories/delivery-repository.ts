@@ -38,8 +38,8 @@ export class DeliveryRepository extends Repository {
   }
 
   /**
-   * Counts an attempt. If the process dies during the call, the delivery is due again at `retryAt`. Returns false if
-   * another process has started this attempt.
+   * Counts an attempt. If the process dies during the call, the delivery is due again at `retryAt`. Returns
+   * false if another process has started this attempt.
    */
   async startAttempt({ id, attempts }: DeliveryRow, retryAt: Date): Promise<boolean> {
     const data = { attempts: attempts + 1, nextAttemptAt: retryAt };

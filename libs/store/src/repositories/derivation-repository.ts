@@ -139,7 +139,10 @@ export class DerivationRepository extends Repository {
     return this.graph();
   }
 
-  /** Stores edited SQL, and deletes the checkpoints on the old sources. Call it in a transaction, then `subscribe`. */
+  /**
+   * Stores edited SQL, and deletes the checkpoints on the old sources. Call it in a transaction, then
+   * `subscribe`.
+   */
   async redefine(row: DerivationRow, { sources, ...columns }: StoredDefinition): Promise<void> {
     const due = { asked: { increment: 1 }, dueAt: row.dueAt ?? new Date(), released: null, failures: 0 };
     await this.db.derivation.update({
@@ -149,7 +152,10 @@ export class DerivationRepository extends Repository {
     await this.consumers.deleteOfDerivation(row);
   }
 
-  /** Changes settings, and ends the backoff from an earlier failure. `author` is given if the SQL was saved too. */
+  /**
+   * Changes settings, and ends the backoff from an earlier failure. `author` is given if the SQL was saved
+   * too.
+   */
   async change(
     row: DerivationRow,
     settings: DerivationSettings,

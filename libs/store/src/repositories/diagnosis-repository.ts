@@ -31,8 +31,8 @@ export interface StartedFullCheck {
 }
 
 /**
- * Stores the doctor's findings: those of quick checks, which read the timeline at observations, and those of full
- * checks, which read all of storage.
+ * Stores the doctor's findings: those of quick checks, which read the timeline at observations, and those of
+ * full checks, which read all of storage.
  */
 export class DiagnosisRepository extends Repository {
   private readonly schedules = new ScheduleRepository(this.db, this.announce);
@@ -41,11 +41,15 @@ export class DiagnosisRepository extends Repository {
     return this.db.tableDiagnosis.findUnique({ where: { tableId } });
   }
 
-  /** All the doctor's findings on each of these tables, by id. A table that it has not yet checked is left out. */
+  /**
+   * All the doctor's findings on each of these tables, by id. A table that it has not yet checked is left
+   * out.
+   */
   async findingsOf(tableIds: string[]): Promise<Map<string, () => Finding[]>> {
     const rows = await this.db.$queryRaw<Pick<TableDiagnosis, 'tableId' | 'quickFindings' | 'fullCheck'>[]>`
       SELECT "tableId", "quickFindings", "fullCheck" FROM table_diagnoses WHERE "tableId" = ANY (${tableIds}::uuid[])`;
-    // Each table's findings are parsed on demand, so that a row which does not parse fails only its own table.
+    // Each table's findings are parsed on demand, so that a row which does not parse fails only its own
+    // table.
     return new Map(
       rows.map(({ tableId, quickFindings, fullCheck }) => [
         tableId,
@@ -86,8 +90,8 @@ export class DiagnosisRepository extends Repository {
   }
 
   /**
-   * Stores the findings of a quick check, unless an observation that began later has stored its own. If `properties`
-   * is null, as when the file is damaged, the saved copy stays.
+   * Stores the findings of a quick check, unless an observation that began later has stored its own. If
+   * `properties` is null, as when the file is damaged, the saved copy stays.
    */
   async saveQuickCheck(
     { id, startedAt, quickCheckAt, isRereadRequested }: ClaimedObservation,
@@ -136,8 +140,8 @@ export class DiagnosisRepository extends Repository {
   }
 
   /**
-   * Stores the result of a full check, unless one that began later has stored its own. After an error, the earlier
-   * findings stay.
+   * Stores the result of a full check, unless one that began later has stored its own. After an error, the
+   * earlier findings stay.
    */
   async saveFullCheck(
     { tableId, startedAt }: StartedFullCheck,

@@ -57,8 +57,8 @@ export class FleetRepository extends Repository {
   }
 
   /**
-   * The load of each pool that a table, an unfinished job or `extra` names, in name order. The mean wait is of the
-   * last hour's jobs.
+   * The load of each pool that a table, an unfinished job or `extra` names, in name order. The mean wait is
+   * of the last hour's jobs.
    */
   async poolLoads(teams: TeamScope, extra: string[]): Promise<Map<string, PoolLoad>> {
     const { db } = this;

@@ -66,7 +66,10 @@ export class IngestionRepository extends Repository {
     return this.db.ingestion.findMany({ where: { source: { path: ['kind'], equals: 'postgres' } } });
   }
 
-  /** Changes an ingestion, and ends the backoff from an earlier failure. A new definition restarts its process. */
+  /**
+   * Changes an ingestion, and ends the backoff from an earlier failure. A new definition restarts its
+   * process.
+   */
   async change(
     { id, tableId }: IngestionKey,
     paused: boolean | undefined,

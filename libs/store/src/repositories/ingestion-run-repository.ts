@@ -31,7 +31,10 @@ export class IngestionRunRepository extends Repository {
     return row && { ...row, holder };
   }
 
-  /** Whether a run should go on. It should not once the ingestion is paused, or any of its settings has changed. */
+  /**
+   * Whether a run should go on. It should not once the ingestion is paused, or any of its settings has
+   * changed.
+   */
   async isCurrent(run: ClaimedIngestion): Promise<boolean> {
     const row = await this.find(run.id);
     return (

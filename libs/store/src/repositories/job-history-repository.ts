@@ -80,9 +80,9 @@ export class JobHistoryRepository extends Repository {
   }
 
   /**
-   * Returns the latest jobs of the `wanted` services, and of the service that each of their tables ran last, newest
-   * first. For any table in `tableIds`, it also returns the jobs of each service whose job has not ended, or has ended
-   * since `endedSince`. Dry runs are left out.
+   * Returns the latest jobs of the `wanted` services, and of the service that each of their tables ran last,
+   * newest first. For any table in `tableIds`, it also returns the jobs of each service whose job has not
+   * ended, or has ended since `endedSince`. Dry runs are left out.
    */
   latest({ tableIds, services, wanted, endedSince, perService }: LatestJobsQuery): Promise<JobRecord[]> {
     return this.db.$queryRaw`
@@ -107,7 +107,9 @@ export class JobHistoryRepository extends Repository {
       ) j ORDER BY j.id DESC`;
   }
 
-  /** The bytes that the compactions and clusterings of each table have read since a time, by the table's id. */
+  /**
+   * The bytes that the compactions and clusterings of each table have read since a time, by the table's id.
+   */
   async bytesRewrittenSince(ids: string[], since: Date): Promise<Map<string, number>> {
     if (ids.length === 0) return new Map();
     const sums = await this.db.$queryRaw<{ tableId: string; bytes: number | null }[]>`

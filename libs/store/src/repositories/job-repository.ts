@@ -78,7 +78,9 @@ export class JobRepository extends Repository {
       WHERE id = ${id}::uuid AND ${MAY_START}`;
   }
 
-  /** Starts an attempt under a task's lease, unless the job is not due or another job is running on its table. */
+  /**
+   * Starts an attempt under a task's lease, unless the job is not due or another job is running on its table.
+   */
   async start(id: string, pool: string, holder: string): Promise<ClaimedJob | undefined> {
     const [claimed] = await this.db.$queryRaw<Job[]>`
       WITH claimed AS (
@@ -141,8 +143,8 @@ export class JobRepository extends Repository {
   }
 
   /**
-   * Requeues the running jobs whose lease has ended. A job is requeued even after its last allowed failure, since only
-   * a worker can check whether it had committed.
+   * Requeues the running jobs whose lease has ended. A job is requeued even after its last allowed failure,
+   * since only a worker can check whether it had committed.
    */
   async recoverAbandoned(): Promise<void> {
     for (const attempt of await this.db.job.findMany({ where: { state: 'running', holder: null } }))

@@ -17,7 +17,10 @@ export interface RunningTotal {
 
 /** Sums over the jobs that have ended, and their running totals at each full hour. */
 export class JobTallyRepository extends Repository {
-  /** Sums the jobs that ended in a period. Durations are rounded to two significant digits, which bounds the number of keys. */
+  /**
+   * Sums the jobs that ended in a period. Durations are rounded to two significant digits, which bounds the
+   * number of keys.
+   */
   async count(from: Date, until: Date | null, teams?: string[]): Promise<Tally> {
     const ofTeams = teams
       ? Prisma.sql`AND "tableId" IN (SELECT id FROM tables WHERE ${isOwnedBy(teams)})`

@@ -9,13 +9,16 @@ import { Repository } from './repository.ts';
 import { DECIDE_NOW } from './schedule-repository.ts';
 
 /**
- * A managed table that was written within the last two observation intervals is observed after every second write,
- * up to ten times as often as others. Otherwise a fast stream would be many commits past a threshold before the
- * scheduler noticed.
+ * A managed table that was written within the last two observation intervals is observed after every second
+ * write, up to ten times as often as others. Otherwise a fast stream would be many commits past a threshold
+ * before the scheduler noticed.
  */
 const WRITES_BETWEEN_OBSERVATIONS = 2;
 const MAX_SPEED_UP = 10;
-/** The sources of derived tables are observed this often however idle they are, but at most 50 of them a second. */
+/**
+ * The sources of derived tables are observed this often however idle they are, but at most 50 of them a
+ * second.
+ */
 const SOURCE_PAUSE_MS = 5000;
 const MS_PER_SOURCE = 20;
 
@@ -24,7 +27,9 @@ export interface ClaimedObservation {
   id: string;
   path: string;
   writer: Writer;
-  /** Null if the observation must read the table even if its timeline is unchanged, as when it was requested. */
+  /**
+   * Null if the observation must read the table even if its timeline is unchanged, as when it was requested.
+   */
   timelineMark: string | null;
   pending: PendingInstant[] | null;
   /** When the timeline was last found to have changed. */
@@ -32,7 +37,10 @@ export interface ClaimedObservation {
   quickCheckAt: Date | null;
   hasFindings: boolean;
   isRereadRequested: boolean;
-  /** The pause until the next observation, if the table is written so often that it is observed more than others. */
+  /**
+   * The pause until the next observation, if the table is written so often that it is observed more than
+   * others.
+   */
   streamPauseMs: number | null;
   /** The longest pause until the next observation, if the table is a source of derived tables. */
   maxPauseMs: number | null;
@@ -62,11 +70,15 @@ export interface ObservedState {
 type Begun = Pick<ClaimedObservation, 'id' | 'startedAt'>;
 
 /**
- * Claims the tables that are due for observation, and stores the results. No statement overwrites the result of an
- * observation that began later, as another observer's can. One that writes both rows locks the observation first.
+ * Claims the tables that are due for observation, and stores the results. No statement overwrites the result
+ * of an observation that began later, as another observer's can. One that writes both rows locks the
+ * observation first.
  */
 export class ObservationRepository extends Repository {
-  /** Claims the observer's tables that are due, requested ones first. If the observer dies, they fall due again. */
+  /**
+   * Claims the observer's tables that are due, requested ones first. If the observer dies, they fall due
+   * again.
+   */
   claim({
     observer,
     limit,
@@ -106,9 +118,10 @@ export class ObservationRepository extends Repository {
   }
 
   /**
-   * Stores observations that found no change. Most end that way, so they are stored in batches. A row that another
-   * statement has locked is skipped, since waiting for it could deadlock. `claim` has already set a time for that
-   * table's next observation. None of these tables had an error, which would have forced a full read.
+   * Stores observations that found no change. Most end that way, so they are stored in batches. A row that
+   * another statement has locked is skipped, since waiting for it could deadlock. `claim` has already set a
+   * time for that table's next observation. None of these tables had an error, which would have forced a full
+   * read.
    */
   async saveUnchanged(observations: (Begun & { nextAt: Date })[]): Promise<void> {
     const json = JSON.stringify(observations.map(({ id, startedAt, nextAt }) => ({ id, startedAt, nextAt })));
@@ -125,7 +138,10 @@ export class ObservationRepository extends Repository {
       FROM saved WHERE ${unlocked('table_schedules')}`;
   }
 
-  /** Stores the liveness of pending instants. A table with one is not idle, so its next observation is not put off. */
+  /**
+   * Stores the liveness of pending instants. A table with one is not idle, so its next observation is not put
+   * off.
+   */
   async saveLiveness(
     { id, startedAt, timelineMark, pending: before }: ClaimedObservation,
     pending: PendingInstant[],
@@ -164,8 +180,8 @@ export class ObservationRepository extends Repository {
   }
 
   /**
-   * Stores a failed observation. The table keeps its last facts but loses its timeline mark, so the next observation
-   * must read it in full to clear the error.
+   * Stores a failed observation. The table keeps its last facts but loses its timeline mark, so the next
+   * observation must read it in full to clear the error.
    */
   async saveFailure({ id, startedAt }: Begun, message: string, nextAt: Date): Promise<void> {
     const error = storable(message);
@@ -209,8 +225,8 @@ export function observationColumnsOf({
 }
 
 /**
- * Returns `heartbeat` if another writer's pending write has one. A writer keeps a heartbeat only under LAZY cleaning,
- * which it needs only in order to share the table.
+ * Returns `heartbeat` if another writer's pending write has one. A writer keeps a heartbeat only under LAZY
+ * cleaning, which it needs only in order to share the table.
  */
 export function writerEvidenceIn(pending: PendingInstant[]): WriterEvidence | null {
   const beats = pending.some(

@@ -34,13 +34,13 @@ export type ChangedJob = Prisma.JobGetPayload<{ select: typeof JOB }>;
 export type ChangedTable = Prisma.TableGetPayload<{ select: typeof TABLE }>;
 
 /**
- * The jobs and tables that have changed, and that no event reports yet. Taking one clears its `eventDue`, so call
- * these methods in the transaction that stores the events.
+ * The jobs and tables that have changed, and that no event reports yet. Taking one clears its `eventDue`, so
+ * call these methods in the transaction that stores the events.
  */
 export class OutboxRepository extends Repository {
   /**
-   * Keeps others from publishing until the transaction ends. Clients read events in id order. That is also commit
-   * order only if one transaction at a time allocates ids.
+   * Keeps others from publishing until the transaction ends. Clients read events in id order. That is also
+   * commit order only if one transaction at a time allocates ids.
    */
   async lock(): Promise<void> {
     await this.db.$executeRaw`SELECT pg_advisory_xact_lock(${PUBLISHING_LOCK}::bigint)`;
@@ -67,10 +67,13 @@ export class OutboxRepository extends Repository {
     return this.db.table.findMany({ where: { id: { in: taken.map(({ id }) => id) } }, select: TABLE });
   }
 
-  /** Marks a table's change of version as published, and returns its version now. Returns undefined if its row is busy. */
+  /**
+   * Marks a table's change of version as published, and returns its version now. Returns undefined if its row
+   * is busy.
+   */
   async takeUpgrade(tableId: string): Promise<number | undefined> {
-    // An observation that holds the row waits for the schedule, which this transaction holds. It then makes the table
-    // due for an event again.
+    // An observation that holds the row waits for the schedule, which this transaction holds. It then makes
+    // the table due for an event again.
     const [row] = await this.db.$queryRaw<{ summary: unknown }[]>`
     UPDATE table_observations SET "upgradedFrom" = NULL WHERE "tableId" = (
       SELECT "tableId" FROM table_observations WHERE "tableId" = ${tableId}::uuid FOR NO KEY UPDATE SKIP LOCKED)

@@ -37,8 +37,8 @@ export class ProfileRepository extends Repository {
   }
 
   /**
-   * Saves the revision after `current`, which is 0 for a new profile. Call it in a transaction. Returns false if someone
-   * else has saved that revision first.
+   * Saves the revision after `current`, which is 0 for a new profile. Call it in a transaction. Returns false
+   * if someone else has saved that revision first.
    */
   async save(name: string, current: number, value: ProfileContent, changedBy: string): Promise<boolean> {
     const version = current + 1;
@@ -72,7 +72,10 @@ export class ProfileRepository extends Repository {
     return this.db.profileRevision.findUnique({ where: { name_version: { name, version } } });
   }
 
-  /** How many of the teams' tables have each of these profiles as their main one. An unused profile is left out. */
+  /**
+   * How many of the teams' tables have each of these profiles as their main one. An unused profile is left
+   * out.
+   */
   async countTables(names: string[], teams: TeamScope): Promise<Map<string, number>> {
     const where = { profile: { in: names }, ...tablesOf(teams) };
     const groups = await this.db.table.groupBy({ by: ['profile'], where, _count: true });

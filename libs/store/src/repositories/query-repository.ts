@@ -15,11 +15,13 @@ interface NewStoredQuery {
   answerKey: string | undefined;
 }
 
-/** Queries, and their answers on the way to the API. A query is never retried: its caller can submit it again. */
+/**
+ * Queries, and their answers on the way to the API. A query is never retried: its caller can submit it again.
+ */
 export class QueryRepository extends Repository {
   /**
-   * Queues a query and returns its id, unless its owner has `maxActive` unfinished ones. Call it in a transaction, whose
-   * lock serializes the count and the insert across replicas.
+   * Queues a query and returns its id, unless its owner has `maxActive` unfinished ones. Call it in a
+   * transaction, whose lock serializes the count and the insert across replicas.
    */
   async submit(data: NewStoredQuery, maxActive: number): Promise<string | undefined> {
     const { owner } = data;
@@ -48,7 +50,10 @@ export class QueryRepository extends Repository {
     return this.db.query.findMany({ where: { list, id: { lt: after } }, orderBy: { id: 'desc' }, take });
   }
 
-  /** Cancels a query that has not ended, and deletes its answer. Unless the query is listed, it is deleted too. */
+  /**
+   * Cancels a query that has not ended, and deletes its answer. Unless the query is listed, it is deleted
+   * too.
+   */
   async close(id: string, isListed: boolean): Promise<void> {
     await this.db.query.updateMany({
       where: { id, finishedAt: null },

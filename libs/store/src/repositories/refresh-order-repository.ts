@@ -51,7 +51,10 @@ export class RefreshOrderRepository extends Repository {
     this.announce('refresh-order');
   }
 
-  /** Records why a gate is closed. The next try waits for `pauseMs`, unless a source has changed since `state` was read. */
+  /**
+   * Records why a gate is closed. The next try waits for `pauseMs`, unless a source has changed since `state`
+   * was read.
+   */
   async closeGate({ id, asked }: RefreshState, reason: string, pauseMs: number): Promise<void> {
     const notBefore = new Date((await databaseNow(this.db)).getTime() + pauseMs);
     await this.db.derivation.updateMany({

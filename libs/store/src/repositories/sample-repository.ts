@@ -71,8 +71,8 @@ export class SampleRepository extends Repository {
   }
 
   /**
-   * The totals over the tables that these teams own now, at each step in which they changed. A table is sampled only
-   * when it changes, so the totals are running sums of those changes.
+   * The totals over the tables that these teams own now, at each step in which they changed. A table is
+   * sampled only when it changes, so the totals are running sums of those changes.
    */
   ofTeams(teams: string[], range: Range): Promise<FleetTotals[]> {
     const each = (sql: (column: string) => string): Prisma.Sql =>

@@ -24,7 +24,10 @@ export type DecisionSubject = Omit<Table, 'createdAt' | 'tags' | 'owner' | 'vers
     stamp: string;
   };
 
-/** The values to write to a table's schedule. One that is left out stays, but `rank` and `nextJob` are cleared. */
+/**
+ * The values to write to a table's schedule. One that is left out stays, but `rank` and `nextJob` are
+ * cleared.
+ */
 export interface DecisionOutcome {
   id: string;
   stamp: string;
@@ -52,7 +55,9 @@ export class ScheduleRepository extends Repository {
     return count;
   }
 
-  /** Brings these tables' next regular observation forward. It reads a table only if its timeline has changed. */
+  /**
+   * Brings these tables' next regular observation forward. It reads a table only if its timeline has changed.
+   */
   async observeSoon(...tableIds: string[]): Promise<void> {
     await this.db.$executeRaw`
       UPDATE table_schedules SET "nextObservationAt" = least("nextObservationAt", ${NOW})
@@ -105,9 +110,9 @@ export class ScheduleRepository extends Repository {
   }
 
   /**
-   * Stores the outcomes of decisions, and returns how many were stored. Whatever changes an input of a decision also
-   * writes the table's schedule. So a row that has been written since it was read, or is being written, is skipped
-   * and stays due.
+   * Stores the outcomes of decisions, and returns how many were stored. Whatever changes an input of a
+   * decision also writes the table's schedule. So a row that has been written since it was read, or is being
+   * written, is skipped and stays due.
    */
   async saveDecisions(outcomes: DecisionOutcome[]): Promise<number> {
     const json = JSON.stringify(outcomes.map((outcome) => ({ ...outcome, changed: undefined })));
@@ -140,8 +145,8 @@ export class ScheduleRepository extends Repository {
   }
 
   /**
-   * The pools in which tables wait for a job. The query skips through the index from one pool to the next, so many
-   * waiting tables cost no more than a few.
+   * The pools in which tables wait for a job. The query skips through the index from one pool to the next, so
+   * many waiting tables cost no more than a few.
    */
   async poolsWithWaitingTables(): Promise<string[]> {
     const rows = await this.db.$queryRaw<{ pool: string }[]>`
@@ -200,8 +205,8 @@ export class ScheduleRepository extends Repository {
 }
 
 /**
- * The SQL condition for these tables' schedules. It locks each table before its schedule, as a rename or a delete
- * does. A transaction that took them in the other order could deadlock with those.
+ * The SQL condition for these tables' schedules. It locks each table before its schedule, as a rename or a
+ * delete does. A transaction that took them in the other order could deadlock with those.
  */
 function schedulesOf(tableIds: string[]): Prisma.Sql {
   return Prisma.sql`"tableId" = ANY (ARRAY(SELECT id FROM tables WHERE id = ANY (${tableIds}::uuid[]) FOR KEY SHARE))`;

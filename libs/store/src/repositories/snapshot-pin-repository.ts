@@ -14,9 +14,15 @@ interface ReleasedPin {
   releaseAt: Date;
 }
 
-/** The savepoints that may have been made for snapshots. Each is deleted after the last snapshot that needs it. */
+/**
+ * The savepoints that may have been made for snapshots. Each is deleted after the last snapshot that needs
+ * it.
+ */
 export class SnapshotPinRepository extends Repository {
-  /** Locks a table's row until the transaction ends. Every later `beginRelease` sees a snapshot stored under this lock. */
+  /**
+   * Locks a table's row until the transaction ends. Every later `beginRelease` sees a snapshot stored under
+   * this lock.
+   */
   async lockTable(tableId: string): Promise<void> {
     await this.db.$executeRaw`SELECT FROM tables WHERE id = ${tableId}::uuid FOR NO KEY UPDATE`;
   }
@@ -44,8 +50,8 @@ export class SnapshotPinRepository extends Repository {
   }
 
   /**
-   * Marks a pin as on its way out from `now`, unless it already is. Call it in a transaction. Returns null if the pin is
-   * gone, a snapshot needs it, or `canDelete` says no.
+   * Marks a pin as on its way out from `now`, unless it already is. Call it in a transaction. Returns null if
+   * the pin is gone, a snapshot needs it, or `canDelete` says no.
    */
   async beginRelease(
     key: PinKey,

@@ -18,7 +18,9 @@ type SnapshotReservation = Pick<
 export class SnapshotRepository extends Repository {
   private readonly pins = new SnapshotPinRepository(this.db, this.announce);
 
-  /** Stores a snapshot that is not pinned yet. Call it in a transaction. Returns false if the name is taken. */
+  /**
+   * Stores a snapshot that is not pinned yet. Call it in a transaction. Returns false if the name is taken.
+   */
   async reserve(data: SnapshotReservation): Promise<boolean> {
     await this.pins.lockTable(data.tableId);
     return (await this.db.snapshot.createMany({ data, skipDuplicates: true })).count > 0;
@@ -66,7 +68,9 @@ export class SnapshotRepository extends Repository {
     this.announce('snapshot-expiry');
   }
 
-  /** Deletes expired snapshots and returns their names. Also deletes the reservations of replicas that died. */
+  /**
+   * Deletes expired snapshots and returns their names. Also deletes the reservations of replicas that died.
+   */
   async deleteExpired(): Promise<string[]> {
     const rows = await this.db.$queryRaw<{ name: string; isPinned: boolean }[]>`
       DELETE FROM snapshots

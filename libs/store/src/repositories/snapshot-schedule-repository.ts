@@ -58,7 +58,10 @@ export class SnapshotScheduleRepository extends Repository {
     return row;
   }
 
-  /** Records an attempt at a schedule's snapshot, unless the schedule has moved to another boundary since it was read. */
+  /**
+   * Records an attempt at a schedule's snapshot, unless the schedule has moved to another boundary since it
+   * was read.
+   */
   async recordAttempt(
     row: SnapshotScheduleRow,
     next: { nextAt: Date; nextBoundary?: Date },

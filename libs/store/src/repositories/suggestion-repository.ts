@@ -18,8 +18,9 @@ export class SuggestionRepository extends Repository {
   }
 
   /**
-   * Lists the suggestions whose tables all belong to the teams, costliest first. One is left out if any of its tables
-   * has gained a projection since the query last ran, until another run shows that it is still needed.
+   * Lists the suggestions whose tables all belong to the teams, costliest first. One is left out if any of
+   * its tables has gained a projection since the query last ran, until another run shows that it is still
+   * needed.
    */
   costliest(
     { minMs, minRuns }: SuggestionQuery,

@@ -44,7 +44,9 @@ const JOINED = sql`tables
 const LAST_MS = Date.parse('9999-12-31T23:59:59.999Z');
 const MAX_INT = 2 ** 31 - 1;
 
-/** An order of tables by a column, with ties broken by name. Each has an index for its descending direction. */
+/**
+ * An order of tables by a column, with ties broken by name. Each has an index for its descending direction.
+ */
 interface Sort {
   row: 'observation' | 'schedule';
   column: string;
@@ -77,7 +79,10 @@ const SORTS: Record<Exclude<TableQuery['sort'], 'name'>, Sort> = {
 
 /** The registered tables. */
 export class TableRepository extends Repository {
-  /** Stores a table's three rows. Call it in a transaction. Returns undefined if its name or its path is taken. */
+  /**
+   * Stores a table's three rows. Call it in a transaction. Returns undefined if its name or its path is
+   * taken.
+   */
   async register({
     settings,
     writerEvidence,
@@ -97,7 +102,8 @@ export class TableRepository extends Repository {
     await this.db.tableObservation.createMany({
       data: { tableId, name, observedAt, changedAt: observedAt, ...observationColumnsOf(state) },
     });
-    // The next observation is due at once for its quick check. It has a mark, so it costs only a timeline listing.
+    // The next observation is due at once for its quick check. It has a mark, so it costs only a timeline
+    // listing.
     const due = { nextObservationAt: observedAt, nextDecisionAt: observedAt };
     await this.db.tableSchedule.createMany({
       data: { tableId, name, pool, timelineMark: storable(state.timelineMark), ...due },

@@ -16,7 +16,9 @@ type TableSettingsChange = Omit<TableChange, keyof TablePolicy> &
 export class TableSettingsRepository extends Repository {
   private readonly schedules = new ScheduleRepository(this.db, this.announce);
 
-  /** Changes settings outside the policy. Call it in a transaction. Returns false if the new name is taken. */
+  /**
+   * Changes settings outside the policy. Call it in a transaction. Returns false if the new name is taken.
+   */
   async change(id: string, change: TableSettingsChange): Promise<boolean> {
     try {
       await this.db.table.updateMany({ where: { id }, data: { ...change, lock: nullableJson(change.lock) } });
@@ -29,7 +31,10 @@ export class TableSettingsRepository extends Repository {
     return true;
   }
 
-  /** Records the result of a check of the writers' settings, unless the table's lock has changed since it was read. */
+  /**
+   * Records the result of a check of the writers' settings, unless the table's lock has changed since it was
+   * read.
+   */
   async recordWriterCheck({ id, lock }: Pick<TableRow, 'id' | 'lock'>, isSafe: boolean): Promise<void> {
     if (lock === null) return;
     await this.db.table.updateMany({
@@ -44,7 +49,10 @@ export class TableSettingsRepository extends Repository {
     await this.db.settingsRevision.create({ data: { tableId, version: 1, value, changedBy } });
   }
 
-  /** Saves a policy as the next revision. Call it in a transaction. Returns false if someone else has saved one first. */
+  /**
+   * Saves a policy as the next revision. Call it in a transaction. Returns false if someone else has saved
+   * one first.
+   */
   async savePolicy(
     { id, version: current }: Revised,
     value: TablePolicy,
@@ -59,8 +67,8 @@ export class TableSettingsRepository extends Repository {
   }
 
   /**
-   * Changes many tables, and returns how many. Call it in a transaction. A table whose policy has a later revision than
-   * its row is skipped. A new profile creates a revision.
+   * Changes many tables, and returns how many. Call it in a transaction. A table whose policy has a later
+   * revision than its row is skipped. A new profile creates a revision.
    */
   async changeMany(rows: Revised[], change: BulkChange['change'], changedBy: string): Promise<number> {
     const { profile = null, pool = null, paused = null, owner, addTags = [], removeTags = [] } = change;

@@ -26,8 +26,8 @@ export class TokenRepository extends Repository {
   }
 
   /**
-   * Deletes a token and its grants on views, so that a later token of the same name does not inherit them. Returns
-   * whether the token existed.
+   * Deletes a token and its grants on views, so that a later token of the same name does not inherit them.
+   * Returns whether the token existed.
    */
   async revoke(id: string): Promise<boolean> {
     const revoked = await this.db.$queryRaw<unknown[]>`

@@ -17,7 +17,10 @@ export async function databaseNow(db: Db): Promise<Date> {
   return new Date(ms);
 }
 
-/** Escapes text for a LIKE pattern. Prisma's `contains`, `startsWith` and case-insensitive `equals` are such patterns. */
+/**
+ * Escapes text for a LIKE pattern. Prisma's `contains`, `startsWith` and case-insensitive `equals` are such
+ * patterns.
+ */
 export function escapeLike(text: string): string {
   return text.replace(/[\\%_]/g, '\\$&');
 }
