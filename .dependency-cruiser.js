@@ -18,10 +18,11 @@ const LAYERS = {
   'libs/contracts': { ours: ['common', 'locks'], banned: ['@duckdb', ...SERVER] },
   'libs/policy': { ours: ['locks', 'contracts'], banned: ['@duckdb', ...SERVER] },
   'libs/store': { ours: ['common', 'locks', 'contracts'], banned: ['@duckdb'] },
-  'apps/api': { ours: SHARED, banned: ['@duckdb'] },
-  'apps/worker': { ours: [...SHARED, 'engine', 'query'], banned: [] },
+  'libs/observer': { ours: SHARED, banned: ['@duckdb', '@nestjs'] },
+  'apps/api': { ours: [...SHARED, 'observer'], banned: ['@duckdb'] },
+  'apps/worker': { ours: [...SHARED, 'observer', 'engine', 'query'], banned: [] },
   'apps/web': { ours: ['locks', 'contracts', 'policy'], banned: SERVER },
-  'apps/cli': { ours: [...SHARED, 'engine', 'api', 'worker'], banned: [] },
+  'apps/cli': { ours: [...SHARED, 'observer', 'engine', 'api', 'worker'], banned: [] },
 };
 
 /** These modules import nothing, and every layer reads them. */
