@@ -13,11 +13,11 @@ import {
 import type { OrderHandler, WorkerLink } from './process/order-handler.ts';
 
 const HANDLERS: { [Kind in ProcessKind]: () => Promise<OrderHandler<Kind>> } = {
-  job: async () => (await import('./job/order-handlers.ts')).jobOrders,
-  refresh: async () => (await import('./job/order-handlers.ts')).refreshOrders,
-  'full-check': async () => (await import('./job/order-handlers.ts')).fullCheckOrders,
-  query: async () => (await import('./query/query-orders.ts')).queryOrders,
-  ingestion: async () => (await import('./ingestion/ingestion-orders.ts')).ingestionOrders,
+  job: async () => (await import('./orders/job/order-handlers.ts')).jobOrders,
+  refresh: async () => (await import('./orders/job/order-handlers.ts')).refreshOrders,
+  'full-check': async () => (await import('./orders/job/order-handlers.ts')).fullCheckOrders,
+  query: async () => (await import('./orders/query-orders.ts')).queryOrders,
+  ingestion: async () => (await import('./orders/ingestion/ingestion-orders.ts')).ingestionOrders,
 };
 
 /**

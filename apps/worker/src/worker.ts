@@ -8,13 +8,13 @@ import { isolateMounts } from '@laketender/storage/local/file-calls';
 import { makeScratchFolder } from '@laketender/storage/local/scratch';
 import type { WorkerOptions } from './options.ts';
 import { ProcessPool } from './process/process-pool.ts';
-import { StorageWatch } from './storage-watch.ts';
 import type { WorkerContext } from './tasks/context.ts';
 import { fullCheckTasks } from './tasks/full-check-tasks.ts';
 import { ingestionTasks } from './tasks/ingestion-tasks.ts';
 import { jobTasks } from './tasks/job-tasks.ts';
 import { queryTasks } from './tasks/query-tasks.ts';
 import { refreshTasks } from './tasks/refresh-tasks.ts';
+import { StorageWatch } from './tasks/storage-watch.ts';
 
 const REPORT_EVERY_MS = 2000;
 const HANDLERS = [jobTasks, queryTasks, ingestionTasks, refreshTasks, fullCheckTasks];

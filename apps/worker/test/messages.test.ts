@@ -8,7 +8,7 @@ import { Random } from '../../../testing/proof/random.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { framed, recordOf, startRegistry } from '../../../testing/sources/schema-registry.ts';
 import { newPath, NO_LOCK } from '../../../testing/writing.ts';
-import { Intake } from '../src/ingestion/intake.ts';
+import { Intake } from '../src/orders/ingestion/intake.ts';
 
 const UNAVAILABLE = '__debezium_unavailable_value';
 const bytesOf = (value) => (Buffer.isBuffer(value) ? value : Buffer.from(JSON.stringify(value)));

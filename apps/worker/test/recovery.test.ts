@@ -4,8 +4,8 @@ import { savepointInstantsOf } from '@laketender/table-format/instants/savepoint
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
 import { copyOfTable } from '../../../testing/tables.ts';
-import { runOrder } from '../src/job/run-order.ts';
-import { afterRecovery, baselineOf, recoverSince, remainderOf } from '../src/recovery.ts';
+import { runOrder } from '../src/orders/job/run-order.ts';
+import { afterRecovery, baselineOf, recoverSince, remainderOf } from '../src/tasks/recovery.ts';
 
 const orderOf = (path: string, request: NewJobBody): WorkOrder => ({
   ...{ path, request: newJobSchema.parse(request), requestedBy: 'me', steps: ['serve'] },

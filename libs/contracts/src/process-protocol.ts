@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { refreshOrderSchema } from './derived-work.ts';
 import { ingestionAnswerSchema, ingestionOrderSchema, ingestionReportSchema } from './ingestion-work.ts';
 import { queryProcessOrderSchema, queryResultSchema, querySourcesSchema } from './query-work.ts';
-import { attemptOutcomeSchema, checkupOrderSchema, workOrderSchema } from './work.ts';
+import { attemptOutcomeSchema, fullCheckOrderSchema, workOrderSchema } from './work.ts';
 
 // What passes between a worker and its child processes. The worker sends an order. The process may then report
 // progress, and make requests, each of which the worker answers. It ends the order with one result.
@@ -12,7 +12,7 @@ const withoutRequests = { request: z.never(), answer: z.never() };
 const SCHEMAS = {
   job: { order: workOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
   refresh: { order: refreshOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
-  'full-check': { order: checkupOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
+  'full-check': { order: fullCheckOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
   /** A request lists the names that the query reads. */
   query: {
     order: queryProcessOrderSchema,

@@ -10,8 +10,8 @@ import { writerSchema } from './writers.ts';
 export const workOrderSchema = z.object({
   request: newJobSchema,
   requestedBy: z.string(),
-  /** `tidy` frees the lock of an attempt that died, where nothing else would. `serve` runs the service. */
-  steps: z.array(z.enum(['tidy', 'serve'])),
+  /** `free-lock` frees the lock of an attempt that died, where nothing else would. `serve` runs the service. */
+  steps: z.array(z.enum(['free-lock', 'serve'])),
   path: z.string(),
   lock: lockSchema.nullable(),
   writer: writerSchema,
@@ -22,13 +22,13 @@ export const workOrderSchema = z.object({
 export type WorkOrder = z.infer<typeof workOrderSchema>;
 
 /** What a worker sends to the process that runs a full check. The outcome has a `diagnosis`. */
-export const checkupOrderSchema = z.object({
+export const fullCheckOrderSchema = z.object({
   path: z.string(),
   circumstances: circumstancesSchema,
   settled: settledSchema,
   memoryBytes: z.number(),
 });
-export type CheckupOrder = z.infer<typeof checkupOrderSchema>;
+export type FullCheckOrder = z.infer<typeof fullCheckOrderSchema>;
 
 const explained = z.object({
   reason: z.string(),

@@ -13,10 +13,12 @@ import {
 } from '@laketender/store/repositories/job-repository';
 import { toTableSettings } from '@laketender/store/rows/conversions';
 import type { Task } from '@laketender/store/tasks/task';
-import { jobOutcomeOfError } from '../job/error-codes.ts';
-import type { MaskedOutputFilter } from '../masked-output-filter.ts';
 import type { WorkerOptions } from '../options.ts';
 import { attemptInProcess, withTimeLimit, type AttemptControls } from '../process/attempt-outcome.ts';
+import { jobOutcomeOfError } from '../process/error-codes.ts';
+import { withConsumerCheckpoints } from './consumers.ts';
+import type { WorkerContext } from './context.ts';
+import type { MaskedOutputFilter } from './masked-output-filter.ts';
 import {
   afterRecovery,
   baselineOf,
@@ -24,9 +26,7 @@ import {
   recoverSince,
   remainderOf,
   wasCutOff,
-} from '../recovery.ts';
-import { withConsumerCheckpoints } from './consumers.ts';
-import type { WorkerContext } from './context.ts';
+} from './recovery.ts';
 
 /** Spark's own output goes in the job's log, but is not shown as progress, where it would hide the job's steps. */
 const SPARK_OUTPUT = /^spark: /;
@@ -59,7 +59,7 @@ export async function runAttempt(
         jobLog.add(message);
         if (!SPARK_OUTPUT.test(message)) progress = message;
       },
-      log: (line) => log.warn(outputFilter.told(line)),
+      log: (line) => log.warn(outputFilter.forLog(line)),
     }),
   ).catch(jobOutcomeOfError);
 
@@ -68,7 +68,7 @@ export async function runAttempt(
     await jobLog
       .flush()
       .catch((error: Error) => log.warn(`Cannot store the log of job ${job.id}: ${error.message}`));
-  return outputFilter.settled(outcome);
+  return outputFilter.forOutcome(outcome);
 }
 
 async function attempt(
@@ -77,7 +77,7 @@ async function attempt(
   controls: AttemptControls,
 ): Promise<AttemptOutcome> {
   const order = await toWorkOrder(job, context);
-  const obstacle = obstacleTo(job, order);
+  const refusal = outcomeWithoutRun(job, order);
   const earlier = baselineSchema.nullable().parse(job.baseline);
   const recovery = earlier ? await recoverSince(earlier, order) : NOTHING_RECOVERED;
   // A job with no attempt left must free its lock here, or the writers would wait for that lock forever.
@@ -86,13 +86,13 @@ async function attempt(
       await attemptInProcess(
         context.processes.job,
         'job',
-        { ...order, steps: ['tidy'] },
+        { ...order, steps: ['free-lock'] },
         { ...controls, cancelled: undefined },
       );
   };
-  if (obstacle) {
+  if (refusal) {
     if (job.failures > 0) await freeLock();
-    return afterRecovery(obstacle, recovery);
+    return afterRecovery(refusal, recovery);
   }
 
   const baseline = earlier ?? (await baselineOf(order));
@@ -147,7 +147,10 @@ function onEngine(request: NewJob, engine: WorkerOptions['engine']): NewJob {
   return (request.engine === 'auto' && newJobSchema.safeParse({ ...request, engine }).data) || request;
 }
 
-function obstacleTo({ failures, table }: ClaimedJob, { request }: WorkOrder): AttemptOutcome | undefined {
+function outcomeWithoutRun(
+  { failures, table }: ClaimedJob,
+  { request }: WorkOrder,
+): AttemptOutcome | undefined {
   if (failures >= MAX_FAILURES)
     return { kind: 'failed', reason: ABANDONED, retryable: true, result: { code: 'worker-lost' } };
   const reason = whyNoJobs(toTableSettings(table), request.service);

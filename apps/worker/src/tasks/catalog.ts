@@ -6,7 +6,7 @@ import { writerSchema } from '@laketender/contracts/writers';
 import type { TableRoots } from '@laketender/security/table-roots';
 import type { CatalogTable, ResolvedName } from '@laketender/store/repositories/catalog-repository';
 import type { Store } from '@laketender/store/store';
-import { SilentStorageError, type StorageWatch } from '../storage-watch.ts';
+import { SilentStorageError, type StorageWatch } from './storage-watch.ts';
 
 export class ForbiddenError extends Error {}
 

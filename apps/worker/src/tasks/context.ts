@@ -1,6 +1,6 @@
 import type { WorkerOptions } from '../options.ts';
 import type { ProcessPool } from '../process/process-pool.ts';
-import type { StorageWatch } from '../storage-watch.ts';
+import type { StorageWatch } from './storage-watch.ts';
 
 /** What the handlers of a worker's tasks share. */
 export interface WorkerContext extends WorkerOptions {

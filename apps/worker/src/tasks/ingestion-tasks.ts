@@ -9,8 +9,8 @@ import {
 import type { ClaimedIngestion } from '@laketender/store/repositories/ingestion-run-repository';
 import { endUnless, type Task, type TaskHandler } from '@laketender/store/tasks/task';
 import { withoutSecrets } from '@laketender/store/text/redaction';
-import { MaskedOutputFilter } from '../masked-output-filter.ts';
 import type { WorkerContext } from './context.ts';
+import { MaskedOutputFilter } from './masked-output-filter.ts';
 import { writablePlaceOf } from './writable-place.ts';
 
 /** After a stop, a commit in progress has this long to finish or to roll back. */
@@ -45,7 +45,7 @@ async function supervise(task: Task, context: WorkerContext): Promise<void> {
     .catch((error: unknown) => withoutSecrets(messageOf(error)));
   const outputFilter = await MaskedOutputFilter.about(run.tableId, context);
   if (failure === undefined) log.info(`${title} stopped.`);
-  else log.error(`${title} failed. ${outputFilter.told(failure)}`);
+  else log.error(`${title} failed. ${outputFilter.forLog(failure)}`);
   await store.ingestionRuns.settle(run, failure);
 }
 
@@ -62,7 +62,7 @@ async function runProcess(
     // The process waits for each answer, so a failure here never kills it in the middle of a commit.
     answer: async (report) =>
       (await storeReport(report, run, context)) ?? { replays: [], hasDeadLetters: false },
-    log: (line) => context.log.warn(`The ingestion ${run.name}: ${outputFilter.told(line)}`),
+    log: (line) => context.log.warn(`The ingestion ${run.name}: ${outputFilter.forLog(line)}`),
   });
   if ('result' in ending && ending.result.failure !== null) throw new LaketenderError(ending.result.failure);
   if (!stopping.aborted) throw new LaketenderError('Its process died, as happens when memory runs out.');

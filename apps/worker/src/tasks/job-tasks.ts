@@ -4,9 +4,9 @@ import { isLastingCode } from '@laketender/contracts/job-codes';
 import type { AttemptOutcome } from '@laketender/contracts/work';
 import type { ClaimedJob } from '@laketender/store/repositories/job-repository';
 import type { Task, TaskHandler } from '@laketender/store/tasks/task';
-import { MaskedOutputFilter } from '../masked-output-filter.ts';
 import { runAttempt } from './attempt.ts';
 import type { WorkerContext } from './context.ts';
+import { MaskedOutputFilter } from './masked-output-filter.ts';
 
 export function jobTasks(context: WorkerContext): TaskHandler {
   const { pool, concurrency, leaseMs } = context;
@@ -39,7 +39,7 @@ async function runJob(task: Task, context: WorkerContext): Promise<void> {
   if (await needsFullCheck(job, outcome, context)) await store.diagnoses.requestFullCheck(job.tableId);
   await store.jobs.settle(job, outcome);
   log[outcome.kind === 'failed' ? 'error' : 'info'](
-    `${title} ${outcome.kind}. ${outputFilter.told(outcome.reason)}`,
+    `${title} ${outcome.kind}. ${outputFilter.forLog(outcome.reason)}`,
   );
 }
 

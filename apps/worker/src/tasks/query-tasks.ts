@@ -4,10 +4,10 @@ import type { QueryOrder, QueryResult, QuerySource } from '@laketender/contracts
 import { endUnless, type Task, type TaskHandler } from '@laketender/store/tasks/task';
 import { withTimeLimit } from '../process/attempt-outcome.ts';
 import type { OrderEnding } from '../process/child-process.ts';
-import { SilentStorageError } from '../storage-watch.ts';
 import { Catalog, ForbiddenError } from './catalog.ts';
 import type { WorkerContext } from './context.ts';
 import { Projections } from './projections.ts';
+import { SilentStorageError } from './storage-watch.ts';
 
 const DEFAULT_MEMORY_BYTES = 2 ** 30;
 

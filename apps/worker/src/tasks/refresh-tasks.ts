@@ -5,10 +5,10 @@ import { teamsSchema } from '@laketender/contracts/tokens';
 import { writerSchema } from '@laketender/contracts/writers';
 import type { ClaimedRefresh } from '@laketender/store/repositories/refresh-repository';
 import { endUnless, type Task, type TaskHandler } from '@laketender/store/tasks/task';
-import { outcomeOfError } from '../error-outcome.ts';
-import { MaskedOutputFilter } from '../masked-output-filter.ts';
 import { attemptInProcess, withTimeLimit } from '../process/attempt-outcome.ts';
+import { outcomeOfError } from '../process/error-outcome.ts';
 import type { WorkerContext } from './context.ts';
+import { MaskedOutputFilter } from './masked-output-filter.ts';
 import { writablePlaceOf } from './writable-place.ts';
 
 /** Refreshes projections and the steps of pipelines, in the worker's job processes. */
@@ -34,7 +34,7 @@ async function refresh(task: Task, context: WorkerContext): Promise<void> {
     checkTeamsOf(run);
     const paths = [run, ...run.sources].map(({ table }) => table.path);
     await storage.require(paths);
-    const controls = { stopping, overdue, log: (line: string) => log.warn(outputFilter.told(line)) };
+    const controls = { stopping, overdue, log: (line: string) => log.warn(outputFilter.forLog(line)) };
     const attempt = async () =>
       attemptInProcess(processes.job, 'refresh', await orderOf(run, context), controls);
     return storage.during(paths, attempt, task.setStalled);
@@ -42,7 +42,7 @@ async function refresh(task: Task, context: WorkerContext): Promise<void> {
 
   if (!outcome.refresh && outcome.kind !== 'interrupted')
     log[outcome.kind === 'failed' ? 'error' : 'info'](
-      `The ${run.kind} ${run.table.name} was not refreshed. ${outputFilter.told(outcome.reason)}`,
+      `The ${run.kind} ${run.table.name} was not refreshed. ${outputFilter.forLog(outcome.reason)}`,
     );
   await store.refreshes.settle(run, outcome);
 }

@@ -2,8 +2,8 @@ import { utimesSync } from 'node:fs';
 import { LaketenderError } from '@laketender/common/errors';
 import { MIN_MEMORY_BYTES } from '@laketender/engine/duckdb/memory';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
-import { outcomeOfError } from '@laketender/worker/error-outcome';
-import { handle } from '@laketender/worker/job/handlers';
+import { handle } from '@laketender/worker/orders/job/run-service';
+import { outcomeOfError } from '@laketender/worker/process/error-outcome';
 import { intercepted } from '../../../../testing/stand-in-service.ts';
 
 const MINUTE = 60_000;

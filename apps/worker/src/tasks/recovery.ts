@@ -1,7 +1,8 @@
 import type { AttemptOutcome, Baseline, WorkOrder } from '@laketender/contracts/work';
+import { EVIDENCE } from '@laketender/services/evidence';
+import type { Recovery } from '@laketender/services/service/evidence';
 import { openStorage } from '@laketender/storage/open-storage';
 import { loadTable } from '@laketender/table-format/table/hudi-table';
-import { EVIDENCE, type Recovery } from './evidence.ts';
 
 export const NOTHING_RECOVERED: Recovery = { done: [], rest: 'all' };
 
@@ -31,7 +32,7 @@ export function remainderOf(order: WorkOrder, { done, rest }: Recovery): WorkOrd
   const { request } = order;
   return {
     ...order,
-    steps: rest === 'none' ? ['tidy'] : ['tidy', 'serve'],
+    steps: rest === 'none' ? ['free-lock'] : ['free-lock', 'serve'],
     request: rest === 'pending' && 'pendingOnly' in request ? { ...request, pendingOnly: true } : request,
   };
 }

@@ -12,7 +12,7 @@ import { LockError } from '@laketender/locks/lock';
 import { StoppedError } from '@laketender/storage/clean-refusals';
 import { StorageError } from '@laketender/storage/storage-error';
 import { WritersBusyError } from '@laketender/table-format/transaction/writes-in-flight';
-import { outcomeOfError } from '../error-outcome.ts';
+import { outcomeOfError } from './error-outcome.ts';
 
 /**
  * Maps error classes to job codes. The first match wins, so each class comes before those that it extends.

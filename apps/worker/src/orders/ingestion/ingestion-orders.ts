@@ -1,5 +1,5 @@
 import { LaketenderError, messageOf } from '@laketender/common/errors';
-import type { OrderHandler } from '../process/order-handler.ts';
+import type { OrderHandler } from '../../process/order-handler.ts';
 import { runIngestion } from './run-ingestion.ts';
 
 /** After a stop, a commit in progress has this long to finish, and then as long again to roll back. */

@@ -7,7 +7,7 @@ import { isWrite } from '@laketender/table-format/timeline/instant';
 import { outcomeOfService, outcomeOfTrial } from './outcomes.ts';
 
 /** Runs a job's service through the registry, and adds what only a job has. */
-export async function handle(
+export async function runJobService(
   { request, requestedBy, circumstances }: WorkOrder,
   table: TableHandle,
   run: RunOptions,

@@ -1,5 +1,5 @@
 import type { AttemptOutcome } from '@laketender/contracts/work';
-import type { WorkerOptions } from './options.ts';
+import type { WorkerOptions } from '../options.ts';
 
 /**
  * The output of a table's processes can quote a masked value. This filter keeps that output out of every
@@ -13,14 +13,14 @@ export class MaskedOutputFilter {
   }
 
   /** Returns the text to write to the server's log. */
-  told(words: string): string {
-    return this.hasSecrets ? 'Its table has masks, so the details are not logged.' : words;
+  forLog(text: string): string {
+    return this.hasSecrets ? 'Its table has masks, so the details are not logged.' : text;
   }
 
   /**
    * Hides a failure's reason, since it is copied into decisions and findings. The job's log has it in full.
    */
-  settled(outcome: AttemptOutcome): AttemptOutcome {
+  forOutcome(outcome: AttemptOutcome): AttemptOutcome {
     return this.hasSecrets && outcome.kind === 'failed'
       ? {
           ...outcome,

@@ -4,8 +4,8 @@ import type { RunOptions } from '@laketender/services/service/run-options';
 import { openTableHandle, openTableOf, type TableAddress } from '@laketender/services/service/table-handle';
 import { withCleanRefusals } from '@laketender/storage/clean-refusals';
 import { recoverAbandonedLock } from '@laketender/table-format/session/service-session';
-import { jobOutcomeOfError } from './error-codes.ts';
-import { handle } from './handlers.ts';
+import { jobOutcomeOfError } from '../../process/error-codes.ts';
+import { runJobService } from './run-service.ts';
 
 /** Long enough for a Laketender process that holds the lock on another machine to count as dead. */
 const LOCK_RECOVERY_TIMEOUT_MS = 60_000;
@@ -22,10 +22,10 @@ export async function runOrder(
     lock: order.lock ?? { provider: 'none' },
     writer: order.writer,
   };
-  if (order.steps.includes('tidy')) await recoverLock(address, run);
+  if (order.steps.includes('free-lock')) await recoverLock(address, run);
   if (!order.steps.includes('serve')) return { kind: 'skipped', reason: 'Nothing was left to do.' };
   try {
-    return await withCleanRefusals(() => handle(order, openTableHandle(address), run));
+    return await withCleanRefusals(() => runJobService(order, openTableHandle(address), run));
   } catch (error) {
     if (!(error instanceof LaketenderError) && !signal.aborted) console.error(error);
     return jobOutcomeOfError(error);

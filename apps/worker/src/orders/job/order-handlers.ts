@@ -1,8 +1,8 @@
 import type { RefreshOrder } from '@laketender/contracts/derived-work';
 import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/work';
-import type { OrderHandler, WorkerLink } from '../process/order-handler.ts';
-import { hasGrown, mayLeaveTraces, tellsOfTraces } from './fitness.ts';
-import { runCheckup } from './run-checkup.ts';
+import type { OrderHandler, WorkerLink } from '../../process/order-handler.ts';
+import { hasGrown, mayLeaveLeftovers, reportsLeftovers } from './process-reuse.ts';
+import { runFullCheck } from './run-full-check.ts';
 import { runOrder } from './run-order.ts';
 import { runRefresh } from './run-refresh.ts';
 
@@ -24,7 +24,7 @@ export const fullCheckOrders: OrderHandler<'full-check'> = {
   title: 'checkup',
   orphanGraceMs: ORPHAN_GRACE_MS,
   // A full check lowers the priority of its process for good.
-  run: async (order, { stopping }) => ({ result: await runCheckup(order, stopping), isReusable: false }),
+  run: async (order, { stopping }) => ({ result: await runFullCheck(order, stopping), isReusable: false }),
 };
 
 /** Runs an order that writes to a table, and works out whether its process may take another. */
@@ -33,10 +33,10 @@ async function runWatched<Order extends WorkOrder | RefreshOrder>(
   order: Order,
   { stopping, progress }: WorkerLink<'job' | 'refresh'>,
 ): Promise<{ result: AttemptOutcome; isReusable: boolean }> {
-  let hasTraces = false;
+  let hasLeftovers = false;
   const result = await run(order, stopping, (text) => {
-    hasTraces ||= tellsOfTraces(text);
+    hasLeftovers ||= reportsLeftovers(text);
     progress(text);
   });
-  return { result, isReusable: !hasTraces && !mayLeaveTraces(order, result) && !hasGrown(order) };
+  return { result, isReusable: !hasLeftovers && !mayLeaveLeftovers(order, result) && !hasGrown(order) };
 }

@@ -1,6 +1,6 @@
 import type { RefreshOrder } from '@laketender/contracts/derived-work';
 import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/work';
-import { REFUSED } from '../error-outcome.ts';
+import { REFUSED } from '../../process/error-outcome.ts';
 
 // Decides whether a job process may be reused. A lock, a heartbeat or a scratch folder names its process, and
 // counts as abandoned as soon as that process is gone. So a process that may have left one behind exits.
@@ -13,7 +13,7 @@ const MAX_IDLE_SHARE = 0.5;
  * Whether a progress message shows that something may be left behind: it reports a cleanup step that failed
  * without failing the job, or is the output of a Spark application.
  */
-export function tellsOfTraces(progress: string): boolean {
+export function reportsLeftovers(progress: string): boolean {
   return /left for the next run|^spark: /i.test(progress);
 }
 
@@ -21,7 +21,10 @@ export function tellsOfTraces(progress: string): boolean {
  * Whether an order may have left something behind. An error can interrupt the work anywhere, and a repair or
  * a trial continues after some errors.
  */
-export function mayLeaveTraces(order: WorkOrder | RefreshOrder, { kind, reason }: AttemptOutcome): boolean {
+export function mayLeaveLeftovers(
+  order: WorkOrder | RefreshOrder,
+  { kind, reason }: AttemptOutcome,
+): boolean {
   const hasEndedInOrder = kind === 'succeeded' || (kind === 'skipped' && !reason.startsWith(REFUSED));
   return !hasEndedInOrder || ('request' in order && ['repair', 'trial'].includes(order.request.service));
 }

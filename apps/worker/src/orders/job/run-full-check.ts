@@ -1,14 +1,14 @@
 import { setPriority } from 'node:os';
-import type { AttemptOutcome, CheckupOrder } from '@laketender/contracts/work';
+import type { AttemptOutcome, FullCheckOrder } from '@laketender/contracts/work';
 import { runDiagnosis } from '@laketender/services/doctor/diagnose';
 import { openReadHandle } from '@laketender/services/service/table-handle';
-import { outcomeOfError } from '../error-outcome.ts';
+import { outcomeOfError } from '../../process/error-outcome.ts';
 
 /** A data file can be this much older than its commit, and is only checked once it has been committed. */
 const MAX_WRITE_DURATION_MS = 24 * 3_600_000;
 const LOWEST_PRIORITY = 19;
 
-export async function runCheckup(order: CheckupOrder, signal: AbortSignal): Promise<AttemptOutcome> {
+export async function runFullCheck(order: FullCheckOrder, signal: AbortSignal): Promise<AttemptOutcome> {
   const { path, circumstances, settled, memoryBytes } = order;
   setPriority(LOWEST_PRIORITY);
   const startedAt = Date.now();
