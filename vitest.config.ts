@@ -12,9 +12,26 @@ const ON_SERVERS = { TEST_ON_SERVERS: '1' };
 /** A suite that needs more than Node has a folder of its name in each workspace's `test`. */
 const folderOf = (suite: string) => `{libs,apps}/*/test/${suite}/*.test.ts`;
 
+/** Loading the engine takes as long as most files' tests, so the files of `npm test` share their processes. */
+const SHARED: Options = { isolate: false, setupFiles: ['testing/reset-after-file.ts'] };
+
+/** A file that replaces a module with `vi.mock` needs a process of its own. */
+const MOCKING = [
+  'libs/common/test/retry.test.ts',
+  'libs/{locks,storage}/test/registry.test.ts',
+  'libs/policy/test/writer-settings.test.ts',
+  'libs/security/test/table-roots.test.ts',
+  'libs/services/test/providers.test.ts',
+];
+
 const PROJECTS: Record<string, Options> = {
-  unit: { include: ['libs/*/test/{,proof/}*.test.ts', 'apps/web/test/*.test.ts'] },
-  service: { include: ['apps/{api,cli,worker}/test/*.test.ts'] },
+  unit: {
+    include: ['libs/*/test/{,proof/}*.test.ts', 'apps/web/test/*.test.ts'],
+    exclude: MOCKING,
+    ...SHARED,
+  },
+  isolated: { include: MOCKING },
+  service: { include: ['apps/{api,cli,worker}/test/*.test.ts'], ...SHARED },
   servers: {
     // Tests of the embedded service that lean on the database and the queues run again here.
     include: [folderOf('servers'), `apps/{api,worker}/test/${IS_LONG ? '*' : 'scheduler'}.test.ts`],
@@ -52,9 +69,9 @@ function benchmark(name: string, options: Options = {}): Options {
 export default defineConfig({
   test: {
     // Without --project, the tests that need only Node.
-    project: ['unit', 'service'],
+    project: ['unit', 'isolated', 'service'],
     // Many tests spend their time waiting for a service.
-    maxWorkers: Math.max(2, availableParallelism() - 1),
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     projects: Object.entries(PROJECTS).map(([name, { env, ...options }]) => ({
       test: {
         name,

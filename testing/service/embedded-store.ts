@@ -1,25 +1,17 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { startEmbeddedDatabase } from '@laketender/store/embedded/embedded-database';
 import type { Prisma, PrismaClient } from '@laketender/store/generated/client';
-import { Store } from '@laketender/store/store';
-import { putEmptyDatabaseIn } from './empty-database.ts';
-import { SILENT } from './logger.ts';
-
-const pathOf = (name: string): string => fileURLToPath(new URL(`../../${name}`, import.meta.url));
+import type { Store } from '@laketender/store/store';
+import { openDatabaseIn, putEmptyDatabaseIn } from './empty-database.ts';
 
 /** A migrated database with no server around it, so that nothing changes but by the test. */
 export async function openEmbeddedStore(): Promise<{ store: Store; close: () => Promise<void> }> {
   const folder = mkdtempSync(join(tmpdir(), 'laketender-store-'));
   await putEmptyDatabaseIn(join(folder, 'data'));
-  const database = await startEmbeddedDatabase(pathOf('dist/database-process.js'), join(folder, 'data'));
-  const migrationsFolder = pathOf('prisma/migrations');
-  const store = await Store.open({ databaseUrl: database.url, migrationsFolder, log: SILENT });
+  const { store, close: closeDatabase } = await openDatabaseIn(join(folder, 'data'));
   const close = async (): Promise<void> => {
-    await store.close();
-    await database.stop();
+    await closeDatabase();
     rmSync(folder, { recursive: true, force: true });
   };
   return { store, close };

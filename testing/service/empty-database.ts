@@ -29,7 +29,7 @@ export async function openDatabaseIn(dataFolder: string) {
   const { Store } = await import('@laketender/store/store');
   const database = await startEmbeddedDatabase(join(ROOT, 'dist/database-process.js'), dataFolder);
   const store = await Store.open({ databaseUrl: database.url, migrationsFolder: MIGRATIONS, log: SILENT });
-  return { store, url: database.url, close: () => store.close().then(database.stop) };
+  return { store, close: () => store.close().then(database.stop) };
 }
 
 function fingerprint(): string {

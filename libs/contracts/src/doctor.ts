@@ -3,7 +3,7 @@ import { findingSchema } from './decisions.ts';
 import { DOCTOR_RULES, type DoctorRule } from './doctor-rules.ts';
 import { writerSchema } from './writers.ts';
 
-export const doctorRuleSchema = z.enum(DOCTOR_RULES);
+const doctorRuleSchema = z.enum(DOCTOR_RULES);
 
 /** Tells the doctor's rules from the scheduler's, which has findings of its own. */
 export function isDoctorRule(rule: string): rule is DoctorRule {

@@ -1,4 +1,4 @@
-import { line, pathSchema, useOneOf } from '@laketender/common/text-schemas';
+import { line, pathSchema } from '@laketender/common/text-schemas';
 import { lockSchema } from '@laketender/locks/lock-spec';
 import { z } from 'zod';
 import { findingSchema, healthSchema } from './decisions.ts';

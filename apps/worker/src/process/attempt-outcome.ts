@@ -46,7 +46,7 @@ export async function attemptInProcess<Kind extends 'job' | 'refresh' | 'full-ch
       whyStopped(controls) ?? { kind: 'failed', reason: ending.death, retryable: true, hasDied: true, result }
     );
   }
-  const outcome = ending.result as AttemptOutcome;
+  const outcome: AttemptOutcome = ending.result;
   const mayBeStopped = outcome.kind === 'failed' || (overdue.aborted && outcome.kind !== 'succeeded');
   return (mayBeStopped && whyStopped(controls)) || outcome;
 }

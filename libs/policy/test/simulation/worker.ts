@@ -2,7 +2,7 @@ import { utimesSync } from 'node:fs';
 import { LaketenderError } from '@laketender/common/errors';
 import { MIN_MEMORY_BYTES } from '@laketender/engine/duckdb/memory';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
-import { handle } from '@laketender/worker/orders/job/run-service';
+import { runJobService } from '@laketender/worker/orders/job/run-service';
 import { outcomeOfError } from '@laketender/worker/process/error-outcome';
 import { intercepted } from '../../../../testing/stand-in-service.ts';
 
@@ -44,11 +44,12 @@ export async function attemptJob(world, path, request, onLost) {
     earlier = Promise.allSettled([result]);
     return result;
   });
+  const table = { storage, lock: { provider: 'filesystem' }, writer: {} };
   const run = {
-    ...{ path, storage, lock: { provider: 'filesystem' }, memoryBytes: MIN_MEMORY_BYTES },
+    memoryBytes: MIN_MEMORY_BYTES,
     timing: { beatMs: 1e9, clockSkewMs: 0, readerStartMs: 0, pollMs: 1000 },
   };
-  const outcome = await handle(request, run).catch((error) => {
+  const outcome = await runJobService({ request }, table, run).catch((error) => {
     if (error instanceof LaketenderError) return outcomeOfError(error);
     throw error;
   });

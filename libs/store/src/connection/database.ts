@@ -60,6 +60,7 @@ export class Database {
       connectionString: url,
       idleTimeoutMillis: IDLE_CONNECTION_MS,
       // PostgreSQL overestimates the search for due tasks, and would spend seconds compiling what runs in milliseconds.
+      // eslint-disable-next-line @typescript-eslint/no-misused-promises -- pg awaits it, though its types do not say so.
       onConnect: (client) => client.query('SET jit = off'),
       ...config,
       ...(statementMs !== undefined && { Client: clientWithDeadline(statementMs) }),

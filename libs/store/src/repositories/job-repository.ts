@@ -134,12 +134,12 @@ export class JobRepository extends Repository {
     await this.release(attempt, outcome, nextState(attempt, outcome));
   }
 
-  /** Moves the queued jobs of these tables to the pools that the tables are in now. */
+  /** Moves the queued jobs and the other waiting tasks of these tables to the pools that the tables are in now. */
   async followTables(tableIds: string[]): Promise<void> {
     await this.db.$executeRaw`
       UPDATE jobs SET pool = tables.pool FROM tables
       WHERE tables.id = ANY (${tableIds}::uuid[]) AND "tableId" = tables.id AND state = 'queued' AND jobs.pool <> tables.pool`;
-    this.announce('job');
+    for (const kind of ['job', 'ingestion', 'refresh', 'full-check'] as const) this.announce(kind);
   }
 
   /**

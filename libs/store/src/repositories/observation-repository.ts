@@ -175,7 +175,8 @@ export class ObservationRepository extends Repository {
       UPDATE table_schedules SET ${DECIDE_NOW}, "timelineMark" = ${storable(state.timelineMark)},
         "eventDue" = "eventDue" OR "upgradedFrom" IS NOT NULL
       FROM saved WHERE "tableId" = saved.id`;
-    for (const kind of ['scheduling', 'quality-checks', 'refresh-order'] as const) this.announce(kind);
+    for (const kind of ['scheduling', 'publishing', 'quality-checks', 'refresh-order'] as const)
+      this.announce(kind);
     return count === 1;
   }
 

@@ -1,5 +1,5 @@
 import { Prisma } from '../generated/client.ts';
-import { fromNow, NOW } from '../sql/statements.ts';
+import { NOW } from '../sql/statements.ts';
 import { IS_UNSERVED, isObservedBy, OBSERVERS } from './observers.ts';
 
 const { sql } = Prisma;
