@@ -19,43 +19,56 @@ beforeAll(async () => void (servers = await Servers.start()));
 afterAll(() => servers.stop());
 
 it('counts the S3 requests of observations and of a compaction', async () => {
-  const api = await countedProgram('api', '--port', '0', '--data-dir', scratchFolder());
-  const worker = await countedProgram('worker');
-  const client = await Client.of(api.program);
+  const { port, calls } = await startRelay(minio.port);
+  const api = programOn(port, 'api', '--port', '0', '--data-dir', scratchFolder());
+  await programOn(port, 'worker').prints(/Taking jobs/);
+  const client = await Client.of(api);
   const observations = await Observations.in(servers.env.DATABASE_URL);
   const { path, commit } = await tableBeforeItsLastCommit();
 
   const table = await client.register({ path, lock: { provider: 'storage' } });
   const firstAt = await observations.first(table);
-  const first = api.calls.splice(0);
+  const first = calls.splice(0);
   await observations.after(table.id, firstAt);
-  const unchanged = api.calls.splice(0);
+  const unchanged = calls.splice(0);
   await observations.finding(table.id, await commit());
-  const changed = api.calls.splice(0);
+  const changed = calls.splice(0);
   const { receipt } = await client.run(table, { service: 'compaction' });
+  const asJob = calls.splice(0);
   expect(receipt).toMatchObject({ verified: true, rows: caseOf(TABLE).rows });
 
   const { partitions, instants } = table.observation;
   printHeading(`S3 requests for a table of ${partitions} partitions and ${instants + 1} instants`);
   printRow('', [...KINDS, 'all']);
-  printCalls('The first observation', first);
+  printCalls('Registering it', first);
   printCalls('With no change', unchanged);
   printCalls('After one commit', changed);
-  printCalls(`Compacting ${receipt?.before.files} files into ${receipt?.after.files}`, worker.calls);
+  printCalls(
+    `Compacting ${receipt?.before.files} files into ${receipt?.after.files}`,
+    await compactionAlone(),
+  );
+  printCalls('The same as an observed job', asJob);
 });
 
-/** A program that reaches the store through a relay of its own. */
-async function countedProgram(...args: string[]): Promise<{ program: Program; calls: Call[] }> {
+async function compactionAlone(): Promise<Call[]> {
   const { port, calls } = await startRelay(minio.port);
+  const path = await minio.upload(copyOfTable(TABLE));
+  const command = programOn(port, 'compact', path, '--lock', 'storage');
+  expect(await command.ended, command.output).toBe(0);
+  return calls;
+}
+
+/** A program that reaches the store through the relay on this port. */
+function programOn(relayPort: number, ...args: string[]): Program {
   const program = Program.laketender(args, {
     ...servers.env,
-    AWS_ENDPOINT_URL: minio.clientSettings(port).endpoint,
+    AWS_ENDPOINT_URL: minio.clientSettings(relayPort).endpoint,
     LAKETENDER_TABLE_ROOTS: `s3://${BUCKET}`,
     LAKETENDER_OBSERVE_SECONDS: '4',
     LAKETENDER_CHECKUP_MINUTES: '0',
   });
   onTestFinished(() => program.dispose());
-  return { program, calls };
+  return program;
 }
 
 /** `commit` puts that commit's instant on the timeline, and gives its time. */
