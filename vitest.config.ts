@@ -24,6 +24,12 @@ const MOCKING = [
   'libs/services/test/providers.test.ts',
 ];
 
+/** Long scenarios through the whole service. They run on real servers, and in the long form on `up` too. */
+const SCENARIOS = [
+  'apps/api/test/{derived.proof,ingestions,masks,reading}.test.ts',
+  'apps/worker/test/interrupted-jobs.test.ts',
+];
+
 const PROJECTS: Record<string, Options> = {
   unit: {
     include: ['libs/*/test/{,proof/}*.test.ts', 'apps/web/test/*.test.ts'],
@@ -31,10 +37,10 @@ const PROJECTS: Record<string, Options> = {
     ...SHARED,
   },
   isolated: { include: MOCKING },
-  service: { include: ['apps/{api,cli,worker}/test/*.test.ts'], ...SHARED },
+  service: { include: ['apps/{api,cli,worker}/test/*.test.ts'], exclude: IS_LONG ? [] : SCENARIOS, ...SHARED },
   servers: {
     // Tests of the embedded service that lean on the database and the queues run again here.
-    include: [folderOf('servers'), `apps/{api,worker}/test/${IS_LONG ? '*' : 'scheduler'}.test.ts`],
+    include: [folderOf('servers'), ...SCENARIOS, `apps/{api,worker}/test/${IS_LONG ? '*' : 'scheduler'}.test.ts`],
     env: ON_SERVERS,
   },
   sources: { include: [folderOf('sources')], env: ON_SERVERS },

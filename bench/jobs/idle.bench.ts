@@ -1,3 +1,4 @@
+import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
@@ -19,7 +20,7 @@ it('measures the CPU time of an idle `up`', async () => {
   });
   onTestFinished(() => up.dispose());
   const api = await Client.of(up);
-  for (const name of TABLES) await api.register({ name, path: copyOfTable(name, join(root, name)) });
+  for (const name of TABLES) await api.register({ name, path: copyOfTable(name, mkdtempSync(join(root, name))) });
   const cpuMs = (): number => {
     const { cpuMs: own, childrenCpuMs } = usageOf(up.pid);
     return own + childrenCpuMs;

@@ -18,7 +18,7 @@ export async function eventually<T>(check: () => T | Promise<T>, timeout = 200_0
       if (began - start > timeout) throw error;
     }
     // Neither a costly check nor a long wait may starve what it waits for.
-    await sleep(Math.min(2000, Math.max(40, (began - start) / 10, 2 * (performance.now() - began))));
+    await sleep(Math.min(2000, Math.max(60, (began - start) / 8, 4 * (performance.now() - began))));
   }
 }
 

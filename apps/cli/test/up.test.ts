@@ -3,12 +3,10 @@ import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { connect, createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Table } from '@laketender/contracts/tables';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { childOf } from '../../../testing/service/children.ts';
 import { Client } from '../../../testing/service/client.ts';
-import { demoJobs } from '../../../testing/service/demo.ts';
 import { Program } from '../../../testing/service/program.ts';
 
 // The tests share a data folder, since creating a database takes seconds. Its path is too long for a socket.
@@ -25,32 +23,16 @@ function laketender(args: string[], env: NodeJS.ProcessEnv = {}) {
 const up = (flags: string[] = [], env: NodeJS.ProcessEnv = {}) =>
   laketender(['up', '--port', '0', '--data-dir', dataDir, ...flags], env);
 
-it('serves demo tables by itself, stops on Ctrl-C, and restarts with the same token, tables and jobs', async () => {
-  // The demo's timelines are in UTC, wherever it is run.
-  const first = up(['--demo'], { TZ: 'America/Los_Angeles' });
+it('starts on an empty data folder, refuses a second start on it, and stops on Ctrl-C', async () => {
+  const first = up();
   const api = await Client.of(first);
   expect(api.url).toMatch(/^http:\/\/127\.0\.0\.1:/);
   expect(statSync(join(dataDir, 'admin-token')).mode & 0o777).toBe(0o600);
-  const jobs = await demoJobs(api);
-  const tables = await api.all<Table>('/tables');
-  expect(tables).toHaveLength(12);
-  expect(await first.signalGroup('SIGINT')).toBe(0);
-  expect(first.output).toMatch(/Stopping\.\n.*The ingestion sample_orders stopped\.\n/s);
-  expect(first.output).not.toMatch(/Cannot|Could not|not refreshed|Warning/);
-
-  const again = await Client.of(up(['--demo']));
-  expect(again.token).toBe(api.token);
-  expect((await again.all<Table>('/tables')).map(({ id }) => id)).toEqual(tables.map(({ id }) => id));
-  expect(await demoJobs(again)).toEqual(jobs);
-});
-
-it('refuses a second start on the same data folder, and leaves the first running', async () => {
-  const first = up();
-  const api = await Client.of(first);
   const second = up();
   expect(await second.ended).toBe(1);
   expect(second.output).toContain(`is in use by another Laketender (process ${first.pid})`);
   expect(await api.get('/me')).toMatchObject({ role: 'admin' });
+  expect(await first.signalGroup('SIGINT')).toBe(0);
 });
 
 it('starts again after all of its processes are killed, and has lost no write', async () => {

@@ -20,7 +20,6 @@ const compactionsOf = async (table: Table) =>
   (await service.api.all<Instant>(`/tables/${table.id}/timeline`)).filter(({ action }) =>
     /^(commit|compaction)$/.test(action),
   );
-const killJobProcess = () => process.kill(childOf(service.worker, 'laketender job'), 'SIGKILL');
 
 it('compacts a table, keeps a receipt that matches storage, and then has nothing to do', async () => {
   const table = await register('v9_mor_backlog');
@@ -156,21 +155,6 @@ it('skips a queued job whose table has lost its lock since', async () => {
   });
 });
 
-it('retries a job whose process is killed, and gives up after the third time', async () => {
-  const { table, job, waiting, release } = await busyTable(service);
-  for (const attempt of [1, 2, 3]) {
-    await waiting(job, attempt);
-    killJobProcess();
-  }
-  expect(await service.api.finished(job)).toMatchObject({
-    state: 'failed',
-    attempts: 3,
-    reason: expect.stringContaining('SIGKILL'),
-  });
-  release();
-  expect(await run(table)).toMatchObject({ state: 'succeeded' });
-});
-
 it('cancels a queued job at once, and a running one through its worker, which leaves nothing behind', async () => {
   const { table, job, release } = await busyTable(service);
   const queued = await service.api.compact(table);
@@ -249,18 +233,3 @@ it("succeeds, and frees the writers' lock, when its worker and its process die j
   expect(existsSync(`${table.path}/.hoodie/lock`)).toBe(false);
 });
 
-it.each([
-  ['is stopped', 'SIGTERM', 0],
-  ['is killed', 'SIGKILL', 'SIGKILL'],
-] as const)(
-  'leaves no process behind when the worker %s, and the next worker finishes the job',
-  async (_how, signal, status) => {
-    const { table, job, release } = await busyTable(service);
-    // This waits for its children too.
-    expect(await service.worker.signal(signal)).toBe(status);
-    release();
-    await service.startWorker();
-    expect(await service.api.finished(job)).toMatchObject({ state: 'succeeded', attempts: 2 });
-    expect(await compactionsOf(table)).toMatchObject([{ state: 'completed' }]);
-  },
-);

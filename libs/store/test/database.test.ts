@@ -1,13 +1,14 @@
 import { once } from 'node:events';
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { PGlite } from '@electric-sql/pglite';
+import type { PGlite } from '@electric-sql/pglite';
 import { sourceSchema } from '@laketender/contracts/ingestion-sources';
 import type { QueryOutcome } from '@laketender/contracts/query-work';
 import { PrismaPg } from '@prisma/adapter-pg';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { missingSql } from '../../../scripts/schema-diff.js';
+import { blankPGlite } from '../../../testing/service/blank-pglite.ts';
 import { scratchFolder } from '../../../testing/tables.ts';
 import { migrate } from '../src/connection/migrations.ts';
 import { Multiplexer } from '../src/embedded/multiplexer.ts';
@@ -26,7 +27,7 @@ let address: pg.ClientConfig;
 let pool: pg.Pool;
 
 beforeAll(async () => {
-  db = await PGlite.create();
+  db = await blankPGlite();
   multiplexer = new Multiplexer(db, 'secret');
   address = {
     host: '127.0.0.1',
@@ -95,7 +96,7 @@ describe('migrations', () => {
   });
 
   it('end the grants of revoked tokens, and keep those of tokens that are yet to be issued', async () => {
-    const old = await PGlite.create();
+    const old = await blankPGlite();
     onTestFinished(() => old.close());
     const names = readdirSync(MIGRATIONS).filter((name) => /^\d/.test(name));
     const teams = names.findIndex((name) => name.endsWith('_teams'));

@@ -1,15 +1,15 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { PGlite } from '@electric-sql/pglite';
 import { writerSchema, writerSignsSchema } from '@laketender/contracts/writers';
 import { expect, it, onTestFinished } from 'vitest';
+import { blankPGlite } from '../../../testing/service/blank-pglite.ts';
 
 const MIGRATIONS = fileURLToPath(new URL('../../../prisma/migrations', import.meta.url));
 const LOCK = { provider: 'filesystem' };
 
 /** A database as it was before the migration whose name ends like this, and the step that brings it up to date. */
 async function databaseBefore(suffix) {
-  const db = await PGlite.create();
+  const db = await blankPGlite();
   onTestFinished(() => db.close());
   const names = readdirSync(MIGRATIONS)
     .filter((name) => /^\d/.test(name))
