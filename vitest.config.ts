@@ -37,10 +37,18 @@ const PROJECTS: Record<string, Options> = {
     ...SHARED,
   },
   isolated: { include: MOCKING },
-  service: { include: ['apps/{api,cli,worker}/test/*.test.ts'], exclude: IS_LONG ? [] : SCENARIOS, ...SHARED },
+  service: {
+    include: ['apps/{api,cli,worker}/test/*.test.ts'],
+    exclude: IS_LONG ? [] : SCENARIOS,
+    ...SHARED,
+  },
   servers: {
     // Tests of the embedded service that lean on the database and the queues run again here.
-    include: [folderOf('servers'), ...SCENARIOS, `apps/{api,worker}/test/${IS_LONG ? '*' : 'scheduler'}.test.ts`],
+    include: [
+      folderOf('servers'),
+      ...SCENARIOS,
+      `apps/{api,worker}/test/${IS_LONG ? '*' : 'scheduler'}.test.ts`,
+    ],
     env: ON_SERVERS,
   },
   sources: { include: [folderOf('sources')], env: ON_SERVERS },

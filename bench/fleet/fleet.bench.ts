@@ -34,11 +34,11 @@ it('measures the control plane over a large fleet', { timeout: 0 }, async () => 
   onTestFinished(() => writers.stop());
   const since = new Date().toISOString();
   await sleep(WARM_UP_MS);
-  print([...(await measure(running, writers)), await timeFullPass(stage), peakOf(running)]);
+  print([...(await measure(running, writers)), await timeFullPass(stage), ...peaksOf(running)]);
   if (settings.FLEET_SOAK_MINUTES > 0) {
     const first = writers.commits.length;
     print(await soak(running, settings.FLEET_SOAK_MINUTES));
-    print([...(await delaysOf(writers.commits.slice(first))), peakOf(running)]);
+    print([...(await delaysOf(writers.commits.slice(first))), ...peaksOf(running)]);
   }
   await checkWork(stage, running, since);
 });
@@ -64,13 +64,16 @@ async function fillCache(stage: Stage): Promise<void> {
   note('The worker has read every table.');
 }
 
-async function measure({ client, api }: Running, writers: Writers): Promise<Figure[]> {
+async function measure({ client, api, worker }: Running, writers: Writers): Promise<Figure[]> {
   const passesSince = await followPasses(client);
-  const [first, cpu, start] = [writers.commits.length, cpuSeconds(api.pid), performance.now()];
+  const [first, start] = [writers.commits.length, performance.now()];
+  const [apiCpu, workerCpu] = [cpuSeconds(api.pid), cpuSeconds(worker.pid)];
   const routes = await timeRoutes(client, settings.FLEET_SECONDS);
   const [commits, seconds] = [writers.commits.slice(first), (performance.now() - start) / 1000];
+  const coresOf = (pid: number, before: number) => rounded((cpuSeconds(pid) - before) / seconds);
   note(
-    `${rounded(commits.length / seconds)} commits a second. The API used ${rounded((cpuSeconds(api.pid) - cpu) / seconds)} cores. ` +
+    `${rounded(commits.length / seconds)} commits a second. The API used ${coresOf(api.pid, apiCpu)} cores, ` +
+      `and the worker ${coresOf(worker.pid, workerCpu)}. ` +
       `The load is ${loadavg()[0]} on ${availableParallelism()} cores.`,
   );
   const passes = await passesSince();
@@ -105,8 +108,13 @@ async function delaysOf(commits: Commit[]): Promise<Figure[]> {
   });
 }
 
-function peakOf({ api }: Running): Figure {
-  return { what: 'Peak memory of the API', value: peakResidentMib(api.pid), target: 512, unit: 'MiB' };
+function peaksOf({ api, worker }: Running): Figure[] {
+  return Object.entries({ API: api, worker }).map(([name, { pid }]) => ({
+    what: `Peak memory of the ${name}`,
+    value: peakResidentMib(pid),
+    target: 512,
+    unit: 'MiB',
+  }));
 }
 
 /** The figures count only if the commits were sound, and the worker served them. */

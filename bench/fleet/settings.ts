@@ -8,7 +8,7 @@ const settingsSchema = z.object({
   FLEET_SOAK_MINUTES: z.coerce.number().min(0).default(0),
   /** Since the last commit to the tables that get none. With 0, all are looked at every 30 s for five minutes. */
   FLEET_QUIET_MINUTES: z.coerce.number().min(0).default(1440),
-  /** With `full`, the API first reads each table whole, which fills its cache and takes minutes. */
+  /** With `full`, the worker first reads each table whole, which fills its cache and takes minutes. */
   FLEET_CACHE: z.enum(['empty', 'full']).default('empty'),
 });
 

@@ -20,7 +20,8 @@ it('measures the CPU time of an idle `up`', async () => {
   });
   onTestFinished(() => up.dispose());
   const api = await Client.of(up);
-  for (const name of TABLES) await api.register({ name, path: copyOfTable(name, mkdtempSync(join(root, name))) });
+  for (const name of TABLES)
+    await api.register({ name, path: copyOfTable(name, mkdtempSync(join(root, name))) });
   const cpuMs = (): number => {
     const { cpuMs: own, childrenCpuMs } = usageOf(up.pid);
     return own + childrenCpuMs;

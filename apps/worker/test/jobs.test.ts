@@ -232,4 +232,3 @@ it("succeeds, and frees the writers' lock, when its worker and its process die j
   });
   expect(existsSync(`${table.path}/.hoodie/lock`)).toBe(false);
 });
-

@@ -28,4 +28,3 @@ it('serves demo tables by itself, stops on Ctrl-C, and restarts with the same to
   expect((await again.all<Table>('/tables')).map(({ id }) => id)).toEqual(tables.map(({ id }) => id));
   expect(await demoJobs(again)).toEqual(jobs);
 });
-

@@ -4,7 +4,7 @@ import type { JobState } from '@laketender/contracts/jobs';
 import type { Overview } from '@laketender/contracts/overview';
 import type { Pool } from '@laketender/contracts/pools';
 import { databaseNow } from '../sql/statements.ts';
-import { isOwnedBy, tablesOf, type TeamScope } from '../sql/visibility.ts';
+import { isOfTableOwnedBy, isOwnedBy, tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { Repository } from './repository.ts';
 
 type TableTotals = Omit<Overview['tables'], 'byHealth'> & Record<Health, number>;
@@ -13,35 +13,38 @@ type PoolLoad = Omit<Pool, 'name' | 'slots' | 'workers'>;
 
 /** Totals over all tables, or over some teams' tables. */
 export class FleetRepository extends Repository {
+  /** Each part of a table's record is totalled by itself, since joining a large fleet's takes longer than that. */
   async totals(teams: TeamScope): Promise<Overview['tables']> {
     const [{ healthy, observed, warning, critical, ...totals }] = await this.db.$queryRaw<[TableTotals]>`
-      WITH kinds AS (
-        SELECT health, "missesObjective", error IS NOT NULL AS "isUnreadable", paused, count(*) AS n,
-          sum(bytes) AS bytes, sum("logBytes") AS "logBytes", sum("smallFiles") AS "smallFiles"
-        FROM tables JOIN table_observations ON "tableId" = id JOIN table_schedules USING ("tableId")
-        WHERE ${isOwnedBy(teams)} GROUP BY 1, 2, 3, 4)
-      SELECT coalesce(sum(n), 0)::int AS total,
-        coalesce(sum(n) FILTER (WHERE health = 'healthy'), 0)::int AS healthy,
-        coalesce(sum(n) FILTER (WHERE health = 'observed'), 0)::int AS observed,
-        coalesce(sum(n) FILTER (WHERE health = 'warning'), 0)::int AS warning,
-        coalesce(sum(n) FILTER (WHERE health = 'critical'), 0)::int AS critical,
-        coalesce(sum(n) FILTER (WHERE "missesObjective"), 0)::int AS "missingObjective",
-        coalesce(sum(n) FILTER (WHERE "isUnreadable"), 0)::int AS unreadable,
-        coalesce(sum(n) FILTER (WHERE paused), 0)::int AS paused,
-        coalesce(sum(bytes), 0) AS bytes, coalesce(sum("logBytes"), 0) AS "logBytes",
-        coalesce(sum("smallFiles"), 0)::float8 AS "smallFiles"
-      FROM kinds`;
+      SELECT * FROM (
+        SELECT count(*)::int AS total,
+          count(*) FILTER (WHERE health = 'healthy')::int AS healthy,
+          count(*) FILTER (WHERE health = 'observed')::int AS observed,
+          count(*) FILTER (WHERE health = 'warning')::int AS warning,
+          count(*) FILTER (WHERE health = 'critical')::int AS critical,
+          count(*) FILTER (WHERE "missesObjective")::int AS "missingObjective"
+        FROM table_schedules WHERE ${isOfTableOwnedBy(teams)}
+      ) AS schedules, (
+        SELECT count(error)::int AS unreadable, coalesce(sum(bytes), 0) AS bytes,
+          coalesce(sum("logBytes"), 0) AS "logBytes", coalesce(sum("smallFiles"), 0)::float8 AS "smallFiles"
+        FROM table_observations WHERE ${isOfTableOwnedBy(teams)}
+      ) AS observations, (
+        SELECT count(*)::int AS paused FROM tables WHERE paused AND ${isOwnedBy(teams)}
+      ) AS settings`;
     return { ...totals, byHealth: { healthy, observed, warning, critical } };
   }
 
   /** The tables in the worst state, each with its first finding. */
   async needingAttention(teams: TeamScope, limit: number): Promise<Overview['attention']> {
     const worst = await this.db.$queryRaw<Overview['attention']>`
+      WITH worst AS (
+        SELECT "tableId", "logBytes" FROM table_schedules AS schedule JOIN table_observations USING ("tableId")
+        WHERE (health IN ('warning', 'critical') OR "missesObjective") AND ${isOfTableOwnedBy(teams)}
+        ORDER BY health DESC, "missesObjective" DESC, "logBytes" DESC, schedule.name LIMIT ${limit})
       SELECT json_build_object('id', id, 'name', tables.name, 'owner', owner) AS table, health::text, "missesObjective",
         findings -> 0 AS finding
-      FROM tables JOIN table_schedules AS schedule ON "tableId" = id JOIN table_observations USING ("tableId")
-      WHERE (health IN ('warning', 'critical') OR "missesObjective") AND ${isOwnedBy(teams)}
-      ORDER BY schedule.health DESC, "missesObjective" DESC, "logBytes" DESC, tables.name LIMIT ${limit}`;
+      FROM worst JOIN table_schedules AS schedule USING ("tableId") JOIN tables ON id = "tableId"
+      ORDER BY schedule.health DESC, "missesObjective" DESC, "logBytes" DESC, tables.name`;
     return worst.map((each) => ({ ...each, finding: findingSchema.nullable().parse(each.finding) }));
   }
 
@@ -74,8 +77,7 @@ export class FleetRepository extends Repository {
       }),
       db.$queryRaw<{ pool: string; ms: number | null }[]>`
         SELECT pool, avg(extract(epoch FROM "startedAt" - "createdAt") * 1000)::float8 AS ms FROM jobs
-        WHERE "finishedAt" > ${new Date(now.getTime() - HOUR)}
-          AND "tableId" IN (SELECT id FROM tables WHERE ${isOwnedBy(teams)})
+        WHERE "finishedAt" > ${new Date(now.getTime() - HOUR)} AND ${isOfTableOwnedBy(teams)}
         GROUP BY pool`,
     ]);
     const loadOf = (name: string): PoolLoad => {

@@ -1,5 +1,4 @@
-import { Prisma } from '../generated/client.ts';
-import { isOwnedBy } from '../sql/visibility.ts';
+import { isOfTableOwnedBy } from '../sql/visibility.ts';
 import { Repository } from './repository.ts';
 
 /**
@@ -22,14 +21,12 @@ export class JobTallyRepository extends Repository {
    * number of keys.
    */
   async count(from: Date, until: Date | null, teams?: string[]): Promise<Tally> {
-    const ofTeams = teams
-      ? Prisma.sql`AND "tableId" IN (SELECT id FROM tables WHERE ${isOwnedBy(teams)})`
-      : Prisma.empty;
     const [{ tally }] = await this.db.$queryRaw<[{ tally: Tally }]>`
       WITH ended AS MATERIALIZED (
         SELECT service, state, greatest(round(date_part('epoch', "finishedAt" - "startedAt") * 1000), 0) AS ms,
           CASE WHEN service = 'cleaning' THEN (result #>> '{receipt,before,bytes}')::float8 END AS bytes
-        FROM jobs WHERE "finishedAt" >= ${from} AND "finishedAt" < coalesce(${until}::timestamp, 'infinity') AND NOT "dryRun" ${ofTeams}
+        FROM jobs WHERE "finishedAt" >= ${from} AND "finishedAt" < coalesce(${until}::timestamp, 'infinity')
+          AND NOT "dryRun" AND ${isOfTableOwnedBy(teams)}
       ), sums (service, of, value) AS (
         SELECT service, state::text, count(*) FROM ended GROUP BY service, state
         UNION ALL SELECT service, 'bytes', sum(bytes) FROM ended WHERE bytes > 0 GROUP BY service

@@ -2,7 +2,7 @@ import type { Observation } from '@laketender/contracts/timeline';
 import { Prisma } from '../generated/client.ts';
 import type { FleetSampleRow, TableSampleRow } from '../rows/models.ts';
 import { startOf, STEPS, type Range } from '../rows/sample-steps.ts';
-import { isOwnedBy } from '../sql/visibility.ts';
+import { isOfTableOwnedBy } from '../sql/visibility.ts';
 import { Repository } from './repository.ts';
 
 const SUMMED = ['files', 'bytes', 'logFiles', 'logBytes', 'smallFiles', 'supersededBytes'];
@@ -82,7 +82,7 @@ export class SampleRepository extends Repository {
       SELECT greatest(at, ${new Date(range.firstMs)}::timestamp) AS at, (lag(at) OVER earlier IS NULL)::int AS tables,
         ${each((column) => `${column} - coalesce(lag(${column}) OVER earlier, 0)`)}
       FROM table_samples
-      WHERE "stepMs" = ${range.stepMs} AND "tableId" IN (SELECT id FROM tables WHERE ${isOwnedBy(teams)})
+      WHERE "stepMs" = ${range.stepMs} AND ${isOfTableOwnedBy(teams)}
       WINDOW earlier AS (PARTITION BY "tableId" ORDER BY at))
     SELECT at, (sum(sum(tables)) OVER so_far)::int AS tables, ${each((column) => `(sum(sum(${column})) OVER so_far)::float8`)}
     FROM changes GROUP BY at WINDOW so_far AS (ORDER BY at) ORDER BY at`;

@@ -14,6 +14,13 @@ export function isOwnedBy(teams: TeamScope): Prisma.Sql {
   return teams ? Prisma.sql`owner = ANY (${teams}::text[])` : Prisma.sql`true`;
 }
 
+/** The same, as a condition on the column `tableId`. */
+export function isOfTableOwnedBy(teams: TeamScope): Prisma.Sql {
+  return teams
+    ? Prisma.sql`"tableId" IN (SELECT id FROM tables WHERE ${isOwnedBy(teams)})`
+    : Prisma.sql`true`;
+}
+
 /**
  * Filters derived tables by the caller's teams. A step's SQL, state and errors reveal things about its
  * sources, so the sources must belong to those teams too.
