@@ -2,6 +2,7 @@ import type { ObserverOptions } from '@laketender/observer/observer';
 import type { OutboundHosts } from '@laketender/security/outbound-hosts';
 import type { SecurityOptions } from './security-options.ts';
 
+/** It has an observer's options, since a replica observes the tables of pools that have no worker. */
 export interface ApiOptions extends ObserverOptions {
   /**
    * The hosts that may be called. Also injectable. Any code that calls an address from a user must check it

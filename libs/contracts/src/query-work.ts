@@ -5,6 +5,8 @@ import { eventTimeSchema, newExportSchema, pinSchema } from './snapshots.ts';
 import { roleSchema, teamsSchema } from './tokens.ts';
 import { masksSchema } from './views.ts';
 
+// What passes between the API, a worker and its processes about a query.
+
 const viewGuardSchema = z.object({
   columns: z.array(z.string()).nullable(),
   filter: z.string().nullable(),

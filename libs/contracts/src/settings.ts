@@ -1,6 +1,8 @@
 import { line } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 
+// The settings of a profile. Those of one run of a service are in services/declarations.ts.
+
 export const WEEKDAYS = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'] as const;
 
 const timeOfDay = z.string().regex(/^([01]\d|2[0-3]):[0-5]\d$/, 'must be a time of day such as "22:00"');

@@ -6,6 +6,8 @@ import { newJobSchema } from './job-requests.ts';
 import { jobResultSchema } from './jobs.ts';
 import { writerSchema } from './writers.ts';
 
+// What passes between a worker and the process that runs a job's attempt or a full check.
+
 /** What a worker sends to the process that runs one attempt. */
 export const workOrderSchema = z.object({
   request: newJobSchema,

@@ -7,6 +7,7 @@ import type { InstantKind } from '@laketender/table-format/instants/instant-summ
 import { topColumnOf } from '@laketender/table-format/properties/table-config';
 import { bytesOf, oldestLogAtOf, slicesOf, sum } from './quantities.ts';
 
+/** Returns the summary of a table that the API shows. The scheduler's inputs are in facts.ts. */
 export function observationOf({ table, instants, partitions }: TableView, { writes }: Facts): Observation {
   const timesOf = (wanted: InstantKind, isCompleted: boolean): string[] =>
     instants

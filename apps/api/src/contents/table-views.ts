@@ -8,7 +8,7 @@ import { noSuchTable } from '../http/no-such-table.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 
 /**
- * Reads a registered table from storage for a request, through the observer's cache and within the time limit
+ * Reads a registered table from storage for a request, through this process's cache and within the time limit
  * of an observation.
  */
 @Injectable()

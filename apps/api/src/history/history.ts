@@ -5,6 +5,7 @@ import { Injectable } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';
 import { noSuchTable } from '../http/no-such-table.ts';
 
+/** Serves the stored samples as series over time, for charts. It does not read a table's timeline. */
 @Injectable()
 export class History {
   constructor(private readonly store: Store) {}

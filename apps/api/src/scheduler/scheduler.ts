@@ -7,6 +7,7 @@ import { Dispatcher } from './dispatcher.ts';
 
 const PAUSE_MS = 200;
 
+/** Runs the task `scheduling`: it decides what each due table needs, and turns the decisions into jobs. */
 @Injectable()
 export class Scheduler implements OnModuleInit {
   constructor(

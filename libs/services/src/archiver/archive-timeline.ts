@@ -17,6 +17,8 @@ import {
 } from './choose-instants.ts';
 import { moveToArchive, maintainArchive } from './move-to-archive.ts';
 
+// The archiver moves a timeline's old instants to its archive. The services `archival` and `metadata` both use it.
+
 interface Span {
   step: 'archival' | 'metadata-archival';
   instants: number;

@@ -6,6 +6,8 @@ import { runFullCheck } from './run-full-check.ts';
 import { runOrder } from './run-order.ts';
 import { runRefresh } from './run-refresh.ts';
 
+// The orders that end in an attempt's outcome: a job, a refresh and a full check.
+
 const ORPHAN_GRACE_MS = 3000;
 
 export const jobOrders: OrderHandler<'job'> = {
