@@ -1,4 +1,4 @@
-import { VARIABLES } from '../../apps/cli/src/service/variables.ts';
+import { VARIABLES } from '@laketender/cli/server/variables';
 import { z } from 'zod';
 import { code, GENERATED, tableOf } from './markdown.ts';
 

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { newJobSchema, type NewJobBody } from '@laketender/contracts/job-requests';
-import type { WorkOrder } from '@laketender/contracts/work';
+import type { WorkOrder } from '@laketender/contracts/job-work';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { readRows } from '../../../testing/rows.ts';
 import { childOf } from '../../../testing/service/children.ts';

@@ -1,5 +1,5 @@
 import { newJobSchema, type NewJobBody } from '@laketender/contracts/job-requests';
-import type { WorkOrder } from '@laketender/contracts/work';
+import type { WorkOrder } from '@laketender/contracts/job-work';
 import { savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';

@@ -53,7 +53,9 @@ export const examinationSchema = z
     checkup: z
       .object({
         at: z.iso.datetime().nullable().describe('When the last one began.'),
-        isDue: z.boolean().describe("It waits for a worker of the table's pool, or is under way."),
+        isDue: z
+          .boolean()
+          .describe("One is under way, or was requested and waits for a worker of the table's pool."),
         error: z.string().nullable().describe('Why the last one failed, if it did.'),
         unchecked,
       })

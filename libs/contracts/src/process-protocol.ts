@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { refreshOrderSchema } from './derived-work.ts';
 import { ingestionAnswerSchema, ingestionOrderSchema, ingestionReportSchema } from './ingestion-work.ts';
+import { attemptOutcomeSchema, fullCheckOrderSchema, workOrderSchema } from './job-work.ts';
 import { queryProcessOrderSchema, queryResultSchema, querySourcesSchema } from './query-work.ts';
-import { attemptOutcomeSchema, fullCheckOrderSchema, workOrderSchema } from './work.ts';
 
 // What passes between a worker and its child processes. The worker sends an order. The process may then report
 // progress, and make requests, each of which the worker answers. It ends the order with one result.

@@ -10,8 +10,8 @@ import {
 } from '@laketender/contracts/facts';
 import { deltaCommitsSinceCompaction } from '@laketender/services/archiver/limits';
 import { endOfPartitionDate } from '@laketender/services/expiry/partition-date';
-import type { SliceSummary } from '@laketender/services/observation/partition-summary';
-import type { TableView } from '@laketender/services/observation/table-watch';
+import type { SliceSummary } from '@laketender/services/table-watch/partition-summary';
+import type { TableView } from '@laketender/services/table-watch/table-watch';
 import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
 import type { InstantSummary } from '@laketender/table-format/instants/instant-summary';
 import type { MetadataTable } from '@laketender/table-format/metadata-table/metadata-table';

@@ -1,8 +1,8 @@
 import type { Facts, PendingInstant } from '@laketender/contracts/facts';
 import type { Observation } from '@laketender/contracts/timeline';
 import type { Reading } from '@laketender/services/doctor/reading';
-import type { TableView } from '@laketender/services/observation/table-watch';
-import { markOf, movementSince } from '@laketender/services/observation/timeline-mark';
+import type { TableView } from '@laketender/services/table-watch/table-watch';
+import { markOf, movementSince } from '@laketender/services/table-watch/timeline-mark';
 import { factsOf } from './facts.ts';
 import { withLiveness } from './pending.ts';
 import { observationOf } from './totals.ts';

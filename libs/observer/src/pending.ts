@@ -1,7 +1,7 @@
 import { mapConcurrent } from '@laketender/common/concurrency';
 import { pendingInstantSchema, type PendingInstant } from '@laketender/contracts/facts';
-import { attemptSignsOf, lastMarkerMsOf } from '@laketender/services/observation/attempts';
-import type { TimelineView } from '@laketender/services/observation/table-watch';
+import { attemptSignsOf, lastMarkerMsOf } from '@laketender/services/table-watch/attempts';
+import type { TimelineView } from '@laketender/services/table-watch/table-watch';
 import type { Storage } from '@laketender/storage/storage';
 import { overtakerOf } from '@laketender/table-format/rollback/overtaking';
 import { iso } from './quantities.ts';

@@ -1,4 +1,4 @@
-import type { SliceSummary } from '@laketender/services/observation/partition-summary';
+import type { SliceSummary } from '@laketender/services/table-watch/partition-summary';
 import type { InstantSummary } from '@laketender/table-format/instants/instant-summary';
 
 export function sum<T>(items: readonly T[], of: (item: T) => number): number {

@@ -1,8 +1,8 @@
 import { SMALL_FILE_BYTES, type Facts } from '@laketender/contracts/facts';
 import type { Partition } from '@laketender/contracts/table-contents';
 import type { Observation } from '@laketender/contracts/timeline';
-import type { PartitionSummary } from '@laketender/services/observation/partition-summary';
-import type { TableView } from '@laketender/services/observation/table-watch';
+import type { PartitionSummary } from '@laketender/services/table-watch/partition-summary';
+import type { TableView } from '@laketender/services/table-watch/table-watch';
 import type { InstantKind } from '@laketender/table-format/instants/instant-summary';
 import { topColumnOf } from '@laketender/table-format/properties/table-config';
 import { bytesOf, oldestLogAtOf, slicesOf, sum } from './quantities.ts';

@@ -2,7 +2,7 @@ import { unlessAborted } from '@laketender/common/abort';
 import { LaketenderError } from '@laketender/common/errors';
 import type { Table } from '@laketender/contracts/tables';
 import { TableRoots } from '@laketender/security/table-roots';
-import { TableWatch } from '@laketender/services/observation/table-watch';
+import { TableWatch } from '@laketender/services/table-watch/table-watch';
 import type { Storage } from '@laketender/storage/storage';
 import { LRUCache } from 'lru-cache';
 

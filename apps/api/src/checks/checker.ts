@@ -9,7 +9,7 @@ import { storable } from '@laketender/store/text/storable';
 import type { Point } from '@laketender/table-format/time-travel/point';
 import { ForbiddenException, Injectable, type OnModuleInit } from '@nestjs/common';
 import { teamsIn } from '../auth/teams.ts';
-import { TableViews } from '../contents/table-views.ts';
+import { TableReader } from '../contents/table-reader.ts';
 import { noSuchTable } from '../http/no-such-table.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
@@ -25,7 +25,7 @@ export class Checker implements OnModuleInit {
   constructor(
     private readonly store: Store,
     private readonly pool: QueryPool,
-    private readonly views: TableViews,
+    private readonly reader: TableReader,
     private readonly tasks: BackgroundTasks,
     private readonly shutdown: Shutdown,
   ) {}
@@ -59,7 +59,7 @@ export class Checker implements OnModuleInit {
    * mean nothing: a redacted number is null, and so within any range.
    */
   async sqlOf(tableId: string, rule: CheckRule, isUnmasked: boolean): Promise<string | null> {
-    const config = await this.views.withTable(tableId, (table) => table.config);
+    const config = await this.reader.withTable(tableId, (table) => table.config);
     const masks = isUnmasked ? {} : await this.store.masks.masksOf(tableId);
     const masked = Object.keys(masks).map((name) => name.toLowerCase());
     const hidden = columnsOfRule(rule, config).find((column) => masked.includes(column.toLowerCase()));
@@ -90,7 +90,7 @@ export class Checker implements OnModuleInit {
     point?: Point,
   ): Promise<CheckResult> {
     const { rule } = checkSettingsSchema.parse(settings);
-    const write = await this.views.withTimeline(tableId, ({ instants }) => lastWriteOf(instants, point));
+    const write = await this.reader.withTimeline(tableId, ({ instants }) => lastWriteOf(instants, point));
     const instant = write?.instant.time ?? null;
     const sql = await this.sqlOf(tableId, rule, isUnmasked);
     const principal = { role: isUnmasked ? 'admin' : 'viewer', token: null, teams: teamsIn(teams) } as const;

@@ -10,7 +10,7 @@ import { Store } from '@laketender/store/store';
 import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';
-import { TableViews } from '../contents/table-views.ts';
+import { TableReader } from '../contents/table-reader.ts';
 import { noSuchTable } from '../http/no-such-table.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
 
@@ -24,7 +24,7 @@ const MAX_ZONE_OFFSET_MS = 15 * HOUR;
 export class ConsumersService {
   constructor(
     private readonly store: Store,
-    private readonly views: TableViews,
+    private readonly reader: TableReader,
   ) {}
 
   async list(tableId: string, { cursor, limit }: PageQuery, caller: Teams): Promise<Page<Consumer>> {
@@ -99,7 +99,7 @@ export class ConsumersService {
     if (rows.length === 0) return [];
     const checkpoints = rows.map(({ instant }) => instant);
     try {
-      return await this.views.withTable(tableId, (table) => problemsOfCheckpoints(table, checkpoints));
+      return await this.reader.withTable(tableId, (table) => problemsOfCheckpoints(table, checkpoints));
     } catch (error) {
       return rows.map(() => `The table cannot be read: ${messageOf(error)}`);
     }

@@ -43,7 +43,7 @@ import { adminsOnlyIfMasked } from '../auth/masking.ts';
 import { Answers, Id } from '../http/route.ts';
 import * as definition from './definition.ts';
 import * as files from './files.ts';
-import { TableViews } from './table-views.ts';
+import { TableReader } from './table-reader.ts';
 import * as timeline from './timeline.ts';
 
 const NamesGuard = adminsOnlyIfMasked('The names of partitions and files', 'names');
@@ -52,7 +52,7 @@ const NamesGuard = adminsOnlyIfMasked('The names of partitions and files', 'name
 @Controller('api/v1/tables/:id')
 @Concerns('table')
 export class ContentsController {
-  constructor(private readonly views: TableViews) {}
+  constructor(private readonly reader: TableReader) {}
 
   @Get('timeline')
   @Allow('viewer')
@@ -61,7 +61,7 @@ export class ContentsController {
     @Id() id: string,
     @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
   ): Promise<Page<TimelineEntry>> {
-    return this.views.withTimeline(id, (view) => timeline.activeInstants(view, query));
+    return this.reader.withTimeline(id, (view) => timeline.activeInstants(view, query));
   }
 
   @Get('archived-instants')
@@ -71,7 +71,7 @@ export class ContentsController {
     @Id() id: string,
     @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
   ): Promise<Page<TimelineEntry>> {
-    return this.views.withTimeline(id, (view) => timeline.archivedInstants(view, query));
+    return this.reader.withTimeline(id, (view) => timeline.archivedInstants(view, query));
   }
 
   @Get('instants/:time')
@@ -82,7 +82,7 @@ export class ContentsController {
     @Param('time') time: string,
     @Query({ schema: instantQuerySchema }) query: InstantQuery,
   ): Promise<InstantDetail> {
-    return this.views.withTimeline(id, (view) => timeline.instantDetail(view, time, query));
+    return this.reader.withTimeline(id, (view) => timeline.instantDetail(view, time, query));
   }
 
   @Get('instants/:time/files')
@@ -94,7 +94,7 @@ export class ContentsController {
     @Param('time') time: string,
     @Query({ schema: instantFilesQuerySchema }) query: InstantFilesQuery,
   ): Promise<Page<InstantFile>> {
-    return this.views.withTimeline(id, (view) => timeline.instantFiles(view, time, query));
+    return this.reader.withTimeline(id, (view) => timeline.instantFiles(view, time, query));
   }
 
   @Get('savepoints')
@@ -104,7 +104,7 @@ export class ContentsController {
     @Id() id: string,
     @Query({ schema: timelineQuerySchema }) query: TimelineQuery,
   ): Promise<Page<Savepoint>> {
-    return this.views.withTable(id, (table) => timeline.savepoints(table, query));
+    return this.reader.withTable(id, (table) => timeline.savepoints(table, query));
   }
 
   @Get('partitions')
@@ -115,7 +115,7 @@ export class ContentsController {
     @Id() id: string,
     @Query({ schema: partitionQuerySchema }) query: PartitionQuery,
   ): Promise<Page<Partition>> {
-    return this.views.withFiles(id, (view) => files.partitions(view, query));
+    return this.reader.withFiles(id, (view) => files.partitions(view, query));
   }
 
   @Get('file-sizes')
@@ -126,7 +126,7 @@ export class ContentsController {
     @Id() id: string,
     @Query({ schema: partitionFilterSchema }) query: PartitionFilter,
   ): Promise<FileSizes> {
-    return this.views.withFiles(id, (view) => files.fileSizes(view, query));
+    return this.reader.withFiles(id, (view) => files.fileSizes(view, query));
   }
 
   @Get('file-groups')
@@ -137,7 +137,7 @@ export class ContentsController {
     @Id() id: string,
     @Query({ schema: fileGroupQuerySchema }) query: FileGroupQuery,
   ): Promise<Page<FileGroup>> {
-    return this.views.withFiles(id, (view) => files.fileGroups(view, query));
+    return this.reader.withFiles(id, (view) => files.fileGroups(view, query));
   }
 
   @Get('file-slices')
@@ -148,14 +148,14 @@ export class ContentsController {
     @Id() id: string,
     @Query({ schema: fileGroupQuerySchema }) query: FileGroupQuery,
   ): Promise<Page<FileSlice>> {
-    return this.views.withFiles(id, (view) => files.fileSlices(view, query));
+    return this.reader.withFiles(id, (view) => files.fileSlices(view, query));
   }
 
   @Get('schema')
   @Allow('viewer')
   @Answers(200, columnsSchema, 'Get the columns and the keys')
   schema(@Id() id: string): Promise<Columns> {
-    return this.views.withTable(id, definition.columns);
+    return this.reader.withTable(id, definition.columns);
   }
 
   @Get('properties')
@@ -165,13 +165,13 @@ export class ContentsController {
     @Id() id: string,
     @Query({ schema: pageQuerySchema }) query: PageQuery,
   ): Promise<Page<Property>> {
-    return this.views.withTable(id, (table) => definition.properties(table, query));
+    return this.reader.withTable(id, (table) => definition.properties(table, query));
   }
 
   @Get('indexes')
   @Allow('viewer')
   @Answers(200, pageOf(indexSchema), 'List the indexes of the metadata table')
   indexes(@Id() id: string, @Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<Index>> {
-    return this.views.withTable(id, (table) => definition.indexes(table, query));
+    return this.reader.withTable(id, (table) => definition.indexes(table, query));
   }
 }

@@ -1,10 +1,10 @@
 import { Module } from '@nestjs/common';
 import { ContentsController } from './contents.controller.ts';
-import { TableViews } from './table-views.ts';
+import { TableReader } from './table-reader.ts';
 
 @Module({
   controllers: [ContentsController],
-  providers: [TableViews],
-  exports: [TableViews],
+  providers: [TableReader],
+  exports: [TableReader],
 })
 export class ContentsModule {}

@@ -11,8 +11,8 @@ import type {
 import type { FileSlice } from '@laketender/contracts/timeline';
 import { bytesOf, iso, sum } from '@laketender/observer/quantities';
 import { totalsOf } from '@laketender/observer/totals';
-import type { PartitionSummary } from '@laketender/services/observation/partition-summary';
-import type { TableView } from '@laketender/services/observation/table-watch';
+import type { PartitionSummary } from '@laketender/services/table-watch/partition-summary';
+import type { TableView } from '@laketender/services/table-watch/table-watch';
 import {
   latestSliceOf,
   type FileGroup as StoredFileGroup,

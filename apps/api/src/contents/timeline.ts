@@ -8,9 +8,9 @@ import type {
 } from '@laketender/contracts/table-contents';
 import type { Savepoint, TimelineQuery } from '@laketender/contracts/timeline';
 import { iso, sum } from '@laketender/observer/quantities';
-import { attemptSignsOf } from '@laketender/services/observation/attempts';
-import { filesNamedBy } from '@laketender/services/observation/instant-files';
-import type { TimelineView } from '@laketender/services/observation/table-watch';
+import { attemptSignsOf } from '@laketender/services/table-watch/attempts';
+import { filesNamedBy } from '@laketender/services/table-watch/instant-files';
+import type { TimelineView } from '@laketender/services/table-watch/table-watch';
 import { readArchivedInstants } from '@laketender/table-format/archive/read-archived';
 import { summarizeArchived, type InstantSummary } from '@laketender/table-format/instants/instant-summary';
 import { readSavepoint, savepointInstantsOf } from '@laketender/table-format/instants/savepoint-metadata';

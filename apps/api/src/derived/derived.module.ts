@@ -8,6 +8,7 @@ import { QueriesModule } from '../queries/queries.module.ts';
 import { TablesModule } from '../tables/tables.module.ts';
 import { DerivationsService } from './derivations.service.ts';
 import { DerivedTables } from './derived-tables.ts';
+import { derivedControllerOf } from './derived.controller.ts';
 import { Designer } from './designer.ts';
 import { Downstream } from './downstream.ts';
 import { InsightsController } from './insights.controller.ts';
@@ -15,7 +16,6 @@ import { LineageService } from './lineage.service.ts';
 import { PipelinesController } from './pipelines.controller.ts';
 import { ProjectionsController } from './projections.controller.ts';
 import { RefreshScheduler } from './refresh-scheduler.ts';
-import { sharedControllerOf } from './shared.controller.ts';
 import { SuggestionsService } from './suggestions.service.ts';
 
 @Module({
@@ -23,7 +23,7 @@ import { SuggestionsService } from './suggestions.service.ts';
   controllers: [
     PipelinesController,
     ProjectionsController,
-    ...DERIVED_KINDS.map(sharedControllerOf),
+    ...DERIVED_KINDS.map(derivedControllerOf),
     InsightsController,
   ],
   providers: [

@@ -5,7 +5,7 @@ import { inRounds, SHORT_LEASE_MS } from '@laketender/store/tasks/task';
 import { presentOf } from '@laketender/table-format/time-travel/point';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Checker } from '../checks/checker.ts';
-import { TableViews } from '../contents/table-views.ts';
+import { TableReader } from '../contents/table-reader.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { StepGraph } from './graph.ts';
 
@@ -21,7 +21,7 @@ export class RefreshScheduler implements OnModuleInit {
     private readonly store: Store,
     private readonly tasks: BackgroundTasks,
     private readonly checker: Checker,
-    private readonly views: TableViews,
+    private readonly reader: TableReader,
   ) {}
 
   onModuleInit(): void {
@@ -73,7 +73,7 @@ export class RefreshScheduler implements OnModuleInit {
     for (const { tableId, name } of state.sources) {
       const checks = await this.checker.gating(tableId);
       if (checks.length === 0) continue;
-      const point = await this.views
+      const point = await this.reader
         .withTable(tableId, ({ timeline }) => presentOf(timeline))
         .catch(() => undefined);
       if (point) release[tableId] = point;

@@ -6,7 +6,7 @@ import { orderOf } from '@laketender/table-format/time-travel/point';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { z } from 'zod';
 import type { RequestContext } from '../auth/request-context.ts';
-import { TableViews } from '../contents/table-views.ts';
+import { TableReader } from '../contents/table-reader.ts';
 import { keyAfter } from '../http/paging.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { TablesService } from '../tables/tables.service.ts';
@@ -25,7 +25,7 @@ export class RowsService {
   constructor(
     private readonly store: Store,
     private readonly tables: TablesService,
-    private readonly views: TableViews,
+    private readonly reader: TableReader,
     private readonly queries: QueriesService,
     private readonly shutdown: Shutdown,
   ) {}
@@ -125,7 +125,7 @@ export class RowsService {
   }
 
   private stateOf(tableId: string): Promise<string> {
-    return this.views.withTable(
+    return this.reader.withTable(
       tableId,
       ({ timeline }) =>
         `${timeline.completedWrites.map(orderOf).sort().at(-1)} ${timeline.pendingWrites[0]?.time}`,

@@ -12,7 +12,7 @@ import {
   ServiceUnavailableException,
   UnprocessableEntityException,
 } from '@nestjs/common';
-import { TableViews } from '../contents/table-views.ts';
+import { TableReader } from '../contents/table-reader.ts';
 import { JobsService } from '../jobs/jobs.service.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 
@@ -40,7 +40,7 @@ export class Pins {
   constructor(
     private readonly store: Store,
     private readonly jobs: JobsService,
-    private readonly views: TableViews,
+    private readonly reader: TableReader,
     private readonly shutdown: Shutdown,
   ) {}
 
@@ -111,7 +111,7 @@ export class Pins {
 
   /** Returns the comment of the savepoint at this time, or undefined if there is no such savepoint. */
   private commentOn(tableId: string, time: string): Promise<string | undefined> {
-    return this.views.withTable(tableId, async (table) => {
+    return this.reader.withTable(tableId, async (table) => {
       const instant = table.timeline.instantAt(time, 'savepoint');
       return instant?.state === 'completed' ? (await readSavepoint(table, instant)).comment : undefined;
     });

@@ -21,7 +21,7 @@ import {
 import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Delete, Get, Param, Post, Put, Query } from '@nestjs/common';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
-import { TableViews } from '../contents/table-views.ts';
+import { TableReader } from '../contents/table-reader.ts';
 import { Answers, RelationName } from '../http/route.ts';
 import { ExportsService } from './exports.service.ts';
 import { pinnedStorageOf } from './pinned-storage.ts';
@@ -36,7 +36,7 @@ export class SnapshotsController {
     private readonly snapshots: SnapshotsService,
     private readonly schedules: SchedulesService,
     private readonly exports: ExportsService,
-    private readonly views: TableViews,
+    private readonly reader: TableReader,
   ) {}
 
   @Post('snapshots')
@@ -79,7 +79,7 @@ export class SnapshotsController {
   )
   async storage(@RelationName() name: string): Promise<SnapshotStorage> {
     const { tableId, savepoints } = await this.snapshots.rowOf(name);
-    return this.views.withTable(tableId, (table) => pinnedStorageOf(table, savepoints));
+    return this.reader.withTable(tableId, (table) => pinnedStorageOf(table, savepoints));
   }
 
   @Delete('snapshots/:name')

@@ -6,7 +6,7 @@ import type { RepairPlan, RepairReceipt } from '@laketender/services/repair/run-
 import { openReadHandle, openTableHandle } from '@laketender/services/service/table-handle';
 import { StorageError } from '@laketender/storage/storage-error';
 import type { Command } from 'commander';
-import { parseSize } from '../service/flags.ts';
+import { parseSize } from '../server/flags.ts';
 import { lockSpecOf, TABLE_PATH, withChangeOptions } from '../table/flags.ts';
 import { printOutcome, type Wording } from '../table/print-outcome.ts';
 import { runOptionsOf, type ServiceFlags } from '../table/service-command.ts';

@@ -2,7 +2,7 @@ import type { ReadFormat, ReadOptions } from '@laketender/engine/read/read-table
 import type { Selection } from '@laketender/engine/read/relation';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { Option, type Command } from 'commander';
-import { parseSize, wholeNumber } from '../service/flags.ts';
+import { parseSize, wholeNumber } from '../server/flags.ts';
 import { RemoteCheckpoint } from '../table/checkpoint.ts';
 import { TABLE_PATH } from '../table/flags.ts';
 import { interruption, print, waitUnlessAborted } from '../table/terminal.ts';

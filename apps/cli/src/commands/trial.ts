@@ -1,7 +1,7 @@
 import { openTableHandle } from '@laketender/services/service/table-handle';
 import type { TrialReport, TrialResult } from '@laketender/services/trial/report';
 import type { Command } from 'commander';
-import { parseSize } from '../service/flags.ts';
+import { parseSize } from '../server/flags.ts';
 import { withSparkFlags, type SparkFlags } from '../table/engine-flags.ts';
 import { runOptionsOf } from '../table/service-command.ts';
 import { addSettingFlags } from '../table/setting-flags.ts';

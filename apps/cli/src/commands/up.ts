@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { withListenOptions, withWorkOptions, type ListenFlags, type WorkFlags } from '../service/flags.ts';
+import { withListenOptions, withWorkOptions, type ListenFlags, type WorkFlags } from '../server/flags.ts';
 
 export function registerUp(program: Command): void {
   const command = program
@@ -8,7 +8,7 @@ export function registerUp(program: Command): void {
     .option('--demo', 'add copies of real Hudi tables, and a sample stream with a pipeline');
   withWorkOptions(withListenOptions(command)).action(
     async (flags: ListenFlags & WorkFlags & { demo?: boolean }) => {
-      const { runEmbedded } = await import('../service/embedded.ts');
+      const { runEmbedded } = await import('../server/embedded.ts');
       await runEmbedded(flags);
     },
   );

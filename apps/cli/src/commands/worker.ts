@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { withWorkOptions, type WorkFlags } from '../service/flags.ts';
+import { withWorkOptions, type WorkFlags } from '../server/flags.ts';
 
 export function registerWorker(program: Command): void {
   const command = program
@@ -7,7 +7,7 @@ export function registerWorker(program: Command): void {
     .description('run jobs, queries, ingestions and refreshes, against DATABASE_URL and REDIS_URL')
     .option('--pool <name>', 'take the jobs of the tables in this pool', 'default');
   withWorkOptions(command).action(async (flags: WorkFlags & { pool: string }) => {
-    const { runWorker } = await import('../service/worker-role.ts');
+    const { runWorker } = await import('../server/worker-role.ts');
     await runWorker(flags);
   });
 }

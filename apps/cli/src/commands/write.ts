@@ -11,7 +11,7 @@ import type { TypedColumn } from '@laketender/table-format/record/change';
 import { parseColumnType } from '@laketender/table-format/record/column-types';
 import { isTable } from '@laketender/table-format/write/create-table';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { parseSize } from '../service/flags.ts';
+import { parseSize } from '../server/flags.ts';
 import { lockSpecOf, TABLE_PATH, withChangeOptions, type ChangeFlags } from '../table/flags.ts';
 import { interruption, print, printJson } from '../table/terminal.ts';
 import { atLeast, parseColumns } from '../table/value-parsers.ts';

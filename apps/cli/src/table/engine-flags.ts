@@ -1,6 +1,6 @@
 import type { RunOptions, SparkSettings } from '@laketender/services/service/run-options';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { parseSize } from '../service/flags.ts';
+import { parseSize } from '../server/flags.ts';
 import { repeated } from './value-parsers.ts';
 
 export interface SparkFlags {

@@ -5,7 +5,7 @@ import type { SparkPlan } from '@laketender/services/service/run-record';
 import type { SparkReceipt } from '@laketender/services/service/spark-receipt';
 import { openTableHandle } from '@laketender/services/service/table-handle';
 import type { Command } from 'commander';
-import { parseSize } from '../service/flags.ts';
+import { parseSize } from '../server/flags.ts';
 import { engineOptionsOf, withEngineFlags, type EngineFlags } from './engine-flags.ts';
 import { lockSpecOf, TABLE_PATH, withChangeOptions, type ChangeFlags } from './flags.ts';
 import { printOutcome, type Wording } from './print-outcome.ts';

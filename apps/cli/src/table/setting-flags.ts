@@ -1,7 +1,7 @@
 import { declarationOf, type Service, type SettingsOf } from '@laketender/contracts/services/declarations';
 import type { Flag, Setting, ValueType } from '@laketender/contracts/services/setting';
 import { Argument, Option, type Command } from 'commander';
-import { parseSize } from '../service/flags.ts';
+import { parseSize } from '../server/flags.ts';
 import { atLeast, parseColumns, parseDays, parseInstant, repeated } from './value-parsers.ts';
 
 /**

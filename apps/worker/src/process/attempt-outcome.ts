@@ -1,5 +1,5 @@
+import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import type { Payload } from '@laketender/contracts/process-protocol';
-import type { AttemptOutcome } from '@laketender/contracts/work';
 import type { ProcessPool } from './process-pool.ts';
 
 const STOP_GRACE_MS = 5000;

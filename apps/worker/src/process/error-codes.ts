@@ -7,7 +7,7 @@ import {
   UnsupportedError,
 } from '@laketender/common/errors';
 import type { JobCode } from '@laketender/contracts/job-codes';
-import type { AttemptOutcome } from '@laketender/contracts/work';
+import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import { LockError } from '@laketender/locks/lock';
 import { StoppedError } from '@laketender/storage/clean-refusals';
 import { StorageError } from '@laketender/storage/storage-error';

@@ -1,5 +1,5 @@
 import { LaketenderError, messageOf, RefusedError } from '@laketender/common/errors';
-import type { AttemptOutcome } from '@laketender/contracts/work';
+import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import { LockError } from '@laketender/locks/lock';
 import { HungMountError } from '@laketender/storage/local/mount-thread-limiter';
 import { StorageError } from '@laketender/storage/storage-error';

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { checkResolved } from '@laketender/common/address-guard';
 import { newJobSchema, type NewJob } from '@laketender/contracts/job-requests';
-import { baselineSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts/work';
+import { baselineSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts/job-work';
 import { lockProviderOf } from '@laketender/locks/lock-spec';
 import { circumstancesOf } from '@laketender/policy/doctor';
 import { whyNoJobs } from '@laketender/policy/holds';

@@ -1,7 +1,7 @@
 import { withLogFields } from '@laketender/common/log';
 import { isDoctorRule } from '@laketender/contracts/doctor';
 import { isLastingCode } from '@laketender/contracts/job-codes';
-import type { AttemptOutcome } from '@laketender/contracts/work';
+import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import type { ClaimedJob } from '@laketender/store/repositories/job-repository';
 import type { Task, TaskHandler } from '@laketender/store/tasks/task';
 import { runAttempt } from './attempt.ts';

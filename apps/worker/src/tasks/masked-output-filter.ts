@@ -1,4 +1,4 @@
-import type { AttemptOutcome } from '@laketender/contracts/work';
+import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import type { WorkerOptions } from '../options.ts';
 
 /**

@@ -1,4 +1,4 @@
-import type { AttemptOutcome, Baseline, WorkOrder } from '@laketender/contracts/work';
+import type { AttemptOutcome, Baseline, WorkOrder } from '@laketender/contracts/job-work';
 import { EVIDENCE } from '@laketender/services/evidence';
 import type { Recovery } from '@laketender/services/service/evidence';
 import { openStorage } from '@laketender/storage/open-storage';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { factsOf } from '@laketender/observer/facts';
-import { TableWatch } from '@laketender/services/observation/table-watch';
+import { TableWatch } from '@laketender/services/table-watch/table-watch';
 import { openStorage } from '@laketender/storage/open-storage';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect } from 'vitest';

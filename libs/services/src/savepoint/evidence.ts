@@ -1,4 +1,4 @@
-import type { Baseline } from '@laketender/contracts/work';
+import type { Baseline } from '@laketender/contracts/job-work';
 import { readSavepoint } from '@laketender/table-format/instants/savepoint-metadata';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { completed, newlyCompleted, timesOf, type Evidence } from '../service/evidence.ts';

@@ -1,4 +1,4 @@
-import type { Baseline, WorkOrder } from '@laketender/contracts/work';
+import type { Baseline, WorkOrder } from '@laketender/contracts/job-work';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';

@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import type { NewJob } from '@laketender/contracts/job-requests';
-import type { AttemptOutcome, Baseline } from '@laketender/contracts/work';
+import type { AttemptOutcome, Baseline } from '@laketender/contracts/job-work';
 import { Prisma, type Job, type Table } from '../generated/client.ts';
 import { databaseNow, fromNow, isUniqueViolation, NOW } from '../sql/statements.ts';
 import { storable, storableJson } from '../text/storable.ts';

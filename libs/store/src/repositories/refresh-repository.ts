@@ -1,5 +1,5 @@
 import type { RefreshReceipt } from '@laketender/contracts/derived-work';
-import type { AttemptOutcome } from '@laketender/contracts/work';
+import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import { Prisma } from '../generated/client.ts';
 import type { RefreshRow } from '../rows/models.ts';
 import { databaseNow, NOW } from '../sql/statements.ts';

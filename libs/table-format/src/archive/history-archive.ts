@@ -1,16 +1,16 @@
 import { DamagedFileError } from '@laketender/common/errors';
 import { joinPath, type Storage, type WritableStorage } from '@laketender/storage/storage';
 import { decodeCommitMetadata } from '../timeline/commit-metadata.ts';
-import * as history from '../timeline/history.ts';
-import type { HistoryFile, HistoryRow, Manifest } from '../timeline/history.ts';
 import { isWrite, type Instant } from '../timeline/instant.ts';
+import * as history from '../timeline/lsm-history.ts';
+import type { HistoryFile, HistoryRow, Manifest } from '../timeline/lsm-history.ts';
 import {
   identityOf,
   type Archive,
   type ArchivedInstant,
+  type ArchiveMaintenance,
   type ArchiveScan,
   type InstantContent,
-  type ArchiveMaintenance,
 } from './archive.ts';
 import { encodeHistoryFile, HISTORY_COLUMNS, type EncodedHistory } from './history-file.ts';
 

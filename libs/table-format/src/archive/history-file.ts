@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import type { SchemaElement } from 'hyparquet';
 import { ByteWriter, ParquetWriter } from 'hyparquet-writer';
-import type { HistoryFile, HistoryRow } from '../timeline/history.ts';
+import type { HistoryFile, HistoryRow } from '../timeline/lsm-history.ts';
 
 export const HISTORY_COLUMNS: (keyof HistoryRow)[] = [
   'instantTime',

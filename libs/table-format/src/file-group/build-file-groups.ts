@@ -1,8 +1,8 @@
 import { RefusedError, UnsupportedError } from '@laketender/common/errors';
 import { joinPath } from '@laketender/storage/storage';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { archivedCompletionTimes } from '../timeline/history.ts';
 import { compareText } from '../timeline/instant.ts';
+import { archivedCompletionTimes } from '../timeline/lsm-history.ts';
 import type { Timeline } from '../timeline/timeline.ts';
 import type { CommittedFileCheck } from './committed-file-check.ts';
 import {

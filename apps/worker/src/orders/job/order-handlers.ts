@@ -1,5 +1,5 @@
 import type { RefreshOrder } from '@laketender/contracts/derived-work';
-import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/work';
+import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/job-work';
 import type { OrderHandler, WorkerLink } from '../../process/order-handler.ts';
 import { hasGrown, mayLeaveLeftovers, reportsLeftovers } from './process-reuse.ts';
 import { runFullCheck } from './run-full-check.ts';

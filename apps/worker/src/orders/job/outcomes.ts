@@ -1,8 +1,8 @@
 import type { NewJob } from '@laketender/contracts/job-requests';
+import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import { planSchema, type Plan } from '@laketender/contracts/plans';
 import type { JobReceipt, PlanReceipt } from '@laketender/contracts/receipts';
 import { declarationOf, type Service } from '@laketender/contracts/services/declarations';
-import type { AttemptOutcome } from '@laketender/contracts/work';
 import { totalOf } from '@laketender/engine/run/file-totals';
 import type { Outcome, ServicePlan } from '@laketender/services/service/outcome';
 import type { TrialReport } from '@laketender/services/trial/report';

@@ -1,5 +1,5 @@
 import type { RefreshOrder } from '@laketender/contracts/derived-work';
-import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/work';
+import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/job-work';
 import { REFUSED } from '../../process/error-outcome.ts';
 
 // Decides whether a job process may be reused. A lock, a heartbeat or a scratch folder names its process, and

@@ -1,5 +1,5 @@
 import { setPriority } from 'node:os';
-import type { AttemptOutcome, FullCheckOrder } from '@laketender/contracts/work';
+import type { AttemptOutcome, FullCheckOrder } from '@laketender/contracts/job-work';
 import { runDiagnosis } from '@laketender/services/doctor/diagnose';
 import { openReadHandle } from '@laketender/services/service/table-handle';
 import { outcomeOfError } from '../../process/error-outcome.ts';

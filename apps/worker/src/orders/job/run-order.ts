@@ -1,5 +1,5 @@
 import { LaketenderError, messageOf } from '@laketender/common/errors';
-import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/work';
+import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/job-work';
 import type { RunOptions } from '@laketender/services/service/run-options';
 import { openTableHandle, openTableOf, type TableAddress } from '@laketender/services/service/table-handle';
 import { withCleanRefusals } from '@laketender/storage/clean-refusals';

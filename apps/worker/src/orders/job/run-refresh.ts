@@ -1,6 +1,6 @@
 import { LaketenderError, messageOf } from '@laketender/common/errors';
 import type { RefreshOrder } from '@laketender/contracts/derived-work';
-import type { AttemptOutcome } from '@laketender/contracts/work';
+import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import { refreshDerived } from '@laketender/query/derived-table/refresh';
 
 export async function runRefresh(

@@ -1,4 +1,4 @@
-import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/work';
+import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/job-work';
 import { runService } from '@laketender/services/registry';
 import type { RunOptions } from '@laketender/services/service/run-options';
 import type { TableHandle } from '@laketender/services/service/table-handle';

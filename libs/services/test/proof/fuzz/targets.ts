@@ -19,9 +19,9 @@ import { readParquetFooter } from '@laketender/table-format/parquet/footer';
 import { loadTable, openTable } from '@laketender/table-format/table/hudi-table';
 import { decodeCommitMetadata } from '@laketender/table-format/timeline/commit-metadata';
 import { decodeCompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
-import { readHistoryFile } from '@laketender/table-format/timeline/history';
+import { readHistoryFile } from '@laketender/table-format/timeline/lsm-history';
 import { archiveTable, cleanTable, compactTable, rollBackTable } from '../../../../../testing/services.ts';
-import { TableWatch } from '../../../src/observation/table-watch.ts';
+import { TableWatch } from '../../../src/table-watch/table-watch.ts';
 import { mutatedBytes, mutatedJson } from './mutate.ts';
 
 const DRY_RUN = { lock: { provider: 'none' }, timezone: 'UTC', dryRun: true };

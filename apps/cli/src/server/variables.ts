@@ -159,7 +159,9 @@ export const VARIABLES = {
   worker: z.object({
     LAKETENDER_LEASE_SECONDS: wholeNumber(3)
       .default(30)
-      .describe('How long a worker may go unheard before its work goes to another'),
+      .describe(
+        'How long a worker may go unheard before its work goes to another. Its observations move after 8 s',
+      ),
     LAKETENDER_DRAIN_SECONDS: wholeNumber(0)
       .default(90)
       .describe('How long running jobs get to finish after SIGTERM. `up` does not wait'),

@@ -1,6 +1,6 @@
 import { writerSchema } from '@laketender/contracts/writers';
 import { Watches, type WatchContext } from '@laketender/observer/watches';
-import type { TableView, TimelineView } from '@laketender/services/observation/table-watch';
+import type { TableView, TimelineView } from '@laketender/services/table-watch/table-watch';
 import { Store } from '@laketender/store/store';
 import { openTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { Injectable } from '@nestjs/common';
@@ -12,7 +12,7 @@ import { Shutdown } from '../lifecycle/shutdown.ts';
  * of an observation.
  */
 @Injectable()
-export class TableViews {
+export class TableReader {
   constructor(
     private readonly store: Store,
     private readonly watches: Watches,

@@ -12,7 +12,7 @@ const REMOVALS = {
 };
 
 /** The routes that are the same under /projections and /pipelines. */
-export function sharedControllerOf(kind: DerivedKind): Type {
+export function derivedControllerOf(kind: DerivedKind): Type {
   const noun = kind === 'pipeline' ? 'step' : 'projection';
   @Controller(`api/v1/${kind}s/:id`)
   @Concerns(kind)
