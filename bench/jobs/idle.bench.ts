@@ -34,5 +34,5 @@ it('measures the CPU time of an idle `up`', async () => {
 
   expect(await api.all('/tables')).toHaveLength(TABLES.length);
   printHeading(`An idle \`up\` with ${TABLES.length} tables and default settings`);
-  printFigure('CPU time of all its processes', (100 * usedMs) / MEASURE_MS, '% of a core', { below: 2 });
+  printFigure('Share of a core that its processes use', (100 * usedMs) / MEASURE_MS, '%', { below: 2 });
 });

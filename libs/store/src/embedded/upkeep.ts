@@ -4,6 +4,8 @@ import type { Multiplexer } from './multiplexer.ts';
 
 const ANSWERS_EVERY_MS = 5000;
 const VACUUM_EVERY_MS = 60_000;
+/** A vacuum visits every table and index, which is too much for the few rows that an idle service writes. */
+const MIN_WAL_BYTES_FOR_VACUUM = 2 ** 20;
 const MAX_ANSWER_TABLE_BYTES = 2 ** 20;
 
 /**
@@ -20,12 +22,19 @@ export function startUpkeep(db: PGlite, multiplexer: Multiplexer): Loop {
     );
   const loops = [
     every(ANSWERS_EVERY_MS, () => freeAnswers(db)),
-    every(VACUUM_EVERY_MS, async () => {
-      await db.exec('VACUUM');
-      await db.exec('CHECKPOINT');
-    }),
+    every(VACUUM_EVERY_MS, () => vacuumAfterWrites(db)),
   ];
   return { stop: async () => void (await Promise.all(loops.map((loop) => loop.stop()))) };
+}
+
+/** Vacuums and checkpoints, if enough has been written since the last checkpoint. */
+export async function vacuumAfterWrites(db: PGlite): Promise<void> {
+  const due = await db.query(
+    `SELECT FROM pg_control_checkpoint() WHERE pg_current_wal_insert_lsn() - redo_lsn > ${MIN_WAL_BYTES_FOR_VACUUM}`,
+  );
+  if (due.rows.length === 0) return;
+  await db.exec('VACUUM');
+  await db.exec('CHECKPOINT');
 }
 
 async function freeAnswers(db: PGlite): Promise<void> {
