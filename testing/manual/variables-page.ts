@@ -1,4 +1,4 @@
-import { VARIABLES } from '@laketender/cli/server/variables';
+import { VARIABLES } from '../../apps/cli/src/server/variables.ts';
 import { z } from 'zod';
 import { code, GENERATED, tableOf } from './markdown.ts';
 
