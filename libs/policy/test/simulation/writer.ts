@@ -74,12 +74,12 @@ export class ModelWriter {
     }, time);
   }
 
-  /** As an index does. A partition of this size is clustered into one file. */
+  /** As an index does. A partition of this size is clustered into one file, and a discarded plan replaces none. */
   async followClusterings({ timeline }) {
     for (const instant of timeline.completedWrites.filter(({ action }) => action === 'replacecommit')) {
       const { partitionToReplaceFileIds, partitionToWriteStats } = await timeline.commitMetadata(instant);
       for (const [home, fileId] of this.homes.entries()) {
-        if (partitionToReplaceFileIds.p.includes(fileId))
+        if (partitionToReplaceFileIds.p?.includes(fileId))
           this.homes[home] = partitionToWriteStats.p[0].fileId;
       }
     }
