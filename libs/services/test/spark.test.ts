@@ -14,7 +14,7 @@ import {
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { UnsupportedError } from '@laketender/common/errors';
+import { RefusedError, UnsupportedError } from '@laketender/common/errors';
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
 import { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { joinPath, withFile } from '@laketender/storage/storage';
@@ -250,6 +250,34 @@ describe('a compaction on Spark', () => {
     const before = hudisFilesOf(path);
     await expect(compactTable(path, SPARK)).rejects.toThrow(cause);
     expect([hudisFilesOf(path), isRunning(told()[0].jvm)]).toEqual([before, false]);
+  });
+
+  it('takes the logs behind a pending plan for a backlog, as the native engine does', async () => {
+    const { path } = pendingCompaction();
+    const plansOn = async (engine) => {
+      const { plans } = await compactTable(path, { ...PENDING, engine, pendingOnly: false, dryRun: true });
+      return plans.map(({ instant, fileGroups }) => ({ instant, fileGroups }));
+    };
+
+    const plans = await plansOn('spark');
+
+    expect(plans.map(({ instant }) => instant)).toEqual([expect.any(String), null]);
+    expect(plans).toEqual(await plansOn('native'));
+  });
+
+  it('fails if a later plan is refused, though an earlier one has committed', async () => {
+    const { path } = pendingCompaction();
+    const [earlier] = (await openTable(path)).timeline.pendingCompactions;
+    const onProgress = (line) => {
+      if (line.startsWith('Hudi is compacting') && !line.includes(earlier.time))
+        throw new RefusedError('The later plan cannot run.');
+    };
+
+    const run = compactTable(path, { ...SPARK, pendingOnly: false, onProgress });
+
+    await expect(run).rejects.toThrow('The later plan cannot run.');
+    const { pendingCompactions } = (await openTable(path)).timeline;
+    expect(pendingCompactions.map(({ time }) => time)).not.toContain(earlier.time);
   });
 
   it.each([

@@ -1,4 +1,4 @@
-import { messageOf, RefusedError } from '@laketender/common/errors';
+import { messageOf, RefusedError, TableBusyError } from '@laketender/common/errors';
 import { refuseOutsideLocations } from '@laketender/engine/run/declared-index';
 import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
@@ -73,14 +73,16 @@ async function clusterGroups(
         await withdrawingOnFailure(execution, pending, () => runClusteringPlan(executor, steps, pending)),
       );
   };
-  await record.rewriting(async () => {
-    await runPending();
-    if (choice.groups.length === 0) return;
+  const clusterAnew = async (): Promise<void> => {
     const own = await steps.clusterAnew(planner, choice);
     if (own.kind === 'scheduled') await runPending();
     else if (own.kind === 'committed') record.add(own.receipt);
     else record.notes.unshift(own.reason);
-  });
+  };
+  await executor.start();
+  await runPending();
+  // A write that began while the pending plans ran only puts off the new plan.
+  if (choice.groups.length > 0) await record.unlessRefused(clusterAnew, TableBusyError);
   return record.outcome();
 }
 

@@ -58,17 +58,17 @@ async function compact(
     for (const { time } of (await reloadTable(table)).timeline.pendingCompactions)
       record.add(await runCompactionPlan(executor, steps, time));
   };
-  await record.rewriting(async () => {
-    await runPending();
-    const hasBacklog = plans.some(({ instant }) => instant === null);
-    if (options.pendingOnly || deferred !== undefined || !(hasBacklog || steps.plansLateLogs)) return;
-    // Planning takes the writers' lock, so it is skipped if there is nothing to compact.
-    const plan = async (): Promise<void> => {
-      if (hasBacklog || record.receipts.length > 0) await planBacklog(execution, options, admission.isFit);
-    };
-    // This also waits for a plan that another command made in the meantime.
-    if (await record.unlessRefused(plan)) await runPending();
-  });
+  await executor.start();
+  await runPending();
+  const hasBacklog = plans.some(({ instant }) => instant === null);
+  if (options.pendingOnly || deferred !== undefined || !(hasBacklog || steps.plansLateLogs))
+    return record.outcome();
+  // Planning takes the writers' lock, so it is skipped if there is nothing to compact.
+  const plan = async (): Promise<void> => {
+    if (hasBacklog || record.receipts.length > 0) await planBacklog(execution, options, admission.isFit);
+  };
+  // This also waits for a plan that another command made in the meantime.
+  if (await record.unlessRefused(plan)) await runPending();
   return record.outcome();
 }
 

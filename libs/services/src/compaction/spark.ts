@@ -1,9 +1,10 @@
 import { RefusedError } from '@laketender/common/errors';
-import type { FileGroup } from '@laketender/table-format/file-group/file-slice';
+import { fileGroupKey, type FileGroup, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import type { AttemptResult, ClaimedPlan, Execution } from '../service/execution.ts';
+import { latestSlicesOf } from '../service/selection.ts';
 import type { SparkReceipt } from '../service/spark-receipt.ts';
 import { handOver } from '../spark/hand-over.ts';
 import { assertNoGroupLost, checkInputs, refuseOverlookedLogs } from '../spark/input-checks.ts';
@@ -38,9 +39,21 @@ async function admit(
   return {
     ...(await slicesFitForHudi(execution, newest)),
     async checkInputs(plans) {
-      for (const { instant, slices } of plans) await checkInputs(execution, slices, instant ?? undefined);
+      for (const { instant, slices } of plans)
+        await checkInputs(execution, instant ? slices : asRead(slices, groups), instant ?? undefined);
     },
   };
+}
+
+/**
+ * Returns the slices as a snapshot reads them. The newest slice behind a pending plan has no base file yet, and is
+ * whole only with the slice that the plan folds.
+ */
+function asRead(slices: FileSlice[], groups: FileGroup[]): FileSlice[] {
+  const chosen = new Set(slices.map(({ partition, fileId }) => fileGroupKey(partition, fileId)));
+  return latestSlicesOf(
+    groups.filter(({ partition, fileId }) => chosen.has(fileGroupKey(partition, fileId))),
+  );
 }
 
 /** Hudi writes the files, we verify them, and only then does Hudi commit. */

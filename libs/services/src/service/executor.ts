@@ -12,11 +12,6 @@ export interface Executor {
   readonly handle: TableHandle;
   /** The table as it was when the executor opened it. */
   readonly table: HudiTable;
-  /**
-   * Whether a rewrite that is refused after an earlier plan of the run has committed ends the run with a note.
-   * Otherwise the run fails.
-   */
-  readonly notesLateRefusals: boolean;
   /** Opens the session at the first call, and refuses a table that no service could leave correct. */
   execution(): Promise<Execution>;
   /** Starts the engine, unless it is running. A driver calls it only when there is work, and before it plans. */

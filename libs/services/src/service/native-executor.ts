@@ -16,7 +16,6 @@ export async function openNativeExecutor(
     engine: 'native',
     handle,
     table,
-    notesLateRefusals: false,
     execution: () => (execution ??= executionOn(table, handle, options)),
     start: () => Promise.resolve(),
     startForLockedWork: () => Promise.resolve(),

@@ -28,22 +28,19 @@ export class RunRecord<Plan extends ServicePlan, Receipt extends ServiceReceipt 
     if (receipt) this.receipts.push(receipt);
   }
 
-  /** Runs `work`, and returns whether it got to its end. Once there is a receipt, a refusal is noted instead of thrown. */
-  async unlessRefused(work: () => Promise<void>): Promise<boolean> {
+  /**
+   * Runs `work`, and returns whether it got to its end. Once there is a receipt, a refusal of the given kind is
+   * noted instead of thrown.
+   */
+  async unlessRefused(work: () => Promise<void>, kind = RefusedError): Promise<boolean> {
     try {
       await work();
       return true;
     } catch (error) {
-      if (!(error instanceof RefusedError) || this.receipts.length === 0) throw error;
+      if (!(error instanceof kind) || this.receipts.length === 0) throw error;
       this.notes.push(error.message);
       return false;
     }
-  }
-
-  /** Starts the engine, and runs the plans of a rewrite. See `Executor.notesLateRefusals`. */
-  async rewriting(work: () => Promise<void>): Promise<void> {
-    await this.executor.start();
-    await (this.executor.notesLateRefusals ? this.unlessRefused(work) : work());
   }
 
   dryRun(plans: Plan[]): DrivenOutcome<Plan, Receipt> {

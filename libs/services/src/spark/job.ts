@@ -41,7 +41,6 @@ export async function openSparkExecutor(
 /** One run of one service on Spark. Spark starts only once there is work for it. */
 export class SparkJob implements Executor {
   readonly engine = 'spark';
-  readonly notesLateRefusals = true;
   readonly handle: TableHandle;
   readonly table: HudiTable;
   readonly service: SparkService;
