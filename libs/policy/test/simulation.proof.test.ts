@@ -49,7 +49,13 @@ it.runIf(IS_LONG)('with a line that goes by priority alone, a table is caught st
     Number(settings.scheduling.priority === 'low'),
   );
 
-  const fleet = await simulate(SEED, 4);
+  // Whether the urgent tables ever leave a worker free depends on the seed. One that starves a table fails the proof.
+  let longestWaitHours = 0;
+  for (const seed of SEEDS) {
+    longestWaitHours = (await simulate(seed, HOURS)).longestWaitMs / HOUR;
+    report(`seed ${seed}`, { longestWaitHours });
+    if (longestWaitHours > LONGEST_WAIT_HOURS) break;
+  }
 
-  expect(fleet.longestWaitMs / HOUR).toBeGreaterThan(LONGEST_WAIT_HOURS);
+  expect(longestWaitHours).toBeGreaterThan(LONGEST_WAIT_HOURS);
 });
