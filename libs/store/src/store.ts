@@ -18,7 +18,7 @@ import { TaskRunner } from './tasks/task-runner.ts';
 
 const SWEEP_EVERY_MS = 2000;
 /** The embedded queues lose no message, and the one process that uses them announces all that it changes. */
-const EMBEDDED_SWEEP_EVERY_MS = 15_000;
+const EMBEDDED_SWEEP_EVERY_MS = 30_000;
 const RECOVERY_PAUSE_MS = 200;
 
 export interface StoreOptions {

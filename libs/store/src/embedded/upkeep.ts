@@ -2,7 +2,7 @@ import type { PGlite } from '@electric-sql/pglite';
 import { repeat, type Loop } from '@laketender/common/repeat';
 import type { Multiplexer } from './multiplexer.ts';
 
-const ANSWERS_EVERY_MS = 5000;
+const ANSWERS_EVERY_MS = 10_000;
 const VACUUM_EVERY_MS = 60_000;
 /** A vacuum visits every table and index, which is too much for the few rows that an idle service writes. */
 const MIN_WAL_BYTES_FOR_VACUUM = 2 ** 20;
