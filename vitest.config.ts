@@ -9,6 +9,14 @@ const IS_LONG = process.env.PROVE === '1';
 /** Makes a `Deployment` run `api` and `worker` on real PostgreSQL and Redis, in place of `up`. */
 const ON_SERVERS = { TEST_ON_SERVERS: '1' };
 
+const QUICK_START = new URL('testing/quick-start.js', import.meta.url).href;
+
+/** The long forms, the installed package and the benchmarks run Node as a user does. */
+function nodeOptionsOf(project: string): { NODE_OPTIONS?: string } {
+  if (IS_LONG || /^(prove|install|bench-)/.test(project)) return {};
+  return { NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --import=${QUICK_START}` };
+}
+
 /** A suite that needs more than Node has a folder of its name in each workspace's `test`. */
 const folderOf = (suite: string) => `{libs,apps}/*/test/${suite}/*.test.ts`;
 
@@ -26,7 +34,7 @@ const MOCKING = [
 
 /** Long scenarios through the whole service. They run on real servers, and in the long form on `up` too. */
 const SCENARIOS = [
-  'apps/api/test/{derived.proof,ingestions,masks,reading}.test.ts',
+  'apps/api/test/{derived.proof,ingestions,masks,reading,scheduler}.test.ts',
   'apps/worker/test/interrupted-jobs.test.ts',
 ];
 
@@ -43,12 +51,7 @@ const PROJECTS: Record<string, Options> = {
     ...SHARED,
   },
   servers: {
-    // Tests of the embedded service that lean on the database and the queues run again here.
-    include: [
-      folderOf('servers'),
-      ...SCENARIOS,
-      `apps/{api,worker}/test/${IS_LONG ? '*' : 'scheduler'}.test.ts`,
-    ],
+    include: [folderOf('servers'), ...(IS_LONG ? ['apps/{api,worker}/test/*.test.ts'] : SCENARIOS)],
     env: ON_SERVERS,
   },
   sources: { include: [folderOf('sources')], env: ON_SERVERS },
@@ -94,7 +97,7 @@ export default defineConfig({
         hookTimeout: 5 * MINUTE,
         expect: { poll: { timeout: MINUTE } },
         // The test tables have a LOCAL timeline, and their writers ran in UTC.
-        env: { TZ: 'UTC', ...env },
+        env: { TZ: 'UTC', ...nodeOptionsOf(name), ...env },
         ...options,
       },
     })),

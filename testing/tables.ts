@@ -5,11 +5,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
+import { IS_LONG } from './proof/form.ts';
 
 const FIXTURES = fileURLToPath(new URL('../fixtures/tables', import.meta.url));
 
 /** The names of the tables that stock Hudi wrote for our tests. */
 export const TABLES = readdirSync(FIXTURES).filter((name) => /^v\d/.test(name));
+
+/** For a test that needs only some compaction to run. The quick form's table is narrow, and has no metadata table. */
+export const DUE_TABLE = IS_LONG ? 'v9_mor_backlog' : 'v9_mor_order_none';
 
 /** An empty folder that is removed when the current test ends. */
 export function scratchFolder() {

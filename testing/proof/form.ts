@@ -13,6 +13,11 @@ export function sampleOf<T>(items: T[], count: number, purpose: string): T[] {
   return items.filter((item) => chosen.has(item));
 }
 
+/** The cases of a list that only the long form runs: `[6, ...inLongForm(8), 9]`. */
+export function inLongForm<T>(...items: T[]): T[] {
+  return IS_LONG ? items : [];
+}
+
 /** Prints what a long form has covered. */
 export function report(subject: string, figures: object): void {
   if (IS_LONG) process.stdout.write(`${subject}: ${JSON.stringify(figures)}\n`);

@@ -4,10 +4,11 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { newJobSchema, type NewJobBody } from '@laketender/contracts/job-requests';
 import type { WorkOrder } from '@laketender/contracts/job-work';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { childOf } from '../../../testing/service/children.ts';
 import { eventually } from '../../../testing/service/program.ts';
-import { copyOfTable, scratchFolder } from '../../../testing/tables.ts';
+import { copyOfTable, DUE_TABLE, scratchFolder } from '../../../testing/tables.ts';
 import { attemptInProcess, type AttemptControls } from '../src/process/attempt-outcome.ts';
 import { ProcessPool } from '../src/process/process-pool.ts';
 
@@ -59,7 +60,7 @@ const isRunning = (pid: number) => {
 it('runs one job after another in one process, each to the right rows', async () => {
   const { run } = startChildren();
   const pid = await idleChild();
-  for (const name of ['v9_mor_backlog', 'v6_mor_backlog']) {
+  for (const name of [DUE_TABLE, 'v6_mor_backlog']) {
     const path = copyOfTable(name);
     const rows = await readRows(path);
     expect(await run(path, COMPACTION)).toMatchObject({ kind: 'succeeded' });
@@ -75,9 +76,9 @@ it.runIf(existsSync('/proc'))("counts no earlier job's CPU time in a receipt", a
     const ticks = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ');
     return (Number(ticks[11]) + Number(ticks[12])) * 10;
   };
-  await run(copyOfTable('v9_mor_backlog'), COMPACTION);
+  await run(copyOfTable(DUE_TABLE), COMPACTION);
   const before = cpuMs();
-  const { result } = await run(copyOfTable('v9_mor_backlog'), COMPACTION);
+  const { result } = await run(copyOfTable(DUE_TABLE), COMPACTION);
   expect(result?.receipt?.cpuMs).toBeGreaterThan(0);
   // Each of the two counts is rounded down to a tick.
   expect(result?.receipt?.cpuMs).toBeLessThanOrEqual(cpuMs() - before + 20);
@@ -89,7 +90,7 @@ it.each<[string, string, () => string, NewJobBody, Partial<WorkOrder>]>([
   [
     'it has outgrown half of the memory',
     'skipped',
-    () => copyOfTable('v9_mor_backlog'),
+    () => copyOfTable(DUE_TABLE),
     CLEANING,
     { memoryBytes: 2 ** 26 },
   ],
@@ -113,7 +114,7 @@ it('ends a process that could not release the lock, so that the next job frees i
   vi.stubEnv('NODE_OPTIONS', `--import ${pathToFileURL(hook).href}`);
   const { run } = startChildren();
   vi.unstubAllEnvs();
-  const [pid, path] = [await idleChild(), copyOfTable('v9_mor_backlog')];
+  const [pid, path] = [await idleChild(), copyOfTable(DUE_TABLE)];
 
   expect(await run(path, { service: 'savepoint' })).toMatchObject({ kind: 'succeeded' });
 
@@ -125,11 +126,11 @@ it('ends a process that could not release the lock, so that the next job frees i
 
 it.each([
   ['cancelled', 'admin', 'Cancelled by admin.'],
-  ['overdue', 7, "It ran past its worker's time limit of 7 s."],
-  ['lost', undefined, 'Its worker lost the lease.'],
+  ...inLongForm(['overdue', 7, "It ran past its worker's time limit of 7 s."],
+  ['lost', undefined, 'Its worker lost the lease.']),
 ])('stops a process that has served before on the signal %s', async (control, why, reason) => {
   const { run } = startChildren();
-  const [pid, path] = [await idleChild(), copyOfTable('v9_mor_backlog')];
+  const [pid, path] = [await idleChild(), copyOfTable(DUE_TABLE)];
   await run(path, CLEANING);
   const timeline = readdirSync(`${path}/.hoodie/timeline`);
   writeFileSync(`${path}/.hoodie/lock`, '');
@@ -145,7 +146,7 @@ it.each([
 
 it("passes neither an ended job's signals nor its listeners on to the next job", async () => {
   const { run } = startChildren();
-  const [path, late, heard] = [copyOfTable('v9_mor_backlog'), new AbortController(), vi.fn()];
+  const [path, late, heard] = [copyOfTable(DUE_TABLE), new AbortController(), vi.fn()];
   await run(path, CLEANING, { cancelled: late.signal, lost: late.signal, onProgress: heard });
   heard.mockClear();
   expect(await run(path, COMPACTION, { onProgress: () => late.abort() })).toMatchObject({
@@ -159,7 +160,7 @@ it('gives no job to a process that died while it was idle, and leaves none when 
   const dead = await idleChild();
   process.kill(dead, 'SIGKILL');
   await eventually(() => expect(isRunning(dead)).toBe(false));
-  expect(await run(copyOfTable('v9_mor_backlog'), CLEANING)).toMatchObject({ kind: 'skipped' });
+  expect(await run(copyOfTable(DUE_TABLE), CLEANING)).toMatchObject({ kind: 'skipped' });
   const pid = await idleChild();
   await children.close();
   expect(isRunning(pid)).toBe(false);

@@ -9,12 +9,13 @@ import type { AuditEntry } from '@laketender/contracts/audit';
 import type { Page } from '@laketender/contracts/paging';
 import type { Table } from '@laketender/contracts/tables';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
+import { IS_LONG } from '../../../../testing/proof/form.ts';
 import { NO_LOCK } from '../../../../testing/service/client.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';
 import { TestProvider } from '../../../../testing/service/identity-provider.ts';
 import { Program } from '../../../../testing/service/program.ts';
 
-const { FUZZ_SEED = '1', FUZZ_EXAMPLES = '10', FUZZ_PHASES = 'fuzzing', FUZZ_ROUTES = '' } = process.env;
+const { FUZZ_SEED = '1', FUZZ_EXAMPLES = IS_LONG ? '10' : '4', FUZZ_PHASES = 'fuzzing', FUZZ_ROUTES = '' } = process.env;
 const ONLY_AGAINST_A_HANG_MS = 3_600_000;
 
 // Every address that the deployment may call is a server of this test.
@@ -29,7 +30,7 @@ for (const name of ['refused', new URL(`http://${receiverHost}`).port, new URL(p
   writeFileSync(join(fenceFolder, name), '');
 }
 const fence = {
-  NODE_OPTIONS: `--import=${pathToFileURL('testing/openapi/fence.js').href}`,
+  NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --import=${pathToFileURL('testing/openapi/fence.js').href}`,
   FENCE_FOLDER: fenceFolder,
 };
 const refused = () => readFileSync(join(fenceFolder, 'refused'), 'utf8');
