@@ -57,7 +57,7 @@ def cluster_and_write_on(stage: Stage, kind: str) -> None:
         ledger.expect_lookup("ts", [2, 4])
 
 
-@story(sample=("1.2.0",))
+@story()
 def clustering_record_index_mor(stage: Stage) -> None:
     cluster_under_indexes(stage, MOR)
 

@@ -1,6 +1,7 @@
 import axe from 'axe-core';
 import { chromium, type Browser, type BrowserContextOptions, type Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { IS_LONG } from '../proof/form.ts';
 import type { Deployment } from './deployment.ts';
 import { findProgram } from './servers.ts';
 
@@ -43,16 +44,20 @@ export function browserForThisFile(service: Deployment): Open {
   };
 }
 
-/** Marks the test as failed if axe finds a serious or critical fault in the page as it is, in either theme. */
+/**
+ * Marks the test as failed if axe finds a serious or critical fault in the page as it is, in either theme. The
+ * quick form looks at the dark theme only in a page's first check.
+ */
 export async function expectAccessible(page: Page): Promise<void> {
   await page.locator('.loading').first().waitFor({ state: 'detached' });
-  if (!(await page.evaluate('"axe" in window'))) await page.evaluate(axe.source);
+  const isFirst = !(await page.evaluate('"axe" in window'));
+  if (isFirst) await page.evaluate(axe.source);
   // A theme changes only colours.
   const themes = [
     ['dark', { runOnly: ['color-contrast', 'link-in-text-block'] }],
     ['light', {}],
   ] as const;
-  for (const [colorScheme, rules] of themes) {
+  for (const [colorScheme, rules] of themes.slice(IS_LONG || isFirst ? 0 : 1)) {
     await page.emulateMedia({ colorScheme });
     const options = JSON.stringify({ ...rules, resultTypes: ['violations'] });
     const violations = await page.evaluate<axe.Result[]>(`axe.run(${options}).then((r) => r.violations)`);

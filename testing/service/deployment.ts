@@ -22,6 +22,7 @@ export class Deployment {
   private folder = '';
   private otherRoots: string[] = [];
   private env: NodeJS.ProcessEnv = {};
+  private observeSeconds = 2;
   private workFlags: string[] = [];
   readonly programs: Program[] = [];
 
@@ -36,6 +37,12 @@ export class Deployment {
 
   withEnv(env: NodeJS.ProcessEnv): this {
     this.env = env;
+    return this;
+  }
+
+  /** For a file that registers many tables, and seldom waits for a routine observation of one. */
+  observingRarely(): this {
+    this.observeSeconds = 10;
     return this;
   }
 
@@ -74,7 +81,7 @@ export class Deployment {
     return {
       ...this.servers?.env,
       LAKETENDER_TABLE_ROOTS: [this.root, ...this.otherRoots].join(),
-      LAKETENDER_OBSERVE_SECONDS: '2',
+      LAKETENDER_OBSERVE_SECONDS: String(this.observeSeconds),
       LAKETENDER_LEASE_SECONDS: '15',
       LAKETENDER_DRAIN_SECONDS: '0',
       LAKETENDER_CHECKUP_MINUTES: '0',

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Comparison } from '@laketender/contracts/ingestions';
 import { expect } from 'vitest';
@@ -7,6 +7,12 @@ import type { Deployment } from '../service/deployment.ts';
 import { eventually } from '../service/program.ts';
 import type { SourceDatabase } from './databases.ts';
 import { Ingesting } from './ingesting.ts';
+
+/** The rows change only with these, which take far less time to list than the rows take to read. */
+function completedInstantsOf(path: string): string {
+  const timeline = [`${path}/.hoodie/timeline`, `${path}/.hoodie`].find((folder) => existsSync(folder))!;
+  return String(readdirSync(timeline).filter((name) => /^[\d_]+\.(?!inflight)\w+$/.test(name)));
+}
 
 /** Ingests the tables of one server, and compares them with their copies. */
 export class DatabaseIngesting {
@@ -56,12 +62,13 @@ export class DatabaseIngesting {
       all.map((row) => JSON.stringify(names.map((name) => row[name]))).sort();
     const wanted = lines(rows);
     // Tests wait here hundreds of times, so the steps are shorter than those of `eventually`.
-    for (
-      const deadline = performance.now() + 100_000;
-      performance.now() < deadline;
-      await sleep(100 + rows.length / 20)
-    )
+    let lastRead: string | undefined;
+    for (const deadline = performance.now() + 100_000; performance.now() < deadline; await sleep(100)) {
+      const completed = completedInstantsOf(ingesting.path);
+      if (completed === lastRead) continue;
+      lastRead = completed;
       if (String(lines(await readValues(ingesting.path))) === String(wanted)) return;
+    }
     const found = lines(await readValues(ingesting.path));
     const only = (one: string[], other: string[]) =>
       one

@@ -59,7 +59,8 @@ export function databaseTests(ingestions: DatabaseIngesting): void {
     [{ isPartitioned: true }, { tableVersion: 6 }],
     [{ hasDeferrableKey }, { index: 'BUCKET', buckets: 3 }],
   ] as const;
-  for (const [number, [design, target]] of designs.slice(0, IS_LONG ? undefined : 1).entries())
+  const quickDesigns = designs.slice(0, database.kind === 'postgres' ? 1 : 0);
+  for (const [number, [design, target]] of (IS_LONG ? designs : quickDesigns).entries())
     it(`equals its source through a drawn history of ${JSON.stringify({ ...design, ...target })}`, async () => {
       const { history, ingesting, random } = await begin(`drawn${number}`, design, target);
       const steps = { ...history.migrations, ...('isPartitioned' in design && history.partitionChanges) };

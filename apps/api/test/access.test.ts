@@ -13,12 +13,14 @@ const LIMITS = { token: 300, anonymous: 250, failures: 20 };
 // No test follows a redirect to the public URL.
 const provider = await TestProvider.start('https://lake.example');
 afterAll(() => provider.stop());
-const service = Deployment.forThisFile().withEnv({
-  ...provider.env,
-  LAKETENDER_TRUSTED_PROXIES: '127.0.0.1',
-  LAKETENDER_RATE_LIMIT: String(LIMITS.token),
-  LAKETENDER_ANONYMOUS_RATE_LIMIT: String(LIMITS.anonymous),
-});
+const service = Deployment.forThisFile()
+  .observingRarely()
+  .withEnv({
+    ...provider.env,
+    LAKETENDER_TRUSTED_PROXIES: '127.0.0.1',
+    LAKETENDER_RATE_LIMIT: String(LIMITS.token),
+    LAKETENDER_ANONYMOUS_RATE_LIMIT: String(LIMITS.anonymous),
+  });
 
 const ROLES: Role[] = ['writer', 'reader', 'viewer', 'operator', 'admin'];
 const MAY_CALL: Record<string, (Role | 'nobody')[]> = {

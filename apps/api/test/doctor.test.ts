@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
 import { age } from '../../../testing/damage/steps.ts';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
@@ -92,40 +93,43 @@ it('finds an empty commit at the first look, and holds to that until the commit 
   await freeOf(table, 'unreadable-instant');
 });
 
-it('finds drift at a checkup, holds the services, and lets them run after the repair', async () => {
-  const table = await registered('v8_mor_backlog');
-  const rows = await readRows(table.path);
-  await REPAIRABLE['a commit that the metadata table lacks'].make(table.path);
-  await service.api.expecting(202, 'POST', `/tables/${table.id}/examination`);
-  expect(await findingOf(table, 'metadata-drift')).toMatchObject({ severity: 'critical' });
+it.runIf(IS_LONG)(
+  'finds drift at a checkup, holds the services, and lets them run after the repair',
+  async () => {
+    const table = await registered('v8_mor_backlog');
+    const rows = await readRows(table.path);
+    await REPAIRABLE['a commit that the metadata table lacks'].make(table.path);
+    await service.api.expecting(202, 'POST', `/tables/${table.id}/examination`);
+    expect(await findingOf(table, 'metadata-drift')).toMatchObject({ severity: 'critical' });
 
-  const overrides = {
-    compaction: { deltaCommits: 1 },
-    clustering: { enabled: false },
-    cleaning: { enabled: false },
-  };
-  await service.api.expecting(200, 'PATCH', `/tables/${table.id}`, { profile: 'olap', overrides });
-  expect(await service.api.all(`/tables/${table.id}/decisions`)).toContainEqual(
-    expect.objectContaining({
-      service: 'compaction',
-      state: 'waiting',
-      next: expect.stringContaining('metadata-drift'),
-    }),
-  );
+    const overrides = {
+      compaction: { deltaCommits: 1 },
+      clustering: { enabled: false },
+      cleaning: { enabled: false },
+    };
+    await service.api.expecting(200, 'PATCH', `/tables/${table.id}`, { profile: 'olap', overrides });
+    expect(await service.api.all(`/tables/${table.id}/decisions`)).toContainEqual(
+      expect.objectContaining({
+        service: 'compaction',
+        state: 'waiting',
+        next: expect.stringContaining('metadata-drift'),
+      }),
+    );
 
-  expect(await service.api.run(table, { service: 'repair', rule: 'metadata-drift' })).toMatchObject({
-    state: 'succeeded',
-  });
-  await eventually(async () =>
-    expect(await service.api.all(`/jobs?table=${table.id}`)).toMatchObject([
-      { service: 'compaction', state: 'succeeded' },
-      { service: 'repair' },
-    ]),
-  );
-  expect(await readRows(table.path)).toEqual(rows);
-});
+    expect(await service.api.run(table, { service: 'repair', rule: 'metadata-drift' })).toMatchObject({
+      state: 'succeeded',
+    });
+    await eventually(async () =>
+      expect(await service.api.all(`/jobs?table=${table.id}`)).toMatchObject([
+        { service: 'compaction', state: 'succeeded' },
+        { service: 'repair' },
+      ]),
+    );
+    expect(await readRows(table.path)).toEqual(rows);
+  },
+);
 
-it('restores deleted properties from the copy that it saved', async () => {
+it.runIf(IS_LONG)('restores deleted properties from the copy that it saved', async () => {
   const table = await registered('v6_mor_backlog');
   const { savedProperties } = REPAIRABLE['deleted properties with a saved copy'].make(table.path);
   age(table.path, 1);

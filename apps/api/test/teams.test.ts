@@ -10,7 +10,9 @@ import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 
 const provider = await TestProvider.start('https://lake.example');
 afterAll(() => provider.stop());
-const service = Deployment.forThisFile().withEnv({ ...provider.env, LAKETENDER_OIDC_TEAMS_CLAIM: 'groups' });
+const service = Deployment.forThisFile()
+  .observingRarely()
+  .withEnv({ ...provider.env, LAKETENDER_OIDC_TEAMS_CLAIM: 'groups' });
 
 const ROLES = ['viewer', 'operator', 'admin'];
 const EXPIRY = { expiry: { olderThanDays: 30 } };

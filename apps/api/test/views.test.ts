@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
 
-const service = Deployment.forThisFile();
+const service = Deployment.forThisFile().observingRarely();
 const FIELDS = [
   { name: 'id', type: 'string' },
   { name: 'ts', type: 'long' },

@@ -5,9 +5,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parquetReadObjects } from 'hyparquet';
 import { expect, it } from 'vitest';
-import { sampleOf } from '../../../testing/proof/form.ts';
+import { inLongForm, sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
 import { Program, signalAtCommit } from '../../../testing/service/program.ts';
+import { diagnoseTable } from '../../../testing/services.ts';
 import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
 import { age } from '../../../testing/damage/steps.ts';
 import { caseOf, copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../testing/tables.ts';
@@ -88,12 +89,16 @@ it.each([
     ['compact'],
     "'--lock <provider>' not specified. It is the writers' lock: filesystem",
   ],
-  [2, 'v9_mor_backlog', ['compact', '--lock', 'maybe'], 'maybe'],
-  [2, 'v9_mor_backlog', ['compact', '--lock', 'none', '--timezone', 'Mars/Olympus'], 'Mars/Olympus'],
-  [2, 'v9_mor_backlog', ['read', '--format', 'xml'], 'xml'],
+  ...inLongForm(
+    [2, 'v9_mor_backlog', ['compact', '--lock', 'maybe'], 'maybe'],
+    [2, 'v9_mor_backlog', ['compact', '--lock', 'none', '--timezone', 'Mars/Olympus'], 'Mars/Olympus'],
+    [2, 'v9_mor_backlog', ['read', '--format', 'xml'], 'xml'],
+  ),
   [3, 'v6_mor_failed_write', ['compact', '--lock', 'none'], 'still pending'],
-  [3, 'v9_mor_backlog', ['compact', '--lock', 'none', '--memory', '64MB'], 'at least 512 MiB'],
-  [3, 'v9_cow_orc', ['inspect'], 'ORC'],
+  ...inLongForm(
+    [3, 'v9_mor_backlog', ['compact', '--lock', 'none', '--memory', '64MB'], 'at least 512 MiB'],
+    [3, 'v9_cow_orc', ['inspect'], 'ORC'],
+  ),
   [3, 'v6_mor_payload_custom', ['read'], 'payload class'],
 ])('exits with %i for %s and %j, and writes nothing', (status, table, [command, ...flags], words) => {
   const path = copyOfTable(table);
@@ -179,20 +184,20 @@ it('restores to a savepoint, and refuses a commit that has none', () => {
   );
 });
 
-it('diagnoses a table, previews a repair, and makes it only under a declared lock', () => {
+it('diagnoses a table, previews a repair, and makes it only under a declared lock', async () => {
   const path = copyOfTable('v9_mor_backlog');
   age(path, 0);
   REPAIRABLE['torn properties with a backup'].make(path);
-  const rulesOf = () => JSON.parse(laketender('doctor', path).stdout).findings.map(({ rule }) => rule);
+  const rulesIn = ({ findings }) => findings.map(({ rule }) => rule);
   const fix = (...flags) => laketender('doctor', path, '--fix', 'bad-properties', ...flags);
-  expect(rulesOf()).toContain('bad-properties');
+  expect(rulesIn(JSON.parse(laketender('doctor', path).stdout))).toContain('bad-properties');
 
   expect(fix().status).toBe(2);
   expect(fix('--lock', 'filesystem', '--dry-run').stdout).toContain('Would restore');
-  expect(rulesOf()).toContain('bad-properties');
+  expect(rulesIn(await diagnoseTable(path))).toContain('bad-properties');
   expect(fix('--lock', 'filesystem')).toMatchObject({
     status: 0,
     stdout: expect.stringContaining('Repaired'),
   });
-  expect(rulesOf()).not.toContain('bad-properties');
+  expect(rulesIn(await diagnoseTable(path))).not.toContain('bad-properties');
 });

@@ -35,7 +35,7 @@ it('starts on an empty data folder, refuses a second start on it, and stops on C
   expect(await first.signalGroup('SIGINT')).toBe(0);
 });
 
-it('starts again after all of its processes are killed, and has lost no write', async () => {
+it.runIf(IS_LONG)('starts again after all of its processes are killed, and has lost no write', async () => {
   const first = up();
   const { token } = await (
     await Client.of(first)

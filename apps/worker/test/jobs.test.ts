@@ -3,6 +3,7 @@ import { jobSchema, type Job } from '@laketender/contracts/jobs';
 import type { Table } from '@laketender/contracts/tables';
 import type { FileSlice, Instant } from '@laketender/contracts/timeline';
 import { expect, it, vi } from 'vitest';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { busyTable } from '../../../testing/service/busy-table.ts';
 import { childOf } from '../../../testing/service/children.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
@@ -10,7 +11,7 @@ import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
 import { caseOf, scratchFolder } from '../../../testing/tables.ts';
 
-const service = Deployment.forThisFile();
+const service = Deployment.forThisFile().observingRarely();
 
 const register = (name: string, settings = {}) =>
   service.api.register({ path: service.copyOf(name), lock: NO_LOCK, ...settings });
@@ -208,27 +209,30 @@ it('answers a dry run while another job holds the table', async () => {
   await service.api.finished(job);
 });
 
-it("succeeds, and frees the writers' lock, when its worker and its process die just after the commit", async () => {
-  const { table, job, release } = await busyTable(service);
-  const child = childOf(service.worker, 'laketender job');
-  process.kill(service.worker.pid, 'SIGSTOP');
-  release();
-  await vi.waitUntil(
-    () => readdirSync(`${table.path}/.hoodie/timeline`).some((name) => name.endsWith('.commit')),
-    { interval: 2, timeout: 100_000 },
-  );
-  process.kill(child, 'SIGKILL');
-  await service.worker.signal('SIGKILL');
-  await service.startWorker();
+it.runIf(IS_LONG)(
+  "succeeds, and frees the writers' lock, when its worker and its process die just after the commit",
+  async () => {
+    const { table, job, release } = await busyTable(service);
+    const child = childOf(service.worker, 'laketender job');
+    process.kill(service.worker.pid, 'SIGSTOP');
+    release();
+    await vi.waitUntil(
+      () => readdirSync(`${table.path}/.hoodie/timeline`).some((name) => name.endsWith('.commit')),
+      { interval: 2, timeout: 100_000 },
+    );
+    process.kill(child, 'SIGKILL');
+    await service.worker.signal('SIGKILL');
+    await service.startWorker();
 
-  const recovered = await service.api.finished(job);
-  const compactions = await compactionsOf(table);
-  expect(compactions).toMatchObject([{ state: 'completed' }]);
-  expect(recovered).toMatchObject({
-    state: 'succeeded',
-    attempts: 2,
-    receipt: null,
-    recovered: [`the compaction ${compactions[0]?.time}`],
-  });
-  expect(existsSync(`${table.path}/.hoodie/lock`)).toBe(false);
-});
+    const recovered = await service.api.finished(job);
+    const compactions = await compactionsOf(table);
+    expect(compactions).toMatchObject([{ state: 'completed' }]);
+    expect(recovered).toMatchObject({
+      state: 'succeeded',
+      attempts: 2,
+      receipt: null,
+      recovered: [`the compaction ${compactions[0]?.time}`],
+    });
+    expect(existsSync(`${table.path}/.hoodie/lock`)).toBe(false);
+  },
+);

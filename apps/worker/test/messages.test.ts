@@ -4,6 +4,7 @@ import { sourceSchema } from '@laketender/contracts/ingestion-sources';
 import { TableWriter } from '@laketender/engine/write/table-writer';
 import { QueueStream } from '@laketender/sources/messages/queue-stream';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { Random } from '../../../testing/proof/random.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { framed, recordOf, startRegistry } from '../../../testing/sources/schema-registry.ts';
@@ -180,7 +181,7 @@ describe("Debezium's events", () => {
 
     it.each([
       { type: 'MERGE_ON_READ', version: 9 },
-      { type: 'COPY_ON_WRITE', version: 6, ordering: 'n' },
+      ...inLongForm({ type: 'COPY_ON_WRITE', version: 6, ordering: 'n' }),
     ])('give the rows of their source in any order, in %o', async (design) => {
       const random = new Random(design.type);
       const { commit, reasons } = await ingestion({ envelope: 'debezium' }, design);
@@ -271,7 +272,7 @@ describe("Debezium's events", () => {
   });
 
   it.each([
-    { version: 9, type: 'MERGE_ON_READ' },
+    ...inLongForm({ version: 9, type: 'MERGE_ON_READ' }),
     { version: 6, type: 'COPY_ON_WRITE', index: 'BUCKET', buckets: 2 },
   ])('delete no row that is newer by its ordering field, in %o', async (design) => {
     const { commit } = await ingestion({ envelope: 'debezium' }, { ...design, ordering: 'ts' });

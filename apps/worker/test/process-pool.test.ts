@@ -126,8 +126,10 @@ it('ends a process that could not release the lock, so that the next job frees i
 
 it.each([
   ['cancelled', 'admin', 'Cancelled by admin.'],
-  ...inLongForm(['overdue', 7, "It ran past its worker's time limit of 7 s."],
-  ['lost', undefined, 'Its worker lost the lease.']),
+  ...inLongForm(
+    ['overdue', 7, "It ran past its worker's time limit of 7 s."],
+    ['lost', undefined, 'Its worker lost the lease.'],
+  ),
 ])('stops a process that has served before on the signal %s', async (control, why, reason) => {
   const { run } = startChildren();
   const [pid, path] = [await idleChild(), copyOfTable(DUE_TABLE)];

@@ -4,13 +4,14 @@ import { jobSchema, type Job } from '@laketender/contracts/jobs';
 import type { Table } from '@laketender/contracts/tables';
 import type { FileSlice, Instant, Savepoint } from '@laketender/contracts/timeline';
 import { expect, it } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
 import { cleanTable, clusterTable } from '../../../testing/services.ts';
 import { caseOf, copyOfTable, filesOf } from '../../../testing/tables.ts';
 
-const service = Deployment.forThisFile();
+const service = Deployment.forThisFile().observingRarely();
 
 const register = (name: string) => service.api.register({ path: service.copyOf(name), lock: NO_LOCK });
 const listOf = <T>(table: Table, list: string) => service.api.all<T>(`/tables/${table.id}/${list}`);
@@ -164,7 +165,12 @@ it('says that its worker has no Spark, to a trial on a table with no lock too', 
 });
 
 it.each([
-  ['clustering', 'v6_cow_small_files', '.hoodie', (path: string) => clusterTable(path, { lock: NO_LOCK })],
+  ...inLongForm([
+    'clustering',
+    'v6_cow_small_files',
+    '.hoodie',
+    (path: string) => clusterTable(path, { lock: NO_LOCK }),
+  ]),
   [
     'cleaning',
     'v9_mor_replaced',

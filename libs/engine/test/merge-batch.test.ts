@@ -1,7 +1,7 @@
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, onTestFinished } from 'vitest';
-import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
+import { inLongForm, IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { caseOf, copyOfTable, TABLES } from '../../../testing/tables.ts';
 import { DuckDbSession } from '../src/duckdb/session.ts';
 import { columnName } from '../src/duckdb/sql.ts';
@@ -22,7 +22,7 @@ async function twinsIn(name) {
   return { shape, twins: all.filter(({ log }) => log.blocks.length > 0) };
 }
 
-it.each([6, 8, 9])(
+it.each([6, ...inLongForm(8), 9])(
   'merges slices that share keys in a batch as it does alone, on version %i',
   async (version) => {
     const db = await DuckDbSession.open({ memoryBytes: 2 ** 28 });

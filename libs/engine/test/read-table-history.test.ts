@@ -39,7 +39,7 @@ const WITH_CHANGES = [
   'v9_mor_upgraded',
 ];
 
-it.each(sampleOf(WITH_CHANGES, 5, 'changes'))('gives changes of %s that add up to its rows', async (name) => {
+it.each(sampleOf(WITH_CHANGES, 3, 'changes'))('gives changes of %s that add up to its rows', async (name) => {
   const path = copyOfTable(name);
   const counts = new Map();
   const spelt = (image) => JSON.stringify({ ...image, _hoodie_is_deleted: undefined });

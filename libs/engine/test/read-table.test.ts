@@ -6,7 +6,11 @@ import { caseOf, copyOfTable, expectedLinesOf, TABLES } from '../../../testing/t
 import { DuckDbSession } from '../src/duckdb/session.ts';
 import * as repeatedKeys from '../src/merge/repeated-keys.ts';
 
-it.each(TABLES.filter((name) => !caseOf(name).refused))('reads %s as Hudi does', async (name) => {
+// These have a twin on each of the other table versions.
+const TWINS = TABLES.filter((name) => /^v8_mor_(order|payload)_/.test(name));
+const READ = [...TABLES.filter((name) => !TWINS.includes(name)), ...sampleOf(TWINS, 4, 'twins')];
+
+it.each(READ.filter((name) => !caseOf(name).refused))('reads %s as Hudi does', async (name) => {
   expect(await readRows(copyOfTable(name))).toEqual(comparableRows(expectedLinesOf(name)));
 });
 

@@ -4,7 +4,7 @@ import { promisify } from 'node:util';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, onTestFinished } from 'vitest';
-import { sampleOf } from '../../../testing/proof/form.ts';
+import { inLongForm, sampleOf } from '../../../testing/proof/form.ts';
 import { Random } from '../../../testing/proof/random.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import {
@@ -42,7 +42,7 @@ const DESIGNS = [
   [6, 'MERGE_ON_READ', 'BUCKET', 'ts'],
 ].map(([version, type, index, ordering]) => ({ version, type, index, ordering }));
 
-it.each([DESIGNS[0], ...sampleOf(DESIGNS.slice(1), 1, 'designs of the writer')])(
+it.each([DESIGNS[0], ...inLongForm(...DESIGNS.slice(1))])(
   'equals a replay of random changes between services: %o',
   async (design) => {
     const [path, random] = [newPath(), new Random(JSON.stringify(design))];
@@ -91,7 +91,7 @@ const WRITTEN_BY_HUDI = [
   ...['v9_mor_bucket', 'v9_mor_secondary_index', 'v9_mor_evolved_nested'],
 ];
 
-it.each(sampleOf(WRITTEN_BY_HUDI, 2, 'tables to write to'))(
+it.each(sampleOf(WRITTEN_BY_HUDI, 1, 'tables to write to'))(
   'finds each key of %s, and keeps each value that it is given again',
   async (name) => {
     const path = copyOfTable(name);

@@ -12,7 +12,7 @@ const DESIGNS = [
   { type: 'COPY_ON_WRITE', version: 9 },
 ];
 const HISTORIES = Array.from({ length: IS_LONG ? DESIGNS.length : 1 }, (_, i) => i);
-const ROUNDS = IS_LONG ? 7 : 2;
+const ROUNDS = IS_LONG ? 7 : 1;
 
 it.each(HISTORIES)(
   'keeps random steps and projections equal to a recomputation, in history %i',

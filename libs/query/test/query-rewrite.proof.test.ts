@@ -63,7 +63,7 @@ it('rewrites only what gives the same answer', async () => {
     [ungrouped, 'SELECT [id] + [n] FROM t WHERE n > 3', 'mismatch'],
     [ungrouped, 'SELECT n FROM t WHERE n > 3', 'mismatch'],
   ];
-  for (const [{ ask: askOf, t }, sql, outcome] of sampleOf(questions, 10, 'questions')) {
+  for (const [{ ask: askOf, t }, sql, outcome] of sampleOf(questions, 6, 'questions')) {
     const [found, wanted] = [await askOf(sql), await ask(sql, { t: { location: t } })];
     expect(
       [found.verdicts[0].outcome, found.columns, sorted(found.rows)],

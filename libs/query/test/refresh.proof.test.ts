@@ -1,7 +1,7 @@
 import { parseColumnType } from '@laketender/table-format/record/column-types';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
-import { sampleOf } from '../../../testing/proof/form.ts';
+import { inLongForm, sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
 import {
   cleanTable,
@@ -123,7 +123,7 @@ describe('a refresh', () => {
     expect(await rows()).toEqual([[1435]]);
   });
 
-  it.each(sampleOf(['v6_mor_evolved_nested', 'v8_mor_replaced', 'v9_mor_backlog'], 1, 'tables to copy'))(
+  it.each(['v6_mor_evolved_nested', ...inLongForm('v8_mor_replaced', 'v9_mor_backlog')])(
     'copies %s, which Hudi wrote, write by write',
     async (name) => {
       const t = copyOfTable(name);

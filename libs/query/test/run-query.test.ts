@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { sampleOf } from '../../../testing/proof/form.ts';
+import { inLongForm, sampleOf } from '../../../testing/proof/form.ts';
 import { ask } from '../../../testing/queries.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { clusterTable, compactTable } from '../../../testing/services.ts';
@@ -12,26 +12,28 @@ import { NO_LOCK } from '../../../testing/writing.ts';
 
 const on = (name) => ({ t: { location: copyOfTable(name) } });
 
-it.each(['v6_mor_backlog', 'v9_mor_backlog', 'v9_mor_dropped_partition_columns', 'v9_cow_no_meta_fields'])(
-  'gives the rows of %s as `read` does',
-  async (name) => {
-    const sources = on(name);
-    const { columns, rows } = await ask('SELECT * FROM t', sources);
-    const found = rows.map((row) => Object.fromEntries(columns.map((column, i) => [column, row[i]])));
-    // A float is given as the double that it is, and a huge long as a string.
-    const plain = (row) =>
-      JSON.stringify(row, (key, value) => {
-        if (['_hoodie_file_name', '_hoodie_commit_seqno'].includes(key)) return undefined;
-        if (typeof value === 'number' && !Number.isInteger(value)) return Math.fround(value);
-        return /^-?\d{16,}n?$/.test(value) ? String(value).replace('n', '') : value;
-      });
+it.each([
+  ...inLongForm('v6_mor_backlog'),
+  'v9_mor_backlog',
+  'v9_mor_dropped_partition_columns',
+  'v9_cow_no_meta_fields',
+])('gives the rows of %s as `read` does', async (name) => {
+  const sources = on(name);
+  const { columns, rows } = await ask('SELECT * FROM t', sources);
+  const found = rows.map((row) => Object.fromEntries(columns.map((column, i) => [column, row[i]])));
+  // A float is given as the double that it is, and a huge long as a string.
+  const plain = (row) =>
+    JSON.stringify(row, (key, value) => {
+      if (['_hoodie_file_name', '_hoodie_commit_seqno'].includes(key)) return undefined;
+      if (typeof value === 'number' && !Number.isInteger(value)) return Math.fround(value);
+      return /^-?\d{16,}n?$/.test(value) ? String(value).replace('n', '') : value;
+    });
 
-    expect(found.map(plain).sort()).toEqual((await readRows(sources.t.location)).map(plain).sort());
-  },
-);
+  expect(found.map(plain).sort()).toEqual((await readRows(sources.t.location)).map(plain).sort());
+});
 
 it.each(
-  sampleOf(['v6_mor_backlog', 'v8_mor_evolved', 'v9_mor_backlog', 'v9_mor_no_meta_fields'], 2, 'limits'),
+  sampleOf(['v6_mor_backlog', 'v8_mor_evolved', 'v9_mor_backlog', 'v9_mor_no_meta_fields'], 1, 'limits'),
 )('gives merged rows of %s for a limit, from the start of a base file', async (name) => {
   const sources = on(name);
   const all = (await ask('FROM t', sources)).rows;
@@ -153,7 +155,7 @@ describe('pruning', () => {
       await compare(
         sampleOf(
           filters.filter((filter) => !filter.includes('file_name')),
-          6,
+          3,
           'filters',
         ),
       );
@@ -162,9 +164,9 @@ describe('pruning', () => {
   );
 
   it.each([
-    ['v9_cow_small_files', 'SELECT region FROM t', 'region'],
+    ...inLongForm(['v9_cow_small_files', 'SELECT region FROM t', 'region']),
     ['v9_cow_small_files', 'SELECT max(ts) FROM t', 'ts'],
-    ['v6_cow_small_files', 'SELECT max(id) FROM t', 'id'],
+    ...inLongForm(['v6_cow_small_files', 'SELECT max(id) FROM t', 'id']),
     ['v9_mor_record_index', 'SELECT max(id) FROM t', 'id'],
     ['v9_mor_backlog', 'SELECT region FROM t', 'region'],
   ])('skips files of %s for the value of `%s`', async (name, query, column) => {
@@ -219,7 +221,7 @@ describe('pruning', () => {
     await compactTable(table.path, NO_LOCK);
     const sources = { source: { location: table.path }, t: { location: table.path } };
 
-    for (const sql of SEEMINGLY_PRUNABLE) {
+    for (const sql of sampleOf(SEEMINGLY_PRUNABLE, 6, 'seemingly prunable')) {
       const whole = await ask(`WITH t AS MATERIALIZED (FROM source) FROM (${sql})`, {
         source: sources.source,
       });

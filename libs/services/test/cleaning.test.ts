@@ -8,6 +8,7 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf, expectIndexesMatchStorage, LOCKED, planClean } from '../../../testing/cleaning.ts';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { cleanTable, compactTable, createSavepoint, deleteSavepoint } from '../../../testing/services.ts';
 import { intercepted } from '../../../testing/stand-in-service.ts';
@@ -51,7 +52,7 @@ async function withWestDropped(name = 'v9_mor_replaced') {
 }
 
 describe('a clean', () => {
-  it.each([6, 8, 9])(
+  it.each([6, ...inLongForm(8), 9])(
     'deletes replaced file groups as its dry run lists them, on version %i',
     async (version) => {
       const name = `v${version}_mor_replaced`;
@@ -76,7 +77,7 @@ describe('a clean', () => {
     },
   );
 
-  it.each([6, 9])(
+  it.each([...inLongForm(6), 9])(
     'removes column stats and bloom filters with their files, on version %i',
     async (version) => {
       const path = copyOfTable(`v${version}_mor_metadata_indexes`);
@@ -326,46 +327,48 @@ describe('a refusal', () => {
 });
 
 // Where it stops as it takes the lock or tidies up, a clean is no different from a compaction.
-it.each([
-  [6, /deltacommit$|files|clean$/, 3],
-  [9, /clean|west|deltacommit$/, 8],
-])('finishes a clean wherever it stops, on version %i', async (version, points, count) => {
-  const name = `v${version}_mor_replaced`;
-  const seen = new Set();
-  for (;;) {
-    const path = await withWestDropped(name);
-    const { promise: frozen, resolve: freeze } = resolvable();
-    const { promise: thawed, resolve: thaw } = resolvable();
-    const run = { hasFrozen: false };
-    const storage = intercepted(new LocalStorage(path), async (perform, description) => {
-      // One change of each kind stands for the rest.
-      const kind = description.replace(path, '').replace(/[0-9a-f]{8}-[\w-]+|\d+/g, '#');
-      if (!run.hasFrozen && points.test(kind) && !seen.has(kind)) {
-        run.hasFrozen = true;
-        seen.add(kind);
-        freeze(kind);
-      }
-      if (run.hasFrozen) await thawed;
-      return perform();
-    });
-    const first = clean(path, { keepVersions: 1, storage });
-    const point = await Promise.race([frozen, first.then(() => null)]);
-    if (point === null) break;
+it.each([[6, /deltacommit$|files|clean$/, 3], ...inLongForm([9, /clean|west|deltacommit$/, 8])])(
+  'finishes a clean wherever it stops, on version %i',
+  async (version, points, count) => {
+    const name = `v${version}_mor_replaced`;
+    const seen = new Set();
+    for (;;) {
+      const path = await withWestDropped(name);
+      const { promise: frozen, resolve: freeze } = resolvable();
+      const { promise: thawed, resolve: thaw } = resolvable();
+      const run = { hasFrozen: false };
+      const storage = intercepted(new LocalStorage(path), async (perform, description) => {
+        // One change of each kind stands for the rest.
+        const kind = description.replace(path, '').replace(/[0-9a-f]{8}-[\w-]+|\d+/g, '#');
+        if (!run.hasFrozen && points.test(kind) && !seen.has(kind)) {
+          run.hasFrozen = true;
+          seen.add(kind);
+          freeze(kind);
+        }
+        if (run.hasFrozen) await thawed;
+        return perform();
+      });
+      const first = clean(path, { keepVersions: 1, storage });
+      const point = await Promise.race([frozen, first.then(() => null)]);
+      if (point === null) break;
 
-    await clean(path, { keepVersions: 1, timing: { ...LOCKED.timing, ownExpiryMs: 0 } });
-    const cleans = cleansOf(await openTable(path));
-    expect(cleans, point).toMatchObject([{ state: 'completed' }]);
-    expect(dataFilesOf(path), point).toEqual(currentFilesOf(name).filter((file) => file.startsWith('east')));
-    expect(existsSync(join(path, 'west')), point).toBe(false);
-    await expectIndexesMatchStorage(path);
+      await clean(path, { keepVersions: 1, timing: { ...LOCKED.timing, ownExpiryMs: 0 } });
+      const cleans = cleansOf(await openTable(path));
+      expect(cleans, point).toMatchObject([{ state: 'completed' }]);
+      expect(dataFilesOf(path), point).toEqual(
+        currentFilesOf(name).filter((file) => file.startsWith('east')),
+      );
+      expect(existsSync(join(path, 'west')), point).toBe(false);
+      await expectIndexesMatchStorage(path);
 
-    const finished = filesOf(path);
-    thaw();
-    await Promise.allSettled([first]);
-    expect(filesOf(path), point).toEqual(finished);
-  }
-  expect(seen.size).toBeGreaterThanOrEqual(count);
-});
+      const finished = filesOf(path);
+      thaw();
+      await Promise.allSettled([first]);
+      expect(filesOf(path), point).toEqual(finished);
+    }
+    expect(seen.size).toBeGreaterThanOrEqual(count);
+  },
+);
 
 function resolvable() {
   let resolve;

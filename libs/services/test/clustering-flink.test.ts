@@ -6,6 +6,7 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import { expect, it } from 'vitest';
 import { copyOfFlinkTable, flinkRowsOf, readAsFlink } from '../../../testing/flink-tables.ts';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { clusterTable } from '../../../testing/services.ts';
 import { Planner } from '../src/clustering/plan.ts';
 
@@ -25,7 +26,7 @@ async function openInstant(path) {
   return time;
 }
 
-it.each(['v6_flink_cow_append', 'v8_flink_cow_append'])(
+it.each([...inLongForm('v6_flink_cow_append'), 'v8_flink_cow_append'])(
   'clusters %s beside its open instant, with nothing declared',
   async (name) => {
     const path = copyOfFlinkTable(name);

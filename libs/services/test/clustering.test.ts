@@ -8,7 +8,7 @@ import { affectedBy } from '@laketender/table-format/instants/affected-file-grou
 import { readRecordIndex, readSecondaryIndex } from '@laketender/table-format/metadata-table/read-indexes';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
-import { sampleOf } from '../../../testing/proof/form.ts';
+import { inLongForm, sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows, readText } from '../../../testing/rows.ts';
 import { clusterTable } from '../../../testing/services.ts';
 import { all, intercepted, metadataOf } from '../../../testing/stand-in-service.ts';
@@ -44,19 +44,22 @@ it.each(sampleOf(SERVED, 4, 'clustered tables'))(
   },
 );
 
-it.each(['v6', 'v8', 'v9'])('merges the small files of a %s table as its dry run says', async (version) => {
-  const path = copyOfTable(`${version}_cow_small_files`);
-  const [files, before] = [filesOf(path), await slicesOf(path)];
-  const { plans } = await clusterTable(path, { ...NO_LOCK, dryRun: true });
-  expect(filesOf(path)).toEqual(files);
+it.each(['v6', ...inLongForm('v8'), 'v9'])(
+  'merges the small files of a %s table as its dry run says',
+  async (version) => {
+    const path = copyOfTable(`${version}_cow_small_files`);
+    const [files, before] = [filesOf(path), await slicesOf(path)];
+    const { plans } = await clusterTable(path, { ...NO_LOCK, dryRun: true });
+    expect(filesOf(path)).toEqual(files);
 
-  const outcome = await clusterTable(path, NO_LOCK);
+    const outcome = await clusterTable(path, NO_LOCK);
 
-  expect(outcome.plans).toEqual([{ ...plans[0], instant: outcome.receipts[0].instant }]);
-  expect(plans[0]).toMatchObject({ fileGroups: before.length, outputs: (await slicesOf(path)).length });
-  expect(plans[0].outputs).toBeLessThan(before.length);
-  expect(await clusterTable(path, NO_LOCK)).toMatchObject({ status: 'nothing-to-do' });
-});
+    expect(outcome.plans).toEqual([{ ...plans[0], instant: outcome.receipts[0].instant }]);
+    expect(plans[0]).toMatchObject({ fileGroups: before.length, outputs: (await slicesOf(path)).length });
+    expect(plans[0].outputs).toBeLessThan(before.length);
+    expect(await clusterTable(path, NO_LOCK)).toMatchObject({ status: 'nothing-to-do' });
+  },
+);
 
 it('keeps to the chosen partitions, to the bound on a plan, and to quiet partitions', async () => {
   const path = copyOfTable('v9_cow_small_files');

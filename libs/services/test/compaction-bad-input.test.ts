@@ -127,7 +127,7 @@ function smallDisk(kibibytes) {
 }
 
 describe('a full disk', () => {
-  it.for([0, 8, 500, 1200, 2580])(
+  it.for(sampleOf([0, 8, 500, 1200, 2580], 1, 'free space'))(
     'under the table, with %i KiB free, leaves it as readable as before',
     async (free, { skip }) => {
       const disk = smallDisk(12_000) ?? skip('mounting a file system takes root');

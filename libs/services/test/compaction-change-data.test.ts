@@ -8,6 +8,7 @@ import { readFileListing } from '@laketender/table-format/metadata-table/read-in
 import { ByteWriter } from '@laketender/table-format/record/byte-writer';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it, vi } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { cleanTable, compactTable } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
@@ -168,7 +169,12 @@ it('cleans the file with its slice, and leaves our own change feed as it was', a
   expect(changeFilesIn(table.path)).toEqual([expect.not.stringContaining(first)]);
 });
 
-it.each(['v9_mor_backlog', 'v8_mor_payload_partial', 'v9_mor_no_meta_fields', 'v9_mor_metadata_indexes'])(
+it.each([
+  ...inLongForm('v9_mor_backlog'),
+  'v8_mor_payload_partial',
+  'v9_mor_no_meta_fields',
+  'v9_mor_metadata_indexes',
+])(
   'gives changes that turn the old base files of %s into the new, and lists them in the metadata table',
   async (name) => {
     const path = copyOfTable(name);

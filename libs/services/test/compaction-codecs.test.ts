@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { META_FIELDS } from '@laketender/table-format/avro/table-schema';
 import { describe, expect, it } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { SyntheticTable } from '../../../testing/synthetic-table.ts';
@@ -30,7 +31,7 @@ describe.each([
 ])('%s', (name, codec) => {
   it.each([
     ['compaction', (path) => compactTable(path, NO_LOCK)],
-    ['clustering', (path) => clusterTable(path, { ...NO_LOCK, sortBy: ['ts'] })],
+    ...inLongForm(['clustering', (path) => clusterTable(path, { ...NO_LOCK, sortBy: ['ts'] })]),
   ])(`stays in ${codec} through a %s`, async (_, service) => {
     const path = copyOfTable(name);
     const rows = await readValues(path);

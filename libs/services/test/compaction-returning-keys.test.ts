@@ -7,7 +7,7 @@ import { encodeCompactionPlan } from '@laketender/table-format/timeline/compacti
 import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { WritersBusyError } from '@laketender/table-format/transaction/writes-in-flight';
 import { describe, expect, it } from 'vitest';
-import { sampleOf } from '../../../testing/proof/form.ts';
+import { inLongForm, sampleOf } from '../../../testing/proof/form.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { compactTable, diagnoseTable } from '../../../testing/services.ts';
 import { intercepted, QUICK } from '../../../testing/stand-in-service.ts';
@@ -68,7 +68,7 @@ async function withDeletes(version) {
 /** Versions 8 and 9 order their logs in the same way, so the quick form takes one of them. */
 const LATER_VERSIONS = sampleOf([8, 9], 1, 'returning keys');
 
-describe.each([6, ...LATER_VERSIONS])('on table version %i', (version) => {
+describe.each([...inLongForm(6), ...LATER_VERSIONS])('on table version %i', (version) => {
   it('keeps the keys that came back in the base file, and drops the others', async () => {
     const table = await withDeletes(version);
     const plan = await table.plan();

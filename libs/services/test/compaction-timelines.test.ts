@@ -15,6 +15,7 @@ import { RefusedError } from '@laketender/common/errors';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { encodeCompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
 import { describe, expect, it } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { compactTable } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
@@ -65,7 +66,7 @@ describe.each([8, 9])(
   },
 );
 
-describe.each([6, 8, 9])('on table version %i', (version) => {
+describe.each([6, ...inLongForm(8), 9])('on table version %i', (version) => {
   it('skips what a dying writer tore, and reads the blocks after it', async () => {
     const table = new SyntheticTable({ version });
     const first = table.upsert([row('a')]);

@@ -12,24 +12,19 @@ const SERVED = TABLES.filter(
   (name) => name.includes('_mor_') && !caseOf(name).refused && !REFUSED.includes(name),
 );
 
-it.each(sampleOf(SERVED, 12, 'compacted tables'))(
-  'folds every log of %s and keeps its rows',
-  async (name) => {
-    const path = copyOfTable(name);
-    const expected = comparableRows(expectedLinesOf(name));
+it.each(sampleOf(SERVED, 8, 'compacted tables'))('folds every log of %s and keeps its rows', async (name) => {
+  const path = copyOfTable(name);
+  const expected = comparableRows(expectedLinesOf(name));
 
-    const { receipts } = await compactTable(path, NO_LOCK);
+  const { receipts } = await compactTable(path, NO_LOCK);
 
-    const { fileSlices, timeline } = await inspectTable(await openTable(path));
-    expect(fileSlices.flatMap((slice) => slice.logFiles)).toEqual([]);
-    expect(timeline.filter(({ action }) => action === 'compaction')).toEqual([]);
-    expect(receipts.length > 0).toBe(
-      caseOf(name).latestFileSlices.some((slice) => slice.logFiles.length > 0),
-    );
-    expect(await readRows(path, { readOptimized: true })).toEqual(expected);
-    expect(await compactTable(path, NO_LOCK)).toMatchObject({ status: 'nothing-to-do' });
-  },
-);
+  const { fileSlices, timeline } = await inspectTable(await openTable(path));
+  expect(fileSlices.flatMap((slice) => slice.logFiles)).toEqual([]);
+  expect(timeline.filter(({ action }) => action === 'compaction')).toEqual([]);
+  expect(receipts.length > 0).toBe(caseOf(name).latestFileSlices.some((slice) => slice.logFiles.length > 0));
+  expect(await readRows(path, { readOptimized: true })).toEqual(expected);
+  expect(await compactTable(path, NO_LOCK)).toMatchObject({ status: 'nothing-to-do' });
+});
 
 it('gives buckets that share a file id across partitions different file names', async () => {
   const path = copyOfTable('v9_mor_bucket');

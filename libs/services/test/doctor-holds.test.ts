@@ -5,7 +5,7 @@ import { sampleOf } from '../../../testing/proof/form.ts';
 import { copyOfTable, TABLES } from '../../../testing/tables.ts';
 import { refuseHeldService } from '../src/doctor/holds.ts';
 
-it.each([...sampleOf(TABLES, 20, 'holds'), ...FLINK_TABLES])(
+it.each([...sampleOf(TABLES, 8, 'holds'), ...FLINK_TABLES])(
   'holds no service on %s, as Hudi wrote it',
   async (name) => {
     const table = await openTable(TABLES.includes(name) ? copyOfTable(name) : copyOfFlinkTable(name), {

@@ -13,7 +13,7 @@ import { dataFilesOf } from '../../../testing/cleaning.ts';
 import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
 import { age, cluster, editProperties, hoursAgo, logged } from '../../../testing/damage/steps.ts';
 import { UNREPAIRABLE } from '../../../testing/damage/unrepairable.ts';
-import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
+import { inLongForm, IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import {
   archiveTable,
@@ -75,7 +75,12 @@ it.each(sampleOf(HEALTHY, 5, 'healthy tables'))('finds nothing above medium in %
   expect(unchecked).toEqual([]);
 });
 
-it.each(sampleOf(spread(REPAIRABLE), 6, 'repairs'))(
+// Making those many files takes longer than the other repairs together.
+const REPAIRS = sampleOf(spread(REPAIRABLE), 3, 'repairs').filter(
+  ({ name }) => IS_LONG || name !== 'many small files',
+);
+
+it.each(REPAIRS)(
   'finds and repairs $name, on $base',
   async ({ base, rule, severity, make, undoesLastWrite }) => {
     const path = freshCopy(base);
@@ -108,7 +113,7 @@ it.each(sampleOf(spread(REPAIRABLE), 6, 'repairs'))(
   },
 );
 
-it.each(spread(UNREPAIRABLE))(
+it.each(sampleOf(spread(UNREPAIRABLE), 10, 'damage to leave'))(
   'leaves $name to a person, on $base',
   async ({ base, rule, severity, says, make }) => {
     const path = freshCopy(base);
@@ -179,7 +184,7 @@ describe('what is not yet a fault', () => {
 describe('rows-changed', () => {
   it.each([
     ['compaction', compactTable],
-    ['clustering', (path, options) => clusterTable(path, { ...options, sortBy: ['id'] })],
+    ...inLongForm(['clustering', (path, options) => clusterTable(path, { ...options, sortBy: ['id'] })]),
   ])('counts the rows of a %s, and holds cleaning and archival', async (service, run) => {
     const path = freshCopy('v8_mor_backlog');
     const [{ instant }] = (await run(path, SHARED)).receipts;

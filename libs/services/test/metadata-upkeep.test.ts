@@ -12,6 +12,7 @@ import { encodeCompactionPlan } from '@laketender/table-format/timeline/compacti
 import { wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { expect, it, vi, onTestFinished } from 'vitest';
 import { dyingStorage } from '../../../testing/dying-storage.ts';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { compactTable, maintainMetadata } from '../../../testing/services.ts';
 import { all, metadataOf } from '../../../testing/stand-in-service.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
@@ -132,7 +133,7 @@ const POINTS = [
   /\.clean$/,
 ];
 
-it.each(['v6_mor_metadata_indexes', 'v9_mor_metadata_indexes'])(
+it.each([...inLongForm('v6_mor_metadata_indexes'), 'v9_mor_metadata_indexes'])(
   'carries on with %s after each death',
   async (name) => {
     const path = copyOfTable(name);

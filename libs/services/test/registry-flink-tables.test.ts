@@ -32,7 +32,7 @@ import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
 const ALONE = { lock: { provider: 'none' }, timezone: 'UTC', timing: { ownExpiryMs: 0 } };
 const WITH_CHANGES = FLINK_TABLES.filter((name) => /changelog|cdc/.test(name));
 
-it.each(sampleOf(FLINK_TABLES, 3, 'tables of Flink'))(
+it.each(sampleOf(FLINK_TABLES, 2, 'tables of Flink'))(
   'reads %s as Flink does, before and after each service',
   async (name) => {
     const path = copyOfFlinkTable(name);
@@ -63,7 +63,7 @@ it.each(sampleOf(FLINK_TABLES, 3, 'tables of Flink'))(
   },
 );
 
-it.each(sampleOf(WITH_CHANGES, 4, 'changes of Flink'))(
+it.each(sampleOf(WITH_CHANGES, 2, 'changes of Flink'))(
   "gives changes of %s that add up to Flink's rows",
   async (name) => {
     const path = copyOfFlinkTable(name);

@@ -6,7 +6,7 @@ import { openWritableStorage } from '@laketender/storage/open-storage';
 import { isBookkeepingPath } from '@laketender/storage/watched-storage';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
-import { IS_LONG } from '../../../testing/proof/form.ts';
+import { inLongForm, IS_LONG } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import {
   archiveTable,
@@ -130,10 +130,7 @@ it('refuses a table from before table versions by its version, and takes a torn 
   await expect(openTable(path)).rejects.toThrow(DamagedFileError);
 });
 
-it.each([
-  [0o2770, 0o660],
-  [0o700, 0o600],
-])(
+it.each([[0o2770, 0o660], ...inLongForm([0o700, 0o600])])(
   "gives new folders and files the table's owner and group, and its modes %i and %i",
   async (folderMode, fileMode) => {
     const path = copyOfTable('v8_mor_backlog');

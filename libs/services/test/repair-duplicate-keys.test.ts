@@ -5,6 +5,7 @@ import { writeFile } from '@laketender/engine/write/write-file';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { diagnoseTable, repairTable } from '../../../testing/services.ts';
 import { copyOfDamagedTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
@@ -96,21 +97,21 @@ describe('a key in two partitions', () => {
     [row('c', 'wed', 2)],
   ];
 
-  it.each([
-    ['MERGE_ON_READ', 9],
-    ['COPY_ON_WRITE', 6],
-  ])('of %s, version %d, is a duplicate only under a global index', async (type, tableVersion) => {
-    const path = await tableOf(batches, { type, tableVersion });
-    expect(await findingsIn(path)).toEqual([]);
-    expect(await findingsIn(path, GLOBAL)).toMatchObject([
-      { evidence: expect.stringContaining('8 rows for 4 keys') },
-    ]);
+  it.each([['MERGE_ON_READ', 9], ...inLongForm(['COPY_ON_WRITE', 6])])(
+    'of %s, version %d, is a duplicate only under a global index',
+    async (type, tableVersion) => {
+      const path = await tableOf(batches, { type, tableVersion });
+      expect(await findingsIn(path)).toEqual([]);
+      expect(await findingsIn(path, GLOBAL)).toMatchObject([
+        { evidence: expect.stringContaining('8 rows for 4 keys') },
+      ]);
 
-    await repairTable(path, { ...REPAIR, ...GLOBAL });
+      await repairTable(path, { ...REPAIR, ...GLOBAL });
 
-    const notes = (await readRows(path)).map(({ id, note }) => `${id}: ${note}`).sort();
-    expect(notes).toEqual(['a: mon at 2', 'b: tue at 1', 'c: tue at 3', 'd: mon at 1']);
-  });
+      const notes = (await readRows(path)).map(({ id, note }) => `${id}: ${note}`).sort();
+      expect(notes).toEqual(['a: mon at 2', 'b: tue at 1', 'c: tue at 3', 'd: mon at 1']);
+    },
+  );
 
   it("fills the winner's gaps where the table takes partial updates", async () => {
     const path = await tableOf([[row('a', 'mon', 1)], [row('a', 'tue', 2, null)]], { partialUpdates: true });

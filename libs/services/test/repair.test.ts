@@ -10,6 +10,7 @@ import { describe, expect, it } from 'vitest';
 import { dataFilesOf } from '../../../testing/cleaning.ts';
 import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
 import { age, logged, nextTime } from '../../../testing/damage/steps.ts';
+import { inLongForm, IS_LONG } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import {
   archiveTable,
@@ -56,21 +57,21 @@ async function archivedTable(name) {
 }
 
 describe('a file from before the timeline that the metadata table does not list', () => {
-  it.each([
-    ['v8_cow_small_files', copyOfTable],
-    ['v6_cow_small_files', archivedTable],
-  ])('is an orphan in %s, and no drift', async (name, make) => {
-    const path = await make(name);
-    const rows = await readRows(path);
-    const orphan = await addOrphan(path);
+  it.each([...inLongForm(['v8_cow_small_files', copyOfTable]), ['v6_cow_small_files', archivedTable]])(
+    'is an orphan in %s, and no drift',
+    async (name, make) => {
+      const path = await make(name);
+      const rows = await readRows(path);
+      const orphan = await addOrphan(path);
 
-    const findings = (await findingsOf(path)).filter(({ evidence }) => evidence.includes(orphan));
-    expect(findings).toMatchObject([{ rule: 'damaged-file', repairable: true }]);
-    expect(await repair(path, 'metadata-drift')).toMatchObject({ status: 'nothing-to-do' });
-    expect(await repair(path, 'damaged-file')).toMatchObject({ status: 'done', reason: 'No row changes.' });
-    expect(existsSync(join(path, orphan))).toBe(false);
-    expect(await readRows(path)).toEqual(rows);
-  });
+      const findings = (await findingsOf(path)).filter(({ evidence }) => evidence.includes(orphan));
+      expect(findings).toMatchObject([{ rule: 'damaged-file', repairable: true }]);
+      expect(await repair(path, 'metadata-drift')).toMatchObject({ status: 'nothing-to-do' });
+      expect(await repair(path, 'damaged-file')).toMatchObject({ status: 'done', reason: 'No row changes.' });
+      expect(existsSync(join(path, orphan))).toBe(false);
+      expect(await readRows(path)).toEqual(rows);
+    },
+  );
 
   it('keeps a real drift from being repaired into more rows', async () => {
     const path = copyOfTable('v9_mor_backlog');
@@ -110,7 +111,7 @@ describe('replaced file groups that are read again', () => {
     expect(await readRows(path)).toEqual(rows);
   });
 
-  it('hold compaction, and are the one cause of the doubled keys', async () => {
+  it.runIf(IS_LONG)('hold compaction, and are the one cause of the doubled keys', async () => {
     const path = copyOfTable('v9_mor_backlog');
     await REPAIRABLE['replaced files whose commit is archived'].make(path);
     expect((await findingsOf(path)).filter(({ severity }) => severity === 'critical')).toMatchObject([
@@ -135,7 +136,7 @@ describe('a repair that changes rows which it did not name', () => {
     });
   }
 
-  it('is undone, when it has dropped the metadata table', async () => {
+  it.runIf(IS_LONG)('is undone, when it has dropped the metadata table', async () => {
     const path = copyOfTable('v9_mor_backlog');
     await REPAIRABLE['a commit that the metadata table lacks'].make(path);
     const [before, rows] = [contentOf(path), await readRows(path)];
@@ -176,7 +177,7 @@ describe('a repair that changes rows which it did not name', () => {
 describe('a current base file that is cut short or lost', () => {
   it.each([
     ['cut short', (file) => truncateSync(file, 1000)],
-    ['lost', (file) => rmSync(file)],
+    ...inLongForm(['lost', (file) => rmSync(file)]),
   ])('is one finding when %s, and nothing is offered or run that would make it last', async (_, damage) => {
     const path = copyOfTable('v8_mor_backlog');
     age(path, 7);

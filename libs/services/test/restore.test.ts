@@ -5,6 +5,7 @@ import { readArchivedInstants } from '@laketender/table-format/archive/read-arch
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf, expectIndexesMatchStorage } from '../../../testing/cleaning.ts';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { cleanTable, createSavepoint, restoreTable, rollBackTable } from '../../../testing/services.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
@@ -102,7 +103,7 @@ describe('a restore', () => {
     await expectIndexesMatchStorage(path);
   });
 
-  it.each(['v6_mor_metadata_indexes', 'v9_mor_metadata_indexes'])(
+  it.each(['v6_mor_metadata_indexes', ...inLongForm('v9_mor_metadata_indexes')])(
     "of %s, past its metadata table's compaction, is finished wherever it stops",
     async (name) => {
       const { path: whole, later, options } = await withSavepoint(name, 0);

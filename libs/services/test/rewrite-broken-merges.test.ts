@@ -9,6 +9,7 @@ import * as merge from '@laketender/engine/merge/whole-rows';
 import { parseSchema } from '@laketender/table-format/avro/table-schema';
 import * as schemas from '@laketender/table-format/file-system-view/resolve-schema';
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { sampleOf } from '../../../testing/proof/form.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
@@ -123,7 +124,10 @@ describe.each(Object.keys(SERVICES))('a %s', (service) => {
     expect(rows.map(({ id, ts }) => `${id}${ts}`).join(' ')).toBe('a6 b5 d5 e5 f5 g1');
   });
 
-  it.each(Object.keys(BREAKS))('commits nothing if the merge %s', async (name) => {
+  // Both services verify a merge by the same code.
+  const breaks = service === 'compaction' ? Object.keys(BREAKS) : sampleOf(Object.keys(BREAKS), 2, 'breaks');
+
+  it.each(breaks)('commits nothing if the merge %s', async (name) => {
     const [sabotage, reason] = BREAKS[name];
     const path = await plainBacklog();
     sabotage();

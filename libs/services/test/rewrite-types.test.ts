@@ -130,7 +130,7 @@ const NESTED_TYPES = fc
   .sample(typeAndValues(3, { next: 0 }), { seed: 7, numRuns: 30 })
   .map((each, seed) => [seed, ...each]);
 
-it.each(sampleOf(NESTED_TYPES, 10, 'nested types'))(
+it.each(sampleOf(NESTED_TYPES, 5, 'nested types'))(
   'writes random nested schema %i so that another Parquet reader finds the same values',
   async (seed, type, values) => {
     const rows = fc

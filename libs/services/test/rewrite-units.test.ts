@@ -14,6 +14,7 @@ import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind
 import { TakenOverError } from '@laketender/table-format/transaction/fence';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf, expectIndexesMatchStorage } from '../../../testing/cleaning.ts';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows, readText, readValues } from '../../../testing/rows.ts';
 import { handleOf } from '../../../testing/services.ts';
 import { all, metadataOf, QUICK } from '../../../testing/stand-in-service.ts';
@@ -54,25 +55,27 @@ async function compacting(path, work) {
 }
 
 describe('a compaction whose units run elsewhere', () => {
-  it.each([
-    ['v6_mor_metadata_indexes', viaJson],
-    ['v9_mor_bucket', structuredClone],
-  ])('of %s commits once, with the right rows and indexes', async (name, send) => {
-    const path = copyOfTable(name);
-    const commits = (await openTable(path)).timeline.completedWrites.length;
+  it.each([['v6_mor_metadata_indexes', viaJson], ...inLongForm(['v9_mor_bucket', structuredClone])])(
+    'of %s commits once, with the right rows and indexes',
+    async (name, send) => {
+      const path = copyOfTable(name);
+      const commits = (await openTable(path)).timeline.completedWrites.length;
 
-    const receipt = await compacting(path, async (claimed, work) => {
-      const results = [];
-      for (const unit of work.units)
-        results.push(await runElsewhere(claimed, work.shape, unit, runCompactionUnits, send));
-      return finishCompaction(claimed, work, results);
-    });
+      const receipt = await compacting(path, async (claimed, work) => {
+        const results = [];
+        for (const unit of work.units)
+          results.push(await runElsewhere(claimed, work.shape, unit, runCompactionUnits, send));
+        return finishCompaction(claimed, work, results);
+      });
 
-    expect(new Set(receipt.fileGroups.map(({ baseFile }) => baseFile)).size).toBe(receipt.fileGroups.length);
-    expect((await openTable(path)).timeline.completedWrites).toHaveLength(commits + 1);
-    expect(await readRows(path, { readOptimized: true })).toEqual(comparableRows(expectedLinesOf(name)));
-    await expectIndexesMatchStorage(path);
-  });
+      expect(new Set(receipt.fileGroups.map(({ baseFile }) => baseFile)).size).toBe(
+        receipt.fileGroups.length,
+      );
+      expect((await openTable(path)).timeline.completedWrites).toHaveLength(commits + 1);
+      expect(await readRows(path, { readOptimized: true })).toEqual(comparableRows(expectedLinesOf(name)));
+      await expectIndexesMatchStorage(path);
+    },
+  );
 
   it('keeps the schema of its claim, though a later write adds a column', async () => {
     const table = new SyntheticTable();

@@ -13,6 +13,7 @@ import { openTable } from '@laketender/table-format/table/hudi-table';
 import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { mergeReleaseOf } from '@laketender/table-format/writers/writer-release';
 import { describe, expect, it } from 'vitest';
+import { IS_LONG } from '../../../testing/proof/form.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import {
   archiveTable,
@@ -243,7 +244,7 @@ it.each(['v6_mor_restored', 'v9_mor_restored'])(
   },
 );
 
-it('gives no range to such a reader once the restore is archived', async () => {
+it.runIf(IS_LONG)('gives no range to such a reader once the restore is archived', async () => {
   const path = newPath();
   const put = async (id) => (await write(path, [{ id }], { type: 'COPY_ON_WRITE' })).instant;
   const [first, kept, undone] = [await put(1), await put(2), await put(3)];

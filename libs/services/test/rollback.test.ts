@@ -6,6 +6,7 @@ import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind
 import { TakenOverError } from '@laketender/table-format/transaction/fence';
 import { describe, expect, it } from 'vitest';
 import { dataFilesOf } from '../../../testing/cleaning.ts';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
 import { rollBackTable } from '../../../testing/services.ts';
 import { compact, intercepted, publishFiles, QUICK, sessionAt } from '../../../testing/stand-in-service.ts';
@@ -238,7 +239,7 @@ describe('a rollback that died', () => {
     },
   );
 
-  it.each(['v6_mor_partial_update', 'v9_mor_rolled_back'])(
+  it.each([...inLongForm('v6_mor_partial_update'), 'v9_mor_rolled_back'])(
     'is finished wherever ours stops, in %s',
     async (name) => {
       const actionsOf = async (path) => (await timelineOf(path)).instants.map(({ action }) => action);

@@ -5,6 +5,7 @@ import { readSavepoints } from '@laketender/table-format/instants/savepoint-meta
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
 import { dataFilesOf, LOCKED, planClean } from '../../../testing/cleaning.ts';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { cleanTable, compactTable, createSavepoint, deleteSavepoint } from '../../../testing/services.ts';
 import { intercepted } from '../../../testing/stand-in-service.ts';
 import { copyOfTable, filesOf } from '../../../testing/tables.ts';
@@ -46,7 +47,7 @@ it('writes nothing in a dry run', async () => {
   expect(filesOf(path)).toEqual(untouched);
 });
 
-it.each([6, 9])(
+it.each([...inLongForm(6), 9])(
   'keeps the slices on both sides of a compaction that was pending, on version %i',
   async (version) => {
     const path = copyOfTable(`v${version}_mor_pending`);

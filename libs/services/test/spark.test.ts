@@ -28,6 +28,7 @@ import { CLEAN } from '@laketender/table-format/transaction/clean-kind';
 import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
 import { afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { readValues } from '../../../testing/rows.ts';
 import {
   cleanTable,
@@ -240,9 +241,11 @@ describe('a compaction on Spark', () => {
 
   it.each([
     ['ignores the logs', /rows of \d+ keys differ from our own merge, such as/],
-    ['miscounts', /and Hudi counted/],
-    ['skips a file group', /wrote 0 files for/],
-    ['throws', /Hudi failed to run the compaction: java.io.IOException: disk on fire/],
+    ...inLongForm(
+      ['miscounts', /and Hudi counted/],
+      ['skips a file group', /wrote 0 files for/],
+      ['throws', /Hudi failed to run the compaction: java.io.IOException: disk on fire/],
+    ),
     ['dies', /ended before its work was done \(status 7\)/],
     ['commits nothing', /reported no error, but has not completed/],
   ])('leaves the table as it was if Hudi %s', async (fault, cause) => {
@@ -330,8 +333,10 @@ describe('a compaction on Spark', () => {
 
   it.each([
     [{ tableVersion: 6 }, /knows none after 6/],
-    [{ tableVersion: null }, /not a Spark bundle/],
-    [{ missingClasses: ['a.Payload'] }, /lacks the class a.Payload/],
+    ...inLongForm(
+      [{ tableVersion: null }, /not a Spark bundle/],
+      [{ missingClasses: ['a.Payload'] }, /lacks the class a.Payload/],
+    ),
     [{ ambientKeys: ['hoodie.table.type'] }, /hudi-defaults.conf/],
   ])('plans nothing for a Spark that reports %j', async (described, cause) => {
     const path = copyOfTable('v8_mor_commit_time');
@@ -479,7 +484,7 @@ it('fails a rollback that Hudi reports and has not done', async () => {
 describe('a trial', () => {
   it.each([
     ['v6_mor_rolled_back', 'compaction'],
-    ['v9_mor_archived', 'compaction'],
+    ...inLongForm(['v9_mor_archived', 'compaction']),
     ['v9_cow_no_meta_fields', 'clustering'],
   ])('copies enough of %s for its %s, and leaves nothing behind', async (name, service) => {
     const [path, scratch] = [copyOfTable(name), scratchFolder()];

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DamagedFileError, RefusedError } from '@laketender/common/errors';
 import { describe, expect, it } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import {
   all,
   column,
@@ -104,7 +105,7 @@ describe('a stored range', () => {
   });
 });
 
-describe.each([6, 8, 9])('a commit on table version %i', (version) => {
+describe.each([6, ...inLongForm(8), 9])('a commit on table version %i', (version) => {
   const name = `v${version}_mor_metadata_indexes`;
 
   it('gives each new file its listing, its bloom filter and its column statistics', async () => {

@@ -4,7 +4,7 @@ import { LaketenderError } from '@laketender/common/errors';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { StorageError } from '@laketender/storage/storage-error';
 import { describe, expect, it } from 'vitest';
-import { IS_LONG } from '../../../testing/proof/form.ts';
+import { IS_LONG, sampleOf } from '../../../testing/proof/form.ts';
 import {
   compact,
   contentsOf,
@@ -106,85 +106,88 @@ async function freshCopy(name) {
 const STRIDE = IS_LONG ? 1 : 17;
 
 // Table versions 8 and 9 make the same changes in the same order.
-describe.each(['v6_mor_backlog', 'v9_mor_backlog'])('a compaction of %s', (name) => {
-  it('is finished by the next run wherever it stops, and changes nothing when it thaws', async () => {
-    let point = 0;
-    for (; ; point += STRIDE) {
-      const { path, before, old } = await freshCopy(name);
-      const frozen = await frozenAt(path, (count) => count === point, { token: FIRST });
-      if (!frozen) break;
-      await expectOldOrNewState(path, old, frozen.description);
+describe.each(sampleOf(['v6_mor_backlog', 'v9_mor_backlog'], 1, 'compactions to stop'))(
+  'a compaction of %s',
+  (name) => {
+    it('is finished by the next run wherever it stops, and changes nothing when it thaws', async () => {
+      let point = 0;
+      for (; ; point += STRIDE) {
+        const { path, before, old } = await freshCopy(name);
+        const frozen = await frozenAt(path, (count) => count === point, { token: FIRST });
+        if (!frozen) break;
+        await expectOldOrNewState(path, old, frozen.description);
 
-      await compact(path, { token: SECOND, timing: AFTER_EXPIRY });
-      await expectCompactedOnce(path, before, frozen.description);
+        await compact(path, { token: SECOND, timing: AFTER_EXPIRY });
+        await expectCompactedOnce(path, before, frozen.description);
 
-      const finished = contentsOf(path);
-      await frozen.thaw();
-      expect(contentsOf(path), frozen.description).toEqual(finished);
-    }
-    expect(point).toBeGreaterThan(20);
-  });
-
-  it('is finished by a third run when the second stops while rolling the first back', async () => {
-    const isDataCommit = (_, description) => /^create .*\.commit$/.test(description);
-    const isPastRollback = (description) => description.includes('.marker.MERGE');
-    let point = 0;
-    for (; ; point += STRIDE) {
-      const { path, before, old } = await freshCopy(name);
-      await frozenAt(path, isDataCommit, { token: FIRST });
-      const frozen = await frozenAt(path, (count) => count === point, {
-        token: SECOND,
-        timing: AFTER_EXPIRY,
-      });
-      if (!frozen || isPastRollback(frozen.description)) break;
-      await expectOldOrNewState(path, old, frozen.description);
-
-      await compact(path, { token: THIRD, timing: AFTER_EXPIRY });
-      await expectCompactedOnce(path, before, frozen.description);
-
-      const finished = contentsOf(path);
-      await frozen.thaw();
-      expect(contentsOf(path), frozen.description).toEqual(finished);
-    }
-    expect(point).toBeGreaterThan(12);
-  });
-
-  it.each(['before', 'after'])('cleans up when any one change fails %s taking effect', async (when) => {
-    let point = 0;
-    for (; ; point += STRIDE) {
-      const { path, before, old } = await freshCopy(name);
-      let count = 0;
-      let failed;
-      const storage = intercepted(new LocalStorage(path), async (perform, description) => {
-        if (count++ !== point) return perform();
-        failed = description;
-        if (when === 'after') await perform();
-        throw new StorageError('write', description, Object.assign(new Error(), { code: 'ENOSPC' }));
-      });
-      const outcome = await compact(path, { token: FIRST, storage, timing: AFTER_EXPIRY }).catch(
-        (error) => error,
-      );
-      if (!failed) break;
-
-      await expectOldOrNewState(path, old, failed);
-      const { timeline } = await openTable(path);
-      if (!timeline.completedWrites.some(({ action }) => action === 'commit')) {
-        expect(outcome, failed).toBeInstanceOf(LaketenderError);
-        expect(outcome.message, failed).toContain('the disk is full');
-        expect(
-          timeline.pendingWrites.filter(({ state }) => state === 'inflight'),
-          failed,
-        ).toEqual([]);
-        expect(
-          filesOf(path).filter((file) => file.includes(FIRST)),
-          failed,
-        ).toEqual([]);
-        expect(existsSync(join(path, '.hoodie/lock')), failed).toBe(false);
+        const finished = contentsOf(path);
+        await frozen.thaw();
+        expect(contentsOf(path), frozen.description).toEqual(finished);
       }
+      expect(point).toBeGreaterThan(20);
+    });
 
-      await compact(path, { token: SECOND, timing: AFTER_EXPIRY });
-      await expectCompactedOnce(path, before, failed);
-    }
-    expect(point).toBeGreaterThan(20);
-  });
-});
+    it('is finished by a third run when the second stops while rolling the first back', async () => {
+      const isDataCommit = (_, description) => /^create .*\.commit$/.test(description);
+      const isPastRollback = (description) => description.includes('.marker.MERGE');
+      let point = 0;
+      for (; ; point += STRIDE) {
+        const { path, before, old } = await freshCopy(name);
+        await frozenAt(path, isDataCommit, { token: FIRST });
+        const frozen = await frozenAt(path, (count) => count === point, {
+          token: SECOND,
+          timing: AFTER_EXPIRY,
+        });
+        if (!frozen || isPastRollback(frozen.description)) break;
+        await expectOldOrNewState(path, old, frozen.description);
+
+        await compact(path, { token: THIRD, timing: AFTER_EXPIRY });
+        await expectCompactedOnce(path, before, frozen.description);
+
+        const finished = contentsOf(path);
+        await frozen.thaw();
+        expect(contentsOf(path), frozen.description).toEqual(finished);
+      }
+      expect(point).toBeGreaterThan(12);
+    });
+
+    it.each(['before', 'after'])('cleans up when any one change fails %s taking effect', async (when) => {
+      let point = 0;
+      for (; ; point += STRIDE) {
+        const { path, before, old } = await freshCopy(name);
+        let count = 0;
+        let failed;
+        const storage = intercepted(new LocalStorage(path), async (perform, description) => {
+          if (count++ !== point) return perform();
+          failed = description;
+          if (when === 'after') await perform();
+          throw new StorageError('write', description, Object.assign(new Error(), { code: 'ENOSPC' }));
+        });
+        const outcome = await compact(path, { token: FIRST, storage, timing: AFTER_EXPIRY }).catch(
+          (error) => error,
+        );
+        if (!failed) break;
+
+        await expectOldOrNewState(path, old, failed);
+        const { timeline } = await openTable(path);
+        if (!timeline.completedWrites.some(({ action }) => action === 'commit')) {
+          expect(outcome, failed).toBeInstanceOf(LaketenderError);
+          expect(outcome.message, failed).toContain('the disk is full');
+          expect(
+            timeline.pendingWrites.filter(({ state }) => state === 'inflight'),
+            failed,
+          ).toEqual([]);
+          expect(
+            filesOf(path).filter((file) => file.includes(FIRST)),
+            failed,
+          ).toEqual([]);
+          expect(existsSync(join(path, '.hoodie/lock')), failed).toBe(false);
+        }
+
+        await compact(path, { token: SECOND, timing: AFTER_EXPIRY });
+        await expectCompactedOnce(path, before, failed);
+      }
+      expect(point).toBeGreaterThan(20);
+    });
+  },
+);

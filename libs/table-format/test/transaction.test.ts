@@ -5,6 +5,7 @@ import { RefusedError } from '@laketender/common/errors';
 import { LockError } from '@laketender/locks/lock';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { describe, expect, it, vi } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import {
   compact,
   contentsOf,
@@ -94,7 +95,7 @@ async function readyToCommit(path, options) {
   return { time, attempt, result: await publishFiles(path, attempt) };
 }
 
-describe.each([6, 8, 9])('on table version %i', (version) => {
+describe.each([6, ...inLongForm(8), 9])('on table version %i', (version) => {
   const [backlog, pending] = [`v${version}_mor_backlog`, `v${version}_mor_pending`];
 
   it('opening a table, and finding nothing to plan, leave it as it was', async () => {

@@ -98,7 +98,7 @@ it('shows the fleet and each view of a table accessibly, with its name as text',
   await link.click();
   const views = page.getByRole('navigation', { name: 'Views of the table' });
   await views.waitFor();
-  for (const view of sampleOf(await views.getByRole('link').allInnerTexts(), 4, 'views')) {
+  for (const view of sampleOf(await views.getByRole('link').allInnerTexts(), 2, 'views')) {
     await views.getByRole('link', { name: view }).click();
     await views.locator('[aria-current=page]', { hasText: view }).waitFor();
     await expectAccessible(page);
@@ -110,7 +110,7 @@ it('shows the fleet and each view of a table accessibly, with its name as text',
   await expectAccessible(page);
 });
 
-it('runs no service until the lock is declared, and then compacts on request', async () => {
+it.runIf(IS_LONG)('runs no service until the lock is declared, and then compacts on request', async () => {
   const table = await service.api.register({ path: service.copyOf('v9_mor_backlog') });
   const page = await open(`/tables/${table.id}/run`, service.api.token);
   expect(await page.getByRole('button', { name: 'Show the dry run' }).isDisabled()).toBe(true);

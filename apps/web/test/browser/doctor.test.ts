@@ -5,6 +5,7 @@ import { instantTimeOf, wallTimeOf } from '@laketender/table-format/timeline/ins
 import { expect, it } from 'vitest';
 import { REPAIRABLE } from '../../../../testing/damage/repairable.ts';
 import { age } from '../../../../testing/damage/steps.ts';
+import { IS_LONG } from '../../../../testing/proof/form.ts';
 import { browserForThisFile, expectAccessible } from '../../../../testing/service/browser.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';
 import { copyOfDamagedTable } from '../../../../testing/tables.ts';
@@ -41,7 +42,7 @@ it("leads from the fleet's finding through a previewed repair to a healthy table
   await page.getByText('100 of 100').waitFor();
 });
 
-it('shows which duplicate rows a repair would remove, and removes them', async () => {
+it.runIf(IS_LONG)('shows which duplicate rows a repair would remove, and removes them', async () => {
   const path = copyOfDamagedTable('doubled-keys', mkdtempSync(join(service.root, 'doubled-keys-')));
   const declared = { lock: { provider: 'filesystem' }, writer: { timezone: 'UTC' } };
   const table = await service.api.register({ path, ...declared });

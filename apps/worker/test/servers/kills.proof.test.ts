@@ -51,7 +51,7 @@ function tryLock(path) {
   }
 }
 
-it('frees the lock of a killed command with the next command', async () => {
+it.runIf(IS_LONG)('frees the lock of a killed command with the next command', async () => {
   const path = service.copyOf('v6_mor_backlog');
   const rows = await readRows(path);
   expect(await compact(path, signalAtCommit('SIGKILL')).ended).toBe('SIGKILL');

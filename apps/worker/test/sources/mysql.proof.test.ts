@@ -11,7 +11,7 @@ import {
 } from '../../../../testing/sources/database-tests.ts';
 import { MariaDb, MySql } from '../../../../testing/sources/databases.ts';
 
-const deployment = Deployment.forThisFile().withEnv({ LAKETENDER_LEASE_SECONDS: '5' });
+const deployment = Deployment.forThisFile().observingRarely().withEnv({ LAKETENDER_LEASE_SECONDS: '5' });
 
 describe('MySQL 8.4', () => {
   const mysql = new MySql();

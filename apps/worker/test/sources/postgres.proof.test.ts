@@ -8,7 +8,7 @@ import { eventually } from '../../../../testing/service/program.ts';
 import { databaseTests, ingestingFrom, NO_DIFFERENCE } from '../../../../testing/sources/database-tests.ts';
 import { Postgres } from '../../../../testing/sources/databases.ts';
 
-const deployment = Deployment.forThisFile().withEnv({ LAKETENDER_LEASE_SECONDS: '5' });
+const deployment = Deployment.forThisFile().observingRarely().withEnv({ LAKETENDER_LEASE_SECONDS: '5' });
 const servers = [new Postgres(18), ...(IS_LONG ? [new Postgres()] : [])];
 
 describe.each(servers)('$label', (postgres) => {

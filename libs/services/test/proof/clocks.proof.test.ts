@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { instantTimeOf } from '@laketender/table-format/timeline/instant-time';
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { inLongForm } from '../../../../testing/proof/form.ts';
 import { readValues } from '../../../../testing/rows.ts';
 import { compactTable, rollBackTable } from '../../../../testing/services.ts';
 import { SyntheticTable } from '../../../../testing/synthetic-table.ts';
@@ -75,40 +76,43 @@ describe.each([10, -10])('with our clock %i minutes ahead', (minutes) => {
   });
 });
 
-describe.each([8, 9])('a write that follows our compaction on version %i is read', (version) => {
-  const LOCAL = { 'hoodie.table.timeline.timezone': 'LOCAL' };
+describe.each([...inLongForm(8), 9])(
+  'a write that follows our compaction on version %i is read',
+  (version) => {
+    const LOCAL = { 'hoodie.table.timeline.timezone': 'LOCAL' };
 
-  it.each([
-    ['our clock is fast', { ours: 10 }],
-    ['our clock is slow', { ours: -10 }],
-    ["the writer's clock is fast", { writer: 4 * MINUTE }],
-    ["the writer's clock is slow", { writer: -10 * MINUTE }],
-    ["the disk's clock is fast", { ours: -10, writer: -10 * MINUTE }],
-    [
-      'the writer is in a declared zone to the west',
-      { writer: -8 * HOUR, properties: LOCAL, timezone: '-08:00' },
-    ],
-    ['the writer is in an undeclared zone to the west', { writer: -8 * HOUR, properties: LOCAL }],
-    ['the writer is in an undeclared zone to the east', { writer: 5.5 * HOUR, properties: LOCAL }],
-    ['the writer is to the west, and slow', { writer: -8.1 * HOUR, properties: LOCAL, timezone: '-08:00' }],
-  ])('if %s', async (_, { ours = 0, writer = 0, properties = {}, timezone }) => {
-    const table = new SyntheticTable({ version, properties });
-    const write = (ts, at) => {
-      const [time, completion] = [0, 1].map((step) => instantTimeOf(at + writer + step));
-      table
-        .begin(time)
-        .rows([{ id: 'a', ts }])
-        .commit(completion);
-      for (const name of readdirSync(table.timeline).filter((each) => each.startsWith(time)))
-        utimesSync(join(table.timeline, name), new Date(at), new Date(at));
-    };
-    write(1n, trueNow() - 2 * MINUTE);
-    write(2n, trueNow() - MINUTE);
-    setOurClock(ours);
+    it.each([
+      ['our clock is fast', { ours: 10 }],
+      ['our clock is slow', { ours: -10 }],
+      ["the writer's clock is fast", { writer: 4 * MINUTE }],
+      ["the writer's clock is slow", { writer: -10 * MINUTE }],
+      ["the disk's clock is fast", { ours: -10, writer: -10 * MINUTE }],
+      [
+        'the writer is in a declared zone to the west',
+        { writer: -8 * HOUR, properties: LOCAL, timezone: '-08:00' },
+      ],
+      ['the writer is in an undeclared zone to the west', { writer: -8 * HOUR, properties: LOCAL }],
+      ['the writer is in an undeclared zone to the east', { writer: 5.5 * HOUR, properties: LOCAL }],
+      ['the writer is to the west, and slow', { writer: -8.1 * HOUR, properties: LOCAL, timezone: '-08:00' }],
+    ])('if %s', async (_, { ours = 0, writer = 0, properties = {}, timezone }) => {
+      const table = new SyntheticTable({ version, properties });
+      const write = (ts, at) => {
+        const [time, completion] = [0, 1].map((step) => instantTimeOf(at + writer + step));
+        table
+          .begin(time)
+          .rows([{ id: 'a', ts }])
+          .commit(completion);
+        for (const name of readdirSync(table.timeline).filter((each) => each.startsWith(time)))
+          utimesSync(join(table.timeline, name), new Date(at), new Date(at));
+      };
+      write(1n, trueNow() - 2 * MINUTE);
+      write(2n, trueNow() - MINUTE);
+      setOurClock(ours);
 
-    expect((await compactTable(table.path, { ...SHARED, timezone })).status).toBe('done');
-    write(3n, trueNow() + 200);
+      expect((await compactTable(table.path, { ...SHARED, timezone })).status).toBe('done');
+      write(3n, trueNow() + 200);
 
-    expect(await readValues(table.path)).toEqual([{ id: 'a', ts: 3 }]);
-  });
-});
+      expect(await readValues(table.path)).toEqual([{ id: 'a', ts: 3 }]);
+    });
+  },
+);

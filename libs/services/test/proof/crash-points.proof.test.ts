@@ -20,7 +20,7 @@ async function sweep(rehearsal, fault, survives, { always = [], until = Infinity
   return failures;
 }
 
-describe.each(IS_LONG ? SCENARIOS : sampleOf(oneVersionEach(SEED), 4, 'scenarios'))('$name', (scenario) => {
+describe.each(IS_LONG ? SCENARIOS : sampleOf(oneVersionEach(SEED), 2, 'scenarios'))('$name', (scenario) => {
   it('is finished by the next run wherever it fails or stops, and changes nothing when it thaws', async () => {
     const rehearsal = await Rehearsal.of(scenario);
     const always = [commitPointOf(rehearsal), rehearsal.changes.length - 1];

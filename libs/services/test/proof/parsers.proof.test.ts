@@ -11,7 +11,7 @@ import { IS_LONG, report, SEED } from '../../../../testing/proof/form.ts';
 import { copyOfTable, scratchFolder } from '../../../../testing/tables.ts';
 import { TARGETS } from './fuzz/targets.ts';
 
-const SCALE = IS_LONG ? 30 : 1;
+const SCALE = IS_LONG ? 30 : 0.5;
 const HEAP_MIB = 192;
 const PROCESS_MIB = 512;
 /** Caps on processor time, which a busy machine does not use up. They are there to catch a loop without end. */

@@ -46,7 +46,7 @@ async function download(location) {
   return folder;
 }
 
-it.each(sampleOf(oneVersionEach(SEED), 2, 'S3'))(
+it.each(sampleOf(oneVersionEach(SEED), 1, 'S3'))(
   '$name is done once through throttling, time-outs and lost answers',
   async (scenario) => {
     const rehearsal = await Rehearsal.of(scenario);

@@ -80,7 +80,7 @@ it.each(
       ['v9_mor_hive_partitions', 'compact clean'],
       ['v9_cow_small_files', 'savepoint cluster restore release cluster clean'],
     ],
-    2,
+    1,
     'services on S3',
   ),
 )('leaves %s the same on S3 as on a local disk: %s', async (name, services) => {
