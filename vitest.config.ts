@@ -34,7 +34,7 @@ const MOCKING = [
 
 /** Long scenarios through the whole service. They run on real servers, and in the long form on `up` too. */
 const SCENARIOS = [
-  'apps/api/test/{derived.proof,ingestions,masks,reading,scheduler}.test.ts',
+  'apps/api/test/{derived.proof,fleet,ingestions,masks,operations,reading,scheduler}.test.ts',
   'apps/worker/test/interrupted-jobs.test.ts',
 ];
 

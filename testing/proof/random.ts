@@ -29,7 +29,7 @@ export class Random {
   }
 
   pick<T>(items: readonly T[]): T {
-    return items[this.below(items.length)];
+    return items[this.below(items.length)]!;
   }
 
   shuffled<T>(items: readonly T[]): T[] {
