@@ -12,8 +12,8 @@ CRASHES = {f"v{version}_crash": f"v{version}_mor_replaced" for version in TABLE_
 
 SAMPLE = [
     "v9_mor_metadata_indexes",
-    *("v6_mor_failed_write", "v6_crash", "v6_selftest_wrong_values"),
-    "v8_mor_pending",
+    *("v6_mor_failed_write", "v6_selftest_wrong_values"),
+    "v8_crash",
     *(name for name, story in STORIES.items() if story.in_sample),
 ]
 FULL_SEEDS = range(1, 6)

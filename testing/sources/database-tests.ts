@@ -118,8 +118,11 @@ export function databaseTests(ingestions: DatabaseIngesting): void {
       });
       await orders.killWorkers(feed, [MOMENTS.committed!]);
       await ingestions.equalsSource(orders);
-      await orders.killWorkers(feed, IS_LONG ? [MOMENTS.writing!, MOMENTS.committed!] : [MOMENTS.writing!]);
-      await ingestions.equalsSource(orders);
+      // In the quick form, the drawn history has the kills during the stream.
+      if (IS_LONG) {
+        await orders.killWorkers(feed, [MOMENTS.writing!, MOMENTS.committed!]);
+        await ingestions.equalsSource(orders);
+      }
       await orders.becomes({ state: 'running', deadLetters: 0 });
     },
     600_000,

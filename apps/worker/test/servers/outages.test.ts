@@ -103,7 +103,7 @@ it('gives the job of a frozen worker to another, and ignores the first when it w
   expect(await service.api.finished(job)).toMatchObject({ state: 'succeeded', attempts: 2 });
 });
 
-it('shows the same jobs on a second replica', async () => {
+it.runIf(IS_LONG)('shows the same jobs on a second replica', async () => {
   const replica = service.listen('api');
   const other = await Client.of(replica);
   expect(await other.finished(await submit())).toMatchObject({ state: 'succeeded', attempts: 1 });

@@ -1,6 +1,6 @@
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import { expect, it } from 'vitest';
-import { sampleOf } from '../../../../testing/proof/form.ts';
+import { IS_LONG } from '../../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../../testing/rows.ts';
 import { createSavepoint, restoreTable, rollBackTable } from '../../../../testing/services.ts';
 import { Minio } from '../../../../testing/storage/minio.ts';
@@ -9,7 +9,7 @@ import { expectedLinesOf } from '../../../../testing/tables.ts';
 const minio = Minio.forThisFile();
 const LOCKED = { lock: { provider: 'storage' }, timezone: 'UTC' };
 
-it.each(sampleOf(['v6_mor_failed_write', 'v8_mor_failed_write'], 1, 'rollbacks on S3'))(
+it.runIf(IS_LONG).each(['v6_mor_failed_write', 'v8_mor_failed_write'])(
   'rolls back and restores %s on S3',
   async (name) => {
     const location = await minio.copyOf(name);
