@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DamagedFileError, NotATableError, RefusedError } from '@laketender/common/errors';
 import { inspectTable } from '@laketender/table-format/file-system-view/inspect';
@@ -68,14 +68,6 @@ it('refuses an unknown type of log block', async () => {
   const { log } = table.upsert([{ id: 'a', ts: 1n }]);
   edit(log, (bytes) => void bytes.writeInt32BE(9, 18));
   await expectFailure(table.path, RefusedError, log, 'block type 9');
-});
-
-it('refuses a column that schema-on-read has renamed', async () => {
-  const path = copyOfTable('v9_mor_backlog');
-  const schemas = ['note', 'remark'].map((name) => ({ fields: [{ id: 7, name, type: 'string' }] }));
-  mkdirSync(join(path, '.hoodie/.schema'), { recursive: true });
-  writeFileSync(join(path, '.hoodie/.schema/1_2.schemacommit'), JSON.stringify({ schemas }));
-  await expectFailure(path, RefusedError, 'remark', 'renamed');
 });
 
 it('refuses an index that the file groups contradict', async () => {

@@ -201,9 +201,11 @@ describe('with schema-on-read', () => {
     );
   });
 
-  it('refuses a plan that is older than the schema', async () => {
+  it('refuses a plan whose own schema has been archived', async () => {
     const table = new SyntheticTable();
-    schedule(table, [table.upsert([row('a')]).log]);
+    const archived = table.upsert([row('a')]);
+    for (const name of readdirSync(table.timeline)) rmSync(join(table.timeline, name));
+    schedule(table, [archived.log]);
     const alter = table.begin().rows([row('b')]);
     alter.commit(table.tick(), onRead(alter.time));
 

@@ -3,7 +3,7 @@ import type { DuckDbSession } from '../duckdb/session.ts';
 import { foldLog } from './fold-log.ts';
 import { loadMergeInputs } from './inputs.ts';
 import { describeSlice, mergeSlice, type MergedSlice } from './merge-slice.ts';
-import type { PreparedSlice, Projection } from './prepare-slice.ts';
+import { avroIdentityOf, type PreparedSlice, type Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 import { Versions } from './versions.ts';
 import { wholeRows } from './whole-rows.ts';
@@ -41,13 +41,14 @@ export async function mergeBatch(
   if (batch.length === 1 || !first.base || !first.log) return [await mergeSlice(db, shape, first)];
 
   const { rule } = first.log;
-  const bySchema = new Map<string | undefined, BlockGroup>();
+  const bySchema = new Map<string, BlockGroup>();
   const projections = new Map<BlockGroup, Projection>();
   const logs = batch.map(({ log }) =>
     log!.blocks.map((block) => {
       if (!block.group) return block;
-      const group = bySchema.get(block.header.schema) ?? block.group;
-      bySchema.set(block.header.schema, group);
+      const identity = avroIdentityOf(shape, block);
+      const group = bySchema.get(identity) ?? block.group;
+      bySchema.set(identity, group);
       if (!projections.has(group)) projections.set(group, log!.projections.get(group)!);
       return { ...block, group };
     }),

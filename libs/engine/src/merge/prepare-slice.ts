@@ -29,6 +29,7 @@ export interface Projection {
   operation?: string | undefined;
 }
 
+/** Its `fields` have the names that the table's columns have now. */
 export interface PreparedBase extends BaseFooter {
   path: string;
   /** A local scratch file that is read instead of the base file. */
@@ -83,15 +84,17 @@ export async function prepareSlice(
 
 export async function prepareBase(
   shape: TableShape,
-  { partition, baseFile }: FileSlice,
+  { partition, baseFile, baseInstant }: FileSlice,
 ): Promise<PreparedBase | null> {
   if (!baseFile) return null;
   const path = joinPath(partition, baseFile.name);
   const { storage } = shape.table;
   const footer = await baseFooterOf(storage, path, baseFile);
   if (footer.rows === 0) return null;
-  const source = parquetSource(shape, storage.describe(path), footer);
-  return { ...footer, path, projection: project(shape, source, false) };
+  const file = storage.describe(path);
+  const fields = shape.columnNames.resolve(footer.fields, baseInstant, file);
+  const source = parquetSource(shape, file, { ...footer, fields });
+  return { ...footer, fields, path, projection: project(shape, source, false) };
 }
 
 export async function prepareLog(
@@ -111,7 +114,7 @@ export async function prepareLog(
     }
     const isPartial = block.header.isPartial === 'true';
     const parquet = block.type === 'parquet' ? await parquetBlockSource(shape, block) : undefined;
-    const identity = `${isPartial} ${block.type} ${parquet ? JSON.stringify([parquet.fields, parquet.calendar]) : block.header.schema}`;
+    const identity = `${isPartial} ${block.type} ${parquet ? JSON.stringify([parquet.fields, parquet.calendar]) : avroIdentityOf(shape, block)}`;
     let group = groups.get(identity);
     if (!group) {
       const source = parquet ?? avroBlockSource(shape, block);
@@ -127,6 +130,11 @@ export async function prepareLog(
     filter,
     rule: shape.ruleFor([...groups.values()].some((group) => group.isPartial)),
   };
+}
+
+/** Avro blocks with the same identity have the same fields, and each field is the same column in all of them. */
+export function avroIdentityOf({ columnNames }: TableShape, { instant, header }: SliceBlock): string {
+  return `${columnNames.movedVersionAt(instant)} ${header.schema}`;
 }
 
 function project({ schema }: TableShape, source: Source, isPartial: boolean): Projection {
@@ -164,14 +172,14 @@ function parquetSource(
 function parquetBlockSource(shape: TableShape, block: SliceBlock): Promise<Source> {
   return withFile(shape.table.storage, block.path, async (file) => {
     const footer = await readParquetFooter(embeddedFile(file, block));
-    const fields = fieldsOfFooter(footer, file.name);
+    const fields = shape.columnNames.resolve(fieldsOfFooter(footer, file.name), block.instant, file.name);
     return parquetSource(shape, file.name, { fields, calendar: calendarMarkOf(footer.keyValues) });
   });
 }
 
-export function avroBlockSource({ table, release }: TableShape, block: SliceBlock): Source {
+export function avroBlockSource({ table, release, columnNames }: TableShape, block: SliceBlock): Source {
   const file = table.storage.describe(block.path);
-  const { fields } = parseSchema(block.header.schema ?? '', file);
+  const fields = columnNames.resolve(parseSchema(block.header.schema ?? '', file).fields, block.instant, file);
   if (block.type === 'hfile' && !table.config.hasMetaFields) {
     throw new UnsupportedError(
       `${file}: an HFile log block in a table without meta fields is not supported.`,

@@ -7,11 +7,13 @@ import {
   type TableSchema,
 } from '@laketender/table-format/avro/table-schema';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
+import { ColumnNames } from '@laketender/table-format/file-system-view/column-names';
 import { CommittedFiles } from '@laketender/table-format/file-system-view/committed-files';
 import {
   resolveSchema,
   SCHEMA_ON_READ_KEY,
   schemaOnReadOf,
+  tableForSchemaAt,
 } from '@laketender/table-format/file-system-view/resolve-schema';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { mergeReleaseOf, type MergeRelease } from '@laketender/table-format/writers/writer-release';
@@ -34,6 +36,7 @@ export interface TableShape {
   fileSchema: TableSchema;
   /** The entries that record the schema in a commit's extra metadata. */
   recorded: Record<string, string>;
+  columnNames: ColumnNames;
   committed: CommittedFiles;
   release: MergeRelease;
   ruleFor(hasPartialBlocks: boolean): MergeRule;
@@ -45,11 +48,14 @@ export function refuseCustomMerge(table: HudiTable): void {
   if (table.config.type === 'MERGE_ON_READ') new RuleSettings(table, []).refuseCustomCode();
 }
 
-/** Resolves a table's shape. Returns null if the table has no schema yet, and so no rows. */
-export async function shapeOf(table: HudiTable, slices: FileSlice[]): Promise<TableShape | null> {
+/**
+ * Resolves a table's shape. Returns null if the table has no schema yet, and so no rows. `declaring` is the
+ * state of the table whose schema is wanted, if that is not the newest.
+ */
+export async function shapeOf(table: HudiTable, slices: FileSlice[], declaring = table): Promise<TableShape | null> {
   refuseCustomMerge(table);
-  const found = await resolveSchema(table, slices);
-  return found && shapeWith(table, found, slices);
+  const found = await resolveSchema(declaring, slices);
+  return found && shapeWith(table, found, slices, declaring);
 }
 
 /** The shape under a schema that a write is about to give the table. */
@@ -57,6 +63,7 @@ export async function shapeWith(
   table: HudiTable,
   found: TableSchema,
   slices: FileSlice[],
+  declaring = table,
 ): Promise<TableShape> {
   const operation = (await hasOperationField(table, found, slices)) ? [OPERATION_FIELD] : [];
   const schema = withMetaFields(found, [...META_FIELDS, ...operation]);
@@ -68,7 +75,8 @@ export async function shapeWith(
     table,
     schema,
     fileSchema: await withFlinkLayout(table, schema, slices),
-    recorded: await recordedSchemaOf(table, found),
+    recorded: await recordedSchemaOf(declaring, found),
+    columnNames: await ColumnNames.of(table, declaring),
     committed: await CommittedFiles.of(table),
     release,
     ruleFor: (hasPartialBlocks) => ruleOfRelease(settings, { release, isFlink }, hasPartialBlocks),
@@ -77,8 +85,9 @@ export async function shapeWith(
   };
 }
 
-export async function shapeOfPlan(table: HudiTable, slices: FileSlice[]): Promise<TableShape> {
-  const shape = await shapeOf(table, slices);
+/** The shape for a service's plan. A service that writes base files gives the plan's `time`. */
+export async function shapeOfPlan(table: HudiTable, slices: FileSlice[], time?: string): Promise<TableShape> {
+  const shape = await shapeOf(table, slices, time === undefined ? table : await tableForSchemaAt(table, time));
   if (!shape) throw new RefusedError(`${table.storage.location} has a pending plan, but no schema.`);
   return shape;
 }

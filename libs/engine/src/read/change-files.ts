@@ -13,7 +13,7 @@ const IMAGES = ['before', 'after'];
 
 /**
  * Returns the blocks of a write's change data files. Returns null unless they hold whole before and after
- * images, as they do by default.
+ * images, as they do by default, under the names that the columns have now.
  */
 export async function captureBlocksOf(
   shape: TableShape,
@@ -32,6 +32,7 @@ export async function captureBlocksOf(
       throw new DamagedFileError(storage.describe(path), 'a block of changes is torn');
     for (const found of scan.blocks) {
       const block = { ...found, type: 'avro' as const, path, instant: found.header.instant ?? '' };
+      if (shape.columnNames.movedVersionAt(block.instant) !== null) return null;
       const { fields } = avroBlockSource(shape, block);
       const isWhole =
         found.type === 'cdc' && IMAGES.every((name) => fields.some((field) => field.name === name));

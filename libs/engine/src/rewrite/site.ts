@@ -1,6 +1,7 @@
 import type { WriterDeclaration } from '@laketender/contracts/writer-profile';
 import type { WritableStorage } from '@laketender/storage/storage';
 import type { TableSchema } from '@laketender/table-format/avro/table-schema';
+import { tableForSchemaAt } from '@laketender/table-format/file-system-view/resolve-schema';
 import { resolveClock, type TimelineClock } from '@laketender/table-format/table/clock';
 import { openTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
@@ -62,7 +63,8 @@ export async function atRemoteSite<Result>(
   const { instants, schema, fileSchema, ticket, timezone, writer } = plan;
   const opened = await openTable(storage, { timezone, writer });
   const table = { ...opened, timeline: new Timeline(storage, opened.timeline.layout, instants) };
-  const shape = { ...(await shapeWith(table, schema, [])), schema, fileSchema };
+  const declaring = await tableForSchemaAt(table, ticket.time);
+  const shape = { ...(await shapeWith(table, schema, [], declaring)), schema, fileSchema };
   const clock = await resolveClock(table);
   const publisher = await Publisher.join(storage, ticket, resources.signal);
   try {

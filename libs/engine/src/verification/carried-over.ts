@@ -1,4 +1,5 @@
 import {
+  fieldsWithin,
   META_FIELDS,
   OPERATION_FIELD,
   parseSchema,
@@ -7,6 +8,7 @@ import {
   type Field,
 } from '@laketender/table-format/avro/table-schema';
 import { BLOOM_FOOTER_KEYS } from '@laketender/table-format/bloom/bloom-filter';
+import { isDropped } from '@laketender/table-format/file-system-view/column-names';
 import { declaredSchemaOf } from '@laketender/table-format/file-system-view/resolve-schema';
 import { JULIAN_MARKS } from '@laketender/table-format/parquet/calendar';
 import type { ParquetNode } from '@laketender/table-format/parquet/footer';
@@ -62,7 +64,7 @@ export async function checkCarriedOver(
     checked.add(fields);
     for (const column of pathsOf(fields).filter((each) => !paths.has(each)))
       if (!(await wasDropped(table, column, instant))) lacks(path, `the column ${column}`);
-    for (const leaf of leavesOf(columns)) {
+    for (const leaf of leavesOf(withCurrentNames(columns, fields))) {
       if (
         !REPLACEABLE_TYPES.has(leaf.type) &&
         paths.has(leaf.path) &&
@@ -115,11 +117,22 @@ async function wasDropped(table: HudiTable, column: string, instant: string): Pr
 /** Counts the non-null values of each column that has statistics in the footers. */
 function valuesIn(bases: NonNullable<PreparedSlice['base']>[]): Map<string, number> {
   const values = new Map<string, number>();
-  for (const { columns, nullCounts, rows } of bases) {
-    for (const [i, { name }] of leavesOf(columns).entries())
+  for (const { columns, fields, nullCounts, rows } of bases) {
+    for (const [i, { name }] of leavesOf(withCurrentNames(columns, fields)).entries())
       values.set(name, (values.get(name) ?? 0) + (rows - (nullCounts[i] ?? NaN) || 0));
   }
   return values;
+}
+
+/** Gives a file's columns the names of its `fields`, which schema-on-read can have changed. */
+function withCurrentNames(nodes: ParquetNode[], fields: Field[]): ParquetNode[] {
+  if (fields.every(({ storedName }) => storedName === undefined)) return nodes;
+  return nodes.map((node) => {
+    const field = fields.find(({ name, storedName = name }) => storedName === node.name);
+    // A node that is no field is a level of a list or a map.
+    const children = withCurrentNames(node.children, field ? fieldsWithin(field.type) : fields);
+    return { ...node, name: field?.name ?? node.name, children };
+  });
 }
 
 interface Leaf {
@@ -145,7 +158,7 @@ function pathsOf(fields: Field[], parents: string[] = []): string[] {
     if (type.kind === 'array') return within(type.element.type, names);
     return type.kind === 'map' ? within(type.value.type, names) : [pathOf(names)];
   };
-  return fields.flatMap(({ name, type }) => within(type, [...parents, name]));
+  return fields.flatMap((field) => (isDropped(field) ? [] : within(field.type, [...parents, field.name])));
 }
 
 function pathOf(names: string[]): string {

@@ -1,4 +1,5 @@
 import { isMetaField } from '@laketender/table-format/avro/table-schema';
+import { ColumnNames } from '@laketender/table-format/file-system-view/column-names';
 import { declaredSchemaOf } from '@laketender/table-format/file-system-view/resolve-schema';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Bookmark } from '@laketender/table-format/time-travel/bookmark';
@@ -35,5 +36,8 @@ export function watermarkIn(checkpoint: string | null): Watermark | null {
 
 /** Returns a digest of the table's schema, which a commit can change without changing any row. */
 export async function schemaDigestOf(table: HudiTable): Promise<string> {
-  return digestOf((await declaredSchemaOf(table))?.fields.filter(({ name }) => !isMetaField(name)));
+  const fields = (await declaredSchemaOf(table))?.fields.filter(({ name }) => !isMetaField(name));
+  // Dropping a column and adding it again empties it, and can leave the same fields.
+  const { lastMove } = await ColumnNames.of(table);
+  return digestOf(lastMove === null ? fields : [fields, lastMove]);
 }

@@ -30,7 +30,7 @@ export async function matchingRun(
     const [own, stored] = [schema.fields, base.fields].map((fields) =>
       fields.find(({ name }) => name === condition.column),
     );
-    const leaf = leaves.get(condition.column);
+    const leaf = leaves.get(stored?.storedName ?? condition.column);
     const bounds = leaf && chunks[leaf.position]?.bounds;
     // A value of another type is converted as it is read.
     if (!bounds || !own || !isSameType(own.type, stored?.type)) return 'true';

@@ -12,6 +12,7 @@ import type { Needs, Reference } from '../sql/references.ts';
 import type { Sandbox } from '../sql/sandbox.ts';
 import { guarded, maskedChanges, type Guard, type Guarded } from './guard.ts';
 import { KeyLookup } from './key-lookup.ts';
+import { followingRenames } from './renamed-columns.ts';
 import { stageParts } from './stage-parts.ts';
 
 /** What a name in a query stands for. */
@@ -56,7 +57,7 @@ export async function stageSource(
     sandbox,
     isFeed ? withImageFields(stored, fields) : stored,
     table.config,
-    source.guard,
+    source.guard && (await followingRenames(source.guard, table, shape)),
   );
   const visible = isFeed ? await guarded(sandbox, fields, table.config, undefined) : guard;
   const { wanted, pushed } = await wantedOf(sandbox, source, reference, relation, visible);

@@ -2,7 +2,6 @@ import { errorCodeOf } from '@laketender/common/errors';
 import type { WriterProfile } from '@laketender/contracts/writer-profile';
 import { assertNoConflict, ConflictError } from '@laketender/engine/run/other-writes';
 import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
-import { schemaOnReadOf } from '@laketender/table-format/file-system-view/resolve-schema';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import {
@@ -10,6 +9,7 @@ import {
   replacePlaceholder,
 } from '@laketender/table-format/transaction/clustering-placeholder';
 import type { Execution } from '../service/execution.ts';
+import { assertSameSchemaOnRead } from '../service/planning.ts';
 import { attemptReplacement, besideWriters, type Replaced } from '../service/replacement.ts';
 import { orderOfPlan, reachesAny } from './pending-plan.ts';
 import type { Planner } from './plan.ts';
@@ -65,16 +65,4 @@ export async function clusterUnclaimed(
     );
     return { ...receipt, plannedBy: 'laketender' };
   });
-}
-
-/**
- * Throws if a write dated before `time` has changed the schema since `read`. With schema-on-read, Hudi
- * assumes that a base file has the schema in force at its instant.
- */
-async function assertSameSchemaOnRead(now: HudiTable, read: HudiTable, time: string): Promise<void> {
-  const since = (await schemaOnReadOf(now))?.since;
-  if (since === undefined || since > time || since === (await schemaOnReadOf(read))?.since) return;
-  throw new ConflictError(
-    `${now.storage.location}: ${time} was not committed, since the write ${since} has changed the schema.`,
-  );
 }

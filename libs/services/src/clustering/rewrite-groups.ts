@@ -49,13 +49,14 @@ export async function rewriteGroups(
 }
 
 export async function splitClustering(
-  { table }: ClaimedPlan,
+  { table, instant }: ClaimedPlan,
   groups: SliceGroup[],
   { sortBy, layout }: Order,
 ): Promise<ClusteringWork> {
   const shape = await shapeOfPlan(
     table,
     groups.flatMap(({ slices }) => slices),
+    instant.time,
   );
   const order = { sortBy, layout: sortOrderOf(shape, sortBy, layout).layout };
   return { ...order, shape, units: clusteringUnitsOf(groups, order) };

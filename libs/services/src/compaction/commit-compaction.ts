@@ -4,6 +4,7 @@ import { joinPath } from '@laketender/storage/storage';
 import type { Attempt } from '@laketender/table-format/transaction/attempt';
 import type { ServiceResult } from '@laketender/table-format/transaction/rewrite';
 import type { Execution } from '../service/execution.ts';
+import { assertSameSchemaOnRead } from '../service/planning.ts';
 import { guardingReturningKeys } from './returning-keys/guard.ts';
 import { RowKeeper, type AmendedSlice } from './returning-keys/keep-rows.ts';
 import { recordOfKeptRows } from './returning-keys/kept-rows-record.ts';
@@ -29,7 +30,13 @@ export function commitCompaction(
       onReturns: (db, groups) => keeper.keep(db, groups),
     },
     (concurrentWrites) =>
-      attempt.commit(() => resultOf(shape, compacted, keeper.deleteLogs), concurrentWrites),
+      attempt.commit(
+        () => ({
+          ...resultOf(shape, compacted, keeper.deleteLogs),
+          prepare: ({ table }) => assertSameSchemaOnRead(table, shape.table, attempt.instantTime),
+        }),
+        concurrentWrites,
+      ),
   );
 }
 

@@ -80,7 +80,7 @@ export async function splitCompaction({
   writerProfile,
 }: ClaimedPlan): Promise<CompactionWork> {
   const { plannedBy, slices } = await slicesOfPlan(table, instant);
-  const shape = await shapeOfPlan(table, slices);
+  const shape = await shapeOfPlan(table, slices, instant.time);
   const usualCodec = await codecOfNewest(table.storage, slices);
   const writesChangeData = await needsChangeData(table, writerProfile);
   return { plannedBy, shape, units: compactionUnitsOf(slices, attempt, { usualCodec, writesChangeData }) };

@@ -1,7 +1,8 @@
-import { UnsupportedError } from '@laketender/common/errors';
+import { ConflictError } from '@laketender/engine/run/other-writes';
 import { logBytesOf, type FileGroup, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { listFileGroups } from '@laketender/table-format/file-system-view/file-groups';
-import { schemaOnReadOf } from '@laketender/table-format/file-system-view/resolve-schema';
+import { tableForSchemaAt } from '@laketender/table-format/file-system-view/resolve-schema';
+import { readSchemaHistory, versionAt } from '@laketender/table-format/table/schema-history';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
 import { PLANNER_KEY, type ServiceKind } from '@laketender/table-format/transaction/service-kind';
@@ -47,15 +48,22 @@ export function metricsOf(slices: FileSlice[]): Record<string, number> {
   };
 }
 
-/**
- * Refuses a plan that is older than the last schema-on-read change. Hudi assumes that a base file has the
- * schema in force at its instant, but the native engine writes the newest schema.
- */
+/** Refuses a plan whose files must have a schema that the active timeline no longer holds. */
 export async function refuseLaterSchema(table: HudiTable, plan: Instant): Promise<void> {
-  const since = (await schemaOnReadOf(table))?.since ?? '';
-  if (table.forHudi || since <= plan.time) return;
-  throw new UnsupportedError(
-    `${table.storage.location}: schema-on-read changed the schema at ${since}, after the plan ` +
-      `${plan.time} was made. Let Hudi run that plan.`,
+  if (!table.forHudi) await tableForSchemaAt(table, plan.time);
+}
+
+/**
+ * Throws if a write dated before `time` has changed the schema since `read`. With schema-on-read, Hudi
+ * assumes that a base file has the schema in force at its instant.
+ */
+export async function assertSameSchemaOnRead(now: HudiTable, read: HudiTable, time: string): Promise<void> {
+  const since = versionAt(await readSchemaHistory(now), time)?.since;
+  const isUnseen = now.timeline.completedWrites.some(
+    (write) => BigInt(write.time) === since && !read.timeline.isCommitted(write.time),
+  );
+  if (!isUnseen) return;
+  throw new ConflictError(
+    `${now.storage.location}: ${time} was not committed, since the write ${since} has changed the schema.`,
   );
 }

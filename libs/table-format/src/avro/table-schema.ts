@@ -31,6 +31,8 @@ export interface Field extends Slot {
   name: string;
   /** The field's default value as JSON, or undefined if it has no default. */
   default: unknown;
+  /** In the schema of a file whose columns have since been renamed: the name under which the file has the field. */
+  storedName?: string;
 }
 
 /** An Avro record schema, with named types resolved and logical types applied. */
@@ -78,6 +80,13 @@ export function parseSchema(text: string, file: string): TableSchema {
 
 export function isPrimitive(type: DataType): type is Primitive {
   return type.kind !== 'record' && type.kind !== 'array' && type.kind !== 'map';
+}
+
+/** Returns the fields of the record that a type is or holds, through any lists and maps. */
+export function fieldsWithin(type: DataType): Field[] {
+  if (type.kind === 'array') return fieldsWithin(type.element.type);
+  if (type.kind === 'map') return fieldsWithin(type.value.type);
+  return type.kind === 'record' ? type.fields : [];
 }
 
 export function isMetaField(name: string): boolean {

@@ -1,11 +1,11 @@
-import { parsing, RefusedError, UnsupportedError } from '@laketender/common/errors';
+import { RefusedError, UnsupportedError } from '@laketender/common/errors';
 import { joinPath, withFile } from '@laketender/storage/storage';
 import { parseSchema, type TableSchema } from '../avro/table-schema.ts';
 import { readCommittedBlocks } from '../file-group/committed-blocks.ts';
 import type { FileSlice } from '../file-group/file-slice.ts';
 import { readParquetFooter } from '../parquet/footer.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
-import { compareText } from '../timeline/instant.ts';
+import { parseSchemaVersion, type SchemaVersion } from '../table/schema-history.ts';
 
 /**
  * The operation types of table services. A service's commit repeats the schema that it saw when it began,
@@ -13,11 +13,9 @@ import { compareText } from '../timeline/instant.ts';
  */
 const SERVICES = ['COMPACT', 'CLUSTER', 'LOG_COMPACT', 'INDEX'];
 export const SCHEMA_ON_READ_KEY = 'latest_schema';
-const SCHEMA_HISTORY = '.hoodie/.schema';
 
 /** The table's schema as its last write left it, or null if it has none yet. It may lack the meta fields. */
 export async function resolveSchema(table: HudiTable, slices: FileSlice[]): Promise<TableSchema | null> {
-  await refuseRenamedColumns(table);
   return (await declaredSchemaOf(table)) ?? (await schemaOfFiles(table, slices));
 }
 
@@ -29,21 +27,40 @@ export async function declaredSchemaOf(table: HudiTable): Promise<TableSchema | 
   return (await schemaOfCommits(table)) ?? schemaOfProperties(table);
 }
 
-/**
- * The schema with column ids that schema-on-read keeps in each commit, and the instant at which it last
- * changed.
- */
+/** Returns the schema with column ids that schema-on-read keeps in each commit, as the last write left it. */
 export async function schemaOnReadOf({
   timeline,
-}: HudiTable): Promise<{ text: string; since: string } | null> {
+  storage,
+}: HudiTable): Promise<{ text: string; version: SchemaVersion } | null> {
+  let ofService: { text: string; version: SchemaVersion } | null = null;
   for (const instant of timeline.completedWrites.toReversed()) {
     const { extraMetadata, operationType } = await timeline.commitMetadata(instant);
     const text = extraMetadata[SCHEMA_ON_READ_KEY];
-    // The version is an instant time, which a JSON parser would round.
-    if (text) return { text, since: /"version_id"\s*:\s*(\d+)/.exec(text)?.[1] ?? '' };
-    if (extraMetadata.schema && !SERVICES.includes(operationType)) break;
+    const found = text
+      ? { text, version: parseSchemaVersion(text, storage.describe(timeline.pathOf(instant))) }
+      : null;
+    if (SERVICES.includes(operationType)) ofService ??= found;
+    else if (found || extraMetadata.schema) return found;
   }
-  return null;
+  return ofService;
+}
+
+/**
+ * Returns the state of the table whose schema the files of the plan `time` must have. Under schema-on-read,
+ * Hudi assumes that a base file has the schema in force at its instant, so later changes are left out.
+ */
+export async function tableForSchemaAt(table: HudiTable, time: string): Promise<HudiTable> {
+  const since = (await schemaOnReadOf(table))?.version.since;
+  if (since === undefined || since <= BigInt(time)) return table;
+  const timeline = table.timeline.withInstants(table.timeline.instants.filter((each) => each.time < time));
+  for (const instant of timeline.completedWrites.toReversed()) {
+    const { extraMetadata, operationType } = await timeline.commitMetadata(instant);
+    if (extraMetadata.schema?.startsWith('{') && !SERVICES.includes(operationType)) return { ...table, timeline };
+  }
+  throw new UnsupportedError(
+    `${table.storage.location}: schema-on-read changed the schema at ${since}, after the plan ${time} was ` +
+      'made, and no active commit has the schema of that time. Let Hudi run that plan.',
+  );
 }
 
 export function schemaOfProperties({ config, storage }: HudiTable): TableSchema | null {
@@ -87,50 +104,5 @@ async function schemaOfFiles(
   if (slices.length === 0) return null;
   throw new RefusedError(
     `${storage.location}: no commit, property or data file holds the table's Avro schema.`,
-  );
-}
-
-interface HistoryType {
-  fields?: { id: number; name: string; type: HistoryType | string }[];
-  element?: HistoryType | string;
-  value?: HistoryType | string;
-}
-
-/**
- * Refuses a table with renamed columns. We match columns by name, and with `hoodie.schema.on.read.enable`, a
- * name can move from one column to another.
- */
-async function refuseRenamedColumns({ storage }: HudiTable): Promise<void> {
-  const names = (await storage.listNames(SCHEMA_HISTORY)).filter((name) =>
-    /^[\d_]+\.schemacommit$/.test(name),
-  );
-  const newest = names.sort(compareText).at(-1);
-  if (newest === undefined) return;
-  const file = storage.describe(joinPath(SCHEMA_HISTORY, newest));
-  const text = (await storage.read(joinPath(SCHEMA_HISTORY, newest))).toString();
-  parsing(file, 'its schema history', () => {
-    const nameOfId = new Map<number, string>();
-    const idOfName = new Map<string, number>();
-    const { schemas = [] } = JSON.parse(text || '{}') as { schemas?: HistoryType[] };
-    for (const [id, name] of schemas.flatMap((schema) => namedIds(schema, ''))) {
-      if ((nameOfId.get(id) ?? name) !== name || (idOfName.get(name) ?? id) !== id) {
-        throw new UnsupportedError(
-          `${file}: the column ${name} was renamed, or dropped and added again, through schema-on-read. ` +
-            'That is not supported.',
-        );
-      }
-      nameOfId.set(id, name);
-      idOfName.set(name, id);
-    }
-  });
-}
-
-function namedIds(type: HistoryType | string | undefined, prefix: string): [number, string][] {
-  if (typeof type !== 'object') return [];
-  return (
-    type.fields?.flatMap((field): [number, string][] => [
-      [field.id, prefix + field.name],
-      ...namedIds(field.type, `${prefix}${field.name}.`),
-    ]) ?? namedIds(type.element ?? type.value, prefix)
   );
 }

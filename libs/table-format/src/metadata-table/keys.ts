@@ -51,3 +51,9 @@ export function fileGroupIndex(key: string, groupCount: number): number {
   for (let i = 0; i < key.length; i++) hash = (Math.imul(31, hash) + key.charCodeAt(i)) | 0;
   return Math.abs(hash) % groupCount;
 }
+
+/** A key of `column_stats` or `partition_stats` begins with a 64-bit hash of its column, in base64. */
+export function columnIdOf(key: string): string {
+  return key.slice(0, 12);
+}
+

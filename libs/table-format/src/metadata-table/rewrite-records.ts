@@ -7,6 +7,7 @@ import type { ColumnRange, NewBaseFile } from './new-base-file.ts';
 import { mergeStats } from './read-indexes.ts';
 import { RECORD_TYPE, type MetadataRecord, type StoredStats } from './record.ts';
 import { readHistories } from './record-history.ts';
+import { rangesOfRenamedColumns, type PartitionRange } from './renamed-ranges.ts';
 import { canMerge, storedRangeOf, unionOf } from './stored-range.ts';
 
 const ALWAYS_INDEXED = ['_hoodie_commit_time', '_hoodie_record_key', '_hoodie_partition_path'];
@@ -124,22 +125,25 @@ function columnStatsRecords(fileStats: FileStats[], keys: IndexKeys): MetadataRe
 /**
  * Returns `partition_stats` records that only widen stored ranges. A tight range could hide a concurrent
  * write, since logs are not read in the order of their commits. A range where none is stored would claim that
- * our files are the whole partition. A stored range of another type stays as it is: a rewrite adds no values,
- * so it is as correct as before.
+ * our files are the whole partition, so only a renamed column gets one. A stored range of another type stays
+ * as it is: a rewrite adds no values, so it is as correct as before.
  */
 async function partitionStatsRecords(
   metadata: MetadataTable,
   fileStats: FileStats[],
   keys: IndexKeys,
 ): Promise<MetadataRecord[]> {
-  const ours = new Map<string, StoredStats>();
+  const ours = new Map<string, PartitionRange>();
   for (const { file, column, stats } of fileStats.filter(({ stats }) => stats.minValue !== null)) {
     const key = keys.partitionStats(column, file.partition);
-    ours.set(key, { ...stats, ...unionOf(ours.get(key) ?? stats, stats) });
+    const range = unionOf(ours.get(key)?.stats ?? stats, stats);
+    ours.set(key, { partition: file.partition, column, stats: { ...stats, ...range } });
   }
+  const missing = new Map(ours);
   const widened: MetadataRecord[] = [];
   for await (const { key, records } of readHistories(metadata, 'partition_stats', (key) => ours.has(key))) {
-    const stats = ours.get(key);
+    missing.delete(key);
+    const stats = ours.get(key)?.stats;
     const stored = mergeStats(records);
     if (!stats || !stored) continue;
     if (records.some(({ ColumnStatsMetadata: earlier }) => earlier && !canMerge(earlier, stats))) continue;
@@ -160,5 +164,12 @@ async function partitionStatsRecords(
       },
     });
   }
-  return widened;
+  const created = (await rangesOfRenamedColumns(metadata, [...missing.values()], keys)).map(
+    ({ partition, column, stats }): MetadataRecord => ({
+      key: keys.partitionStats(column, partition),
+      type: RECORD_TYPE.partitionStats,
+      ColumnStatsMetadata: stats,
+    }),
+  );
+  return [...widened, ...created];
 }

@@ -1,5 +1,5 @@
 import { LaketenderError } from '@laketender/common/errors';
-import { partitionKey, type IndexKeys } from './keys.ts';
+import { columnIdOf, partitionKey, type IndexKeys } from './keys.ts';
 import type { MetadataTable } from './metadata-table.ts';
 import type { Bound, ColumnRange } from './new-base-file.ts';
 import { mergeStats, readFileListing } from './read-indexes.ts';
@@ -109,11 +109,6 @@ export async function widenedRangeRecords(
     found.push({ key, type: records[0]!.type, ColumnStatsMetadata: { ...stats, isTightBound: true } });
   }
   return found;
-}
-
-/** A key of either index begins with a 64-bit hash of its column, in base64. */
-function columnIdOf(key: string): string {
-  return key.slice(0, 12);
 }
 
 function converted(

@@ -3,6 +3,8 @@ import { logFileName, parseLogFileName } from '../file-group/file-name.ts';
 import type { FileGroup } from '../file-group/file-slice.ts';
 import { markerPathOf } from '../file-group/markers.ts';
 import { markPartition } from '../file-group/partitions.ts';
+import { SCHEMA_ON_READ_KEY } from '../file-system-view/resolve-schema.ts';
+import { repeatSchemaHistory } from '../table/schema-history.ts';
 import { signed } from '../instants/signature.ts';
 import type { MetadataChanges } from '../metadata-table/delta-commit.ts';
 import { indexNewColumns } from '../metadata-table/indexed-columns.ts';
@@ -101,6 +103,7 @@ export class WriteAttempt {
       files,
       prepare: async ({ table, storage }) => {
         await result.checkConflicts(table);
+        if (SCHEMA_ON_READ_KEY in metadata.extraMetadata) await repeatSchemaHistory(table, storage, this.time);
         if (additions.columns.length > 0) await indexNewColumns(table, storage, [...additions.columns]);
       },
       metadataChanges: async (indexes) => {

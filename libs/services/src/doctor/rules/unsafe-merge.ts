@@ -61,7 +61,8 @@ async function ofSlice(shape: TableShape, slice: FileSlice, lists: ListFiles): P
   const path = joinPath(partition, baseFile.name);
   const footer = await withFile(shape.table.storage, path, readParquetFooter);
   if (footer.rowCount === 0) return [];
-  const fields = fieldsOfFooter(footer, shape.table.storage.describe(path));
+  const file = shape.table.storage.describe(path);
+  const fields = shape.columnNames.resolve(fieldsOfFooter(footer, file), slice.baseInstant, file);
   for (const { type } of fields) if (type.kind === 'array') lists[type.twoLevel ? 'two' : 'three'] ??= path;
   return [
     ...ofOperationField(shape, path, footer),
