@@ -36,7 +36,7 @@ export class SyntheticTable {
     path = scratchFolder(),
   } = {}) {
     [this.version, this.fields, this.partition, this.path] = [version, fields, partition, path];
-    this.timeline = join(path, version === 6 ? '.hoodie' : '.hoodie/timeline');
+    this.timeline = join(path, version <= 6 ? '.hoodie' : '.hoodie/timeline');
     mkdirSync(this.timeline, { recursive: true });
     mkdirSync(join(path, partition), { recursive: true });
     writeFileSync(join(path, partition, '.hoodie_partition_metadata'), 'commitTime=0\npartitionDepth=1\n');
@@ -45,7 +45,7 @@ export class SyntheticTable {
       'hoodie.table.checksum': crc32('.synthetic'),
       'hoodie.table.type': 'MERGE_ON_READ',
       'hoodie.table.version': version,
-      'hoodie.timeline.layout.version': version === 6 ? 1 : 2,
+      'hoodie.timeline.layout.version': version <= 6 ? 1 : 2,
       'hoodie.table.timeline.timezone': 'UTC',
       'hoodie.table.recordkey.fields': 'id',
       'hoodie.table.precombine.field': 'ts',
@@ -68,7 +68,7 @@ export class SyntheticTable {
 
   /** Starts a write. Give it rows or deletes, then commit it, or leave it in flight. */
   begin(time = this.tick(), { fileId = 'group-0', baseInstant = (this.firstInstant ??= time) } = {}) {
-    const named = this.version === 6 ? baseInstant : time;
+    const named = this.version <= 6 ? baseInstant : time;
     const log = join(this.partition, `.${fileId}_${named}.log.${++this.logVersion}_0-0-0`);
     for (const state of ['requested', 'inflight'])
       writeFileSync(join(this.timeline, `${time}.deltacommit.${state}`), '');
@@ -83,6 +83,7 @@ export class SyntheticTable {
     const write = {
       time,
       log: join(this.path, log),
+      block: append,
       rows: (rows: Row[]) => append('avro', this.avroContent(schema, time, rows)),
       deletes: (keys: Parameters<typeof encodeDeletes>[0]) => {
         numDeletes += keys.length;
@@ -102,7 +103,7 @@ export class SyntheticTable {
           extraMetadata: { schema: this.schemaWith([]), ...extra },
           operationType: 'UPSERT',
         };
-        const name = this.version === 6 ? time : `${time}_${completion}`;
+        const name = this.version <= 6 ? time : `${time}_${completion}`;
         writeFileSync(join(this.timeline, `${name}.deltacommit`), JSON.stringify(metadata));
         return write;
       },

@@ -133,8 +133,8 @@ it('names what it cannot register', async () => {
   }
 
   const properties = `${path}/.hoodie/hoodie.properties`;
-  writeFileSync(properties, readFileSync(properties, 'utf8').replace('table.version=9', 'table.version=5'));
-  expect(await refusalOf({ path })).toMatchObject(problem(422, 'version 5'));
+  writeFileSync(properties, readFileSync(properties, 'utf8').replace('table.version=9', 'table.version=4'));
+  expect(await refusalOf({ path })).toMatchObject(problem(422, 'version 4'));
 });
 
 it('refuses tables and locks outside the roots, through ".." and links too', async () => {

@@ -2,7 +2,7 @@
 // reads a named field of the version's row. This module imports nothing, so that every layer can import it.
 // docs/contributing/adding-a-version.md has the steps for a new row.
 
-/** Hudi's releases, grouped by their merge code: 0.14 and 0.15, then 1.0, then 1.1 and later. */
+/** Hudi's releases, grouped by their merge code: 0.12 to 0.15, then 1.0, then 1.1 and later. */
 export type ReleaseLine = '0.x' | '1.0' | '1.1';
 
 export interface TableFeatures {
@@ -46,6 +46,8 @@ export interface TimelineFeatures {
   archivesCleansSeparately: boolean;
 }
 
+export type DeleteEncoding = 'kryo' | 'avro';
+
 interface LogFeatures {
   /**
    * A log file is named after the write that made it. Otherwise it is named after its file slice, and only
@@ -61,6 +63,8 @@ interface LogFeatures {
   marker: 'APPEND' | 'CREATE';
   /** Readers skip the blocks that a log compaction has replaced. Otherwise they replay both. */
   skipsCompactedBlocks: boolean;
+  /** How new delete blocks are serialized. An upgraded table can still have blocks of an earlier encoding. */
+  deleteEncoding: DeleteEncoding;
 }
 
 interface ConcurrencyFeatures {
@@ -74,9 +78,9 @@ interface ConcurrencyFeatures {
   writeSurvivesLaterPlan: boolean;
 }
 
-/** The types and fields that releases after 0.15 added to the schema of metadata records. */
+/** The types and fields that releases after 0.13 added to the schema of metadata records. */
 export type MetadataSchemaAddition =
-  'LocalDateWrapper' | 'isTightBound' | 'position' | 'SecondaryIndexMetadata' | 'ArrayWrapper' | 'valueType';
+  'recordIndexMetadata' | 'LocalDateWrapper' | 'isTightBound' | 'position' | 'SecondaryIndexMetadata' | 'ArrayWrapper' | 'valueType';
 
 interface MetadataTableFeatures {
   schemaAdditions: readonly MetadataSchemaAddition[];
@@ -98,6 +102,8 @@ interface MetadataTableFeatures {
   isListedFirst: boolean;
   /** Spark by default writes the metadata table's logs while it writes the data. */
   hasStreamingWrites: boolean;
+  /** A delete block can remove records, as our cleans do from the statistics and the bloom filters. */
+  takesDeleteBlocks: boolean;
 }
 
 interface MergeFeatures {
@@ -131,6 +137,8 @@ interface ColumnFeatures {
 interface WriterFeatures {
   /** The version's `firstRelease` has `hoodie.write.table.version` and `hoodie.write.auto.upgrade`. */
   hasVersionSettings: boolean;
+  /** A bundle that the Spark engine runs can work on the table without upgrading it. */
+  isKeptBySparkEngine: boolean;
   /** The writers may be of a release that knows the policy for failed writes only by its older name. */
   needsOldFailedWritesSetting: boolean;
   /** In the version's `firstRelease`, a clustering's row writer stores small decimals as integers. */
@@ -144,6 +152,73 @@ interface WriterFeatures {
 }
 
 const FEATURES = {
+  5: {
+    firstRelease: '0.12',
+    release: '0.x',
+    properties: {
+      newTableStyle: null,
+      recordsInitialVersion: false,
+    },
+    timeline: {
+      layoutVersion: 1,
+      hasCompletionTimes: false,
+      commitEncoding: 'json',
+      clusteringAction: 'replacecommit',
+      archiveFormat: 'log',
+      archivesEveryAction: false,
+      archivesCleansSeparately: true,
+    },
+    logs: {
+      namedAfterWrite: false,
+      slicedByCompletionTime: false,
+      marker: 'APPEND',
+      skipsCompactedBlocks: false,
+      deleteEncoding: 'kryo',
+    },
+    concurrency: {
+      hasNonBlockingControl: false,
+      generatesTimesUnderLock: false,
+      requestsWritesUnderLock: false,
+      writeSurvivesLaterPlan: false,
+    },
+    metadataTable: {
+      schemaAdditions: [],
+      columnStatsVersions: ['V1'],
+      hasIndexDefinitions: false,
+      firstInitialInstant: 0,
+      backdatesNewIndexes: false,
+      suffixesServiceInstants: true,
+      readsOnlyActiveInstants: true,
+      stopsAtNewerBlocks: true,
+      isListedFirst: true,
+      hasStreamingWrites: false,
+      takesDeleteBlocks: false,
+    },
+    merge: {
+      storesMergeMode: false,
+      replacesBuiltInPayloads: false,
+      flinkMergesUnlikeSpark: false,
+      sparkIgnoresChangelogDeletes: false,
+      failsOnKeyAfterDelete: false,
+    },
+    columns: {
+      readsEmptyPartitionAsNull: false,
+      complexKeyNamesSingleField: true,
+      widensDecimals: false,
+      rewritesNestedInt96: false,
+      rewritesIntegerDecimals: false,
+      flinkNeedsTwoLevelLists: true,
+    },
+    writers: {
+      hasVersionSettings: false,
+      isKeptBySparkEngine: false,
+      needsOldFailedWritesSetting: true,
+      rowWriterCorruptsDecimals: true,
+      flinkEnablesMetadataTable: false,
+      flinkReadsChangesFromCompactions: false,
+      flinkMayFailAfterMetadataCompaction: false,
+    },
+  },
   6: {
     firstRelease: '0.14',
     release: '0.x',
@@ -165,6 +240,7 @@ const FEATURES = {
       slicedByCompletionTime: false,
       marker: 'APPEND',
       skipsCompactedBlocks: false,
+      deleteEncoding: 'avro',
     },
     concurrency: {
       hasNonBlockingControl: false,
@@ -173,7 +249,7 @@ const FEATURES = {
       writeSurvivesLaterPlan: false,
     },
     metadataTable: {
-      schemaAdditions: [],
+      schemaAdditions: ['recordIndexMetadata'],
       columnStatsVersions: ['V1'],
       hasIndexDefinitions: false,
       firstInitialInstant: 10,
@@ -183,6 +259,7 @@ const FEATURES = {
       stopsAtNewerBlocks: true,
       isListedFirst: true,
       hasStreamingWrites: false,
+      takesDeleteBlocks: true,
     },
     merge: {
       storesMergeMode: false,
@@ -201,6 +278,7 @@ const FEATURES = {
     },
     writers: {
       hasVersionSettings: false,
+      isKeptBySparkEngine: true,
       needsOldFailedWritesSetting: true,
       rowWriterCorruptsDecimals: true,
       flinkEnablesMetadataTable: false,
@@ -229,6 +307,7 @@ const FEATURES = {
       slicedByCompletionTime: true,
       marker: 'CREATE',
       skipsCompactedBlocks: false,
+      deleteEncoding: 'avro',
     },
     concurrency: {
       hasNonBlockingControl: true,
@@ -237,7 +316,7 @@ const FEATURES = {
       writeSurvivesLaterPlan: false,
     },
     metadataTable: {
-      schemaAdditions: ['LocalDateWrapper', 'isTightBound', 'position', 'SecondaryIndexMetadata'],
+      schemaAdditions: ['recordIndexMetadata', 'LocalDateWrapper', 'isTightBound', 'position', 'SecondaryIndexMetadata'],
       columnStatsVersions: ['V1'],
       hasIndexDefinitions: true,
       firstInitialInstant: 0,
@@ -247,6 +326,7 @@ const FEATURES = {
       stopsAtNewerBlocks: false,
       isListedFirst: false,
       hasStreamingWrites: false,
+      takesDeleteBlocks: true,
     },
     merge: {
       storesMergeMode: true,
@@ -265,6 +345,7 @@ const FEATURES = {
     },
     writers: {
       hasVersionSettings: true,
+      isKeptBySparkEngine: true,
       needsOldFailedWritesSetting: false,
       rowWriterCorruptsDecimals: false,
       flinkEnablesMetadataTable: true,
@@ -293,6 +374,7 @@ const FEATURES = {
       slicedByCompletionTime: true,
       marker: 'CREATE',
       skipsCompactedBlocks: true,
+      deleteEncoding: 'avro',
     },
     concurrency: {
       hasNonBlockingControl: true,
@@ -302,6 +384,7 @@ const FEATURES = {
     },
     metadataTable: {
       schemaAdditions: [
+'recordIndexMetadata',
         'LocalDateWrapper',
         'isTightBound',
         'position',
@@ -318,6 +401,7 @@ const FEATURES = {
       stopsAtNewerBlocks: false,
       isListedFirst: false,
       hasStreamingWrites: true,
+      takesDeleteBlocks: true,
     },
     merge: {
       storesMergeMode: true,
@@ -336,6 +420,7 @@ const FEATURES = {
     },
     writers: {
       hasVersionSettings: true,
+      isKeptBySparkEngine: true,
       needsOldFailedWritesSetting: false,
       rowWriterCorruptsDecimals: false,
       flinkEnablesMetadataTable: true,

@@ -7,13 +7,13 @@ import { CREATABLE_VERSIONS, featuresOf, newestVersionOf } from '../src/table-fe
 it('gives a version without a row the features of the nearest older one, or else of the oldest', () => {
   expect(featuresOf(7)).toBe(featuresOf(6));
   expect(featuresOf(99)).toBe(featuresOf(newestVersionOf(null)));
-  expect(featuresOf(5)).toBe(featuresOf(6));
-  expect(featuresOf(NaN)).toBe(featuresOf(6));
+  expect(featuresOf(4)).toBe(featuresOf(5));
+  expect(featuresOf(NaN)).toBe(featuresOf(5));
 });
 
 it('knows the version to which each release of Hudi upgrades a table', () => {
-  expect(['0.9.0', '0.15.0', '1.0', '1.0.2', '1.1.1', '1.10.0'].map(newestVersionOf)).toEqual([
-    6, 6, 8, 8, 9, 9,
+  expect(['0.9.0', '0.13.1', '0.15.0', '1.0', '1.0.2', '1.1.1', '1.10.0'].map(newestVersionOf)).toEqual([
+    5, 5, 6, 8, 8, 9, 9,
   ]);
 });
 

@@ -38,7 +38,7 @@ it('says that a folder is no table', async () => {
 });
 
 it.each([
-  ['hoodie.table.version', '5', 'table version 5'],
+  ['hoodie.table.version', '4', 'table version 4'],
   ['hoodie.table.version', '10', 'table version 10'],
   ['hoodie.table.base.file.format', 'LANCE', 'LANCE'],
   ['hoodie.compaction.payload.class', 'com.example.Mine', 'com.example.Mine'],

@@ -1,11 +1,12 @@
 import type { Field } from '@laketender/table-format/avro/table-schema';
-import { ORDERING_WRAPPERS } from '@laketender/table-format/log/delete-block';
+import { ORDERING_WRAPPERS, type DeleteList } from '@laketender/table-format/log/delete-block';
 import { AvroCursor } from './avro-cursor.ts';
 import type { ColumnBuffer } from './column-buffer.ts';
 import { stagedField } from './staging-file.ts';
 
-/** The Java class in which a delete carries its ordering value. */
-export type Wrapper = (typeof ORDERING_WRAPPERS)[number][0];
+/** The Java classes in which a delete carries its ordering value. Only Kryo's deletes have the last. */
+export const WRAPPERS = [...ORDERING_WRAPPERS.map(([name]) => name), 'Utf8'] as const;
+export type Wrapper = (typeof WRAPPERS)[number];
 
 /** The columns of one ordering value: its wrapper's number, and the value in the column that suits it. */
 export const VALUE_COLUMNS = ['wrapper', 'whole', 'real', 'bytes', 'decimal'] as const;
@@ -14,7 +15,7 @@ export const VALUE_COLUMNS = ['wrapper', 'whole', 'real', 'bytes', 'decimal'] as
 const LAST_BRANCH = ORDERING_WRAPPERS.length + 1;
 
 export function wrapperNumber(wrapper: Wrapper): number {
-  return ORDERING_WRAPPERS.findIndex(([name]) => name === wrapper) + 1;
+  return WRAPPERS.indexOf(wrapper) + 1;
 }
 
 /** The staged form of deletes: the key, then `VALUE_COLUMNS` for each ordering field. */
@@ -33,8 +34,8 @@ export function deleteFields(orderingFields: number): Field[] {
 }
 
 /** Decodes a delete block's list into the columns of `deleteFields`, and calls `endRow` after each delete. */
-export function decodeDeletes(list: Buffer, [key, ...rest]: ColumnBuffer[], endRow: () => void): void {
-  const cursor = new AvroCursor(list);
+export function decodeDeletes(list: DeleteList, [key, ...rest]: ColumnBuffer[], endRow: () => void): void {
+  const cursor = new AvroCursor(list.bytes);
   const values: ColumnBuffer[][] = [];
   for (let at = 0; at < rest.length; at += VALUE_COLUMNS.length)
     values.push(rest.slice(at, at + VALUE_COLUMNS.length));
@@ -44,7 +45,7 @@ export function decodeDeletes(list: Buffer, [key, ...rest]: ColumnBuffer[], endR
       key!.level(0, 0);
       key!.byteArray(cursor);
       if (cursor.int() === 1) cursor.take(cursor.int());
-      const read = decodeOrdering(cursor, values);
+      const read = decodeOrdering(cursor, values, list.hasUtf8);
       for (let i = read; i < values.length; i++) decodeValue(cursor, 0, values[i]);
       endRow();
     }
@@ -53,10 +54,11 @@ export function decodeDeletes(list: Buffer, [key, ...rest]: ColumnBuffer[], endR
 }
 
 /** Decodes a delete's ordering values, and returns how many it carries. */
-function decodeOrdering(cursor: AvroCursor, values: ColumnBuffer[][]): number {
+function decodeOrdering(cursor: AvroCursor, values: ColumnBuffer[][], hasUtf8: boolean): number {
   const branch = cursor.int();
   if (branch !== LAST_BRANCH) {
-    decodeValue(cursor, branch, values[0]);
+    const isUtf8 = hasUtf8 && branch === wrapperNumber('String');
+    decodeValue(cursor, branch, values[0], isUtf8 ? wrapperNumber('Utf8') : branch);
     return 1;
   }
   let read = 0;
@@ -71,7 +73,7 @@ function decodeOrdering(cursor: AvroCursor, values: ColumnBuffer[][]): number {
 }
 
 /** Decodes one ordering value into `columns`, or skips it if `columns` is undefined. */
-function decodeValue(cursor: AvroCursor, branch: number, columns: ColumnBuffer[] | undefined): void {
+function decodeValue(cursor: AvroCursor, branch: number, columns: ColumnBuffer[] | undefined, stagedWrapper = branch): void {
   const wrapper = ORDERING_WRAPPERS[branch - 1];
   if (!wrapper && branch !== 0) throw new Error('a delete has an unknown type of ordering value');
   const type = wrapper?.[1];
@@ -86,7 +88,7 @@ function decodeValue(cursor: AvroCursor, branch: number, columns: ColumnBuffer[]
           : 1;
   columns?.forEach((column, i) => column.level(Number(i === used || (i === 0 && used > 0)), 0));
   if (used < 0) return;
-  columns?.[0]?.int32(branch);
+  columns?.[0]?.int32(stagedWrapper);
   const target = columns?.[used];
   if (used === 1) {
     cursor.long();

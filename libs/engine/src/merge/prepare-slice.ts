@@ -3,7 +3,7 @@ import { joinPath, withFile } from '@laketender/storage/storage';
 import { OPERATION_FIELD, parseSchema } from '@laketender/table-format/avro/table-schema';
 import type { SliceBlock } from '@laketender/table-format/file-group/committed-blocks';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
-import { checkDeleteBlock } from '@laketender/table-format/log/delete-block';
+import { deleteEncodingOf, deleteListOf } from '@laketender/table-format/log/delete-block';
 import { calendarMarkOf } from '@laketender/table-format/parquet/calendar';
 import { fieldsOfFooter } from '@laketender/table-format/parquet/file-schema';
 import { readParquetFooter } from '@laketender/table-format/parquet/footer';
@@ -108,7 +108,7 @@ export async function prepareLog(
   const grouped: GroupedBlock[] = [];
   for (const block of blocks) {
     if (block.type === 'delete') {
-      if (!block.content && !block.isLocal) await refuseOldDeleteBlock(shape, block);
+      if (!block.content && !block.isLocal) await checkDeleteBlock(shape, block);
       grouped.push({ ...block, group: null });
       continue;
     }
@@ -188,8 +188,11 @@ export function avroBlockSource({ table, release, columnNames }: TableShape, blo
   return { file, fields, isParquet: false, widenedBy: release === '1.1' ? 'hudi' : 'avro' };
 }
 
-function refuseOldDeleteBlock({ table }: TableShape, block: SliceBlock): Promise<void> {
-  return withFile(table.storage, block.path, async (file) =>
-    checkDeleteBlock(await embeddedFile(file, block).read(0, 8), block.contentLength, file.name),
-  );
+/** Checks how a delete block begins. One of Kryo's is decoded, since it can hold a class that is refused. */
+function checkDeleteBlock({ table }: TableShape, block: SliceBlock): Promise<void> {
+  return withFile(table.storage, block.path, async (file) => {
+    const content = embeddedFile(file, block);
+    if (deleteEncodingOf(await content.read(0, 8), content.size, file.name) === 'kryo')
+      deleteListOf(await content.read(0, content.size), file.name);
+  });
 }

@@ -124,12 +124,13 @@ export class RuleSettings {
 }
 
 /**
- * Whether a delete's ordering value has the Java class of the field's plain Avro value. That is never so for
- * a string, which Avro reads as a `Utf8`.
+ * Whether a delete's ordering value has the Java class of the field's plain Avro value. Avro reads a string
+ * as a `Utf8`, and only a delete from before Hudi 0.14 keeps that class.
  */
 export function isPlainClass(wrapper: Wrapper, type: DataType): boolean {
   if (type.kind === 'date') return wrapper === 'Int';
   if (type.kind === 'timestamp') return wrapper === 'Long';
   if (type.kind === 'time') return wrapper === (type.unit === 'millis' ? 'Int' : 'Long');
-  return type.kind !== 'string' && type.kind !== 'decimal' && wrapper.toLowerCase() === type.kind;
+  if (type.kind === 'string') return wrapper === 'Utf8';
+  return type.kind !== 'decimal' && wrapper.toLowerCase() === type.kind;
 }

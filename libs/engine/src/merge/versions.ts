@@ -1,6 +1,5 @@
 import { META_FIELDS, type Field } from '@laketender/table-format/avro/table-schema';
-import { ORDERING_WRAPPERS } from '@laketender/table-format/log/delete-block';
-import { deleteFields, wrapperNumber } from '../decode/delete-decoder.ts';
+import { deleteFields, wrapperNumber, WRAPPERS } from '../decode/delete-decoder.ts';
 import { SLICE_SHIFT, type BlockGroup, type StagedGroup, type StagedLog } from '../decode/stage-log.ts';
 import { deleteValue, hasDefaultOrdering, stagedValue } from '../decode/staged-deletes.ts';
 import { columnName, parquetScan, sqlType, structOf, text } from '../duckdb/sql.ts';
@@ -233,8 +232,8 @@ export class Versions {
     const width = deleteFields(ordering.length).length;
     const values = ordering.map(({ type }, i) => deleteValue(type, i));
     const comparable = ordering.map(({ type }, i) => {
-      const wrappers = ORDERING_WRAPPERS.filter(([wrapper]) => this.rule.comparesWith(wrapper, type));
-      return `coalesce(${stagedValue(i, 'wrapper')}, 0) IN (${[-1, ...wrappers.map(([wrapper]) => wrapperNumber(wrapper))].join(', ')})`;
+      const wrappers = WRAPPERS.filter((wrapper) => this.rule.comparesWith(wrapper, type));
+      return `coalesce(${stagedValue(i, 'wrapper')}, 0) IN (${[-1, ...wrappers.map(wrapperNumber)].join(', ')})`;
     });
     const isDefault = hasDefaultOrdering(ordering.map(({ type }) => type));
     const nulls = [

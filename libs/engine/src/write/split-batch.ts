@@ -4,6 +4,7 @@ import { encodeDeletes } from '@laketender/table-format/log/delete-block';
 import { encodeLogBlock } from '@laketender/table-format/log/log-block';
 import { ByteWriter } from '@laketender/table-format/record/byte-writer';
 import type { WriteAttempt } from '@laketender/table-format/write/write-attempt';
+import type { TableShape } from '../merge/table-shape.ts';
 import type { Batch } from './batch.ts';
 import type { Change, WritePlan } from './plan-write.ts';
 import { ROUTING_TASK } from './routing.ts';
@@ -44,7 +45,7 @@ async function addDeletes({ db, shape }: WritePlan, logs: Map<number, GroupLog>)
   const keys: string[] = [];
   let current = -1;
   const flush = async (): Promise<void> => {
-    if (keys.length > 0) await logs.get(current)!.addDeletes(keys.splice(0), shape.schema);
+    if (keys.length > 0) await logs.get(current)!.addDeletes(keys.splice(0), shape);
   };
   for await (const rows of db.stream(ROUTING_TASK, 'SELECT grp, key FROM deletes ORDER BY grp')) {
     for (const [grp, key] of rows as [number, string][]) {
@@ -90,8 +91,8 @@ class GroupLog {
     this.fileName = metaField(change.fileId);
   }
 
-  addDeletes(keys: string[], { text: schema }: TableSchema): Promise<void> {
-    const content = encodeDeletes(keys, this.change.partition);
+  addDeletes(keys: string[], { table, schema: { text: schema } }: TableShape): Promise<void> {
+    const content = encodeDeletes(keys, this.change.partition, table.config.features.logs.deleteEncoding);
     return appendTo(this.path, encodeLogBlock('delete', { instant: this.time, schema }, content));
   }
 

@@ -100,8 +100,8 @@ export const streamProblems: SettingsRule = (pasted, { facts }, { engine }) => {
  */
 export const versionProblems: SettingsRule = (pasted, { facts: { tableVersion } }, { release, engine }) => {
   const newest = newestVersionOf(release);
-  // Releases before 1.0 have neither setting, and know no later version.
-  if (newest === tableVersion && !featuresOf(newest).writers.hasVersionSettings) return [];
+  // Releases before 1.0 have neither setting.
+  if (![newest, tableVersion].some((version) => featuresOf(version).writers.hasVersionSettings)) return [];
   const problems: SettingProblem[] = [];
   const pinned = pasted.get(names.TABLE_VERSION);
   const wanted = String(tableVersion);

@@ -143,7 +143,7 @@ async function refuseEarlierWrite(
     if (!isEarlier) continue;
     throw new TableBusyError(
       `${storage.location}: the write ${write.time} began before the compaction plan ${plan.time} and is still ` +
-        'pending. On table version 6, running the plan could lose its rows. Let it finish, or roll it back.',
+        `pending. On table version ${config.version}, running the plan could lose its rows. Let it finish, or roll it back.`,
     );
   }
 }

@@ -1,3 +1,4 @@
+import { RefusedError } from '@laketender/common/errors';
 import { featuresOf } from '@laketender/contracts/table-features';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import { indexDefinitionsOf } from './table-settings.ts';
@@ -9,6 +10,12 @@ export type HudiOptions = Record<string, string>;
  * them.
  */
 export async function guardsFor(table: HudiTable): Promise<HudiOptions> {
+  const { features, version } = table.config;
+  if (!features.writers.isKeptBySparkEngine) {
+    throw new RefusedError(
+      `${table.storage.location}: the Spark engine would upgrade it from table version ${version}. Use the native engine.`,
+    );
+  }
   return {
     ...JUST_THIS_SERVICE,
     ...UNDER_OUR_LOCK,

@@ -35,7 +35,7 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
   const awaitIndex = (what: string): never => {
     throw new TableBusyError(`${table.storage.location}: ${what}`);
   };
-  const { properties, metadataPartitions, version } = table.config;
+  const { properties, metadataPartitions, version, features } = table.config;
   const building = listProperty(properties, 'hoodie.table.metadata.partitions.inflight');
   if (building.length > 0) {
     awaitIndex(`the index ${building.join(', ')} is still being built. Let Hudi finish it, or drop it.`);
@@ -44,6 +44,11 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
   if (indexing)
     awaitIndex(`the index build ${indexing.time} is in flight. Let Hudi finish it, or drop its index.`);
   for (const partition of metadataPartitions) {
+    if (!table.forHudi && partition !== 'files' && !features.metadataTable.takesDeleteBlocks) {
+      throw new UnsupportedError(
+        `${table.storage.location}: the metadata table partition ${partition} is not supported on table version ${version}.`,
+      );
+    }
     if (table.forHudi || WRITTEN.includes(partition) || UNAFFECTED.test(partition)) continue;
     const kind = /^(expr|func)_index_/.test(partition) ? 'expression index' : 'metadata table partition';
     throw new UnsupportedError(

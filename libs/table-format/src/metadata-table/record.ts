@@ -118,7 +118,7 @@ export function recordSchemaOf(version: TableVersion): string {
     { name: 'filesystemMetadata', type: ['null', { type: 'map', values: FILE_INFO, ...AS_JAVA_STRING }] },
     optional('BloomFilterMetadata', BLOOM_FILTER),
     optional('ColumnStatsMetadata', stats),
-    optional('recordIndexMetadata', location),
+    ...added('recordIndexMetadata', optional('recordIndexMetadata', location)),
     ...added(
       'SecondaryIndexMetadata',
       optional('SecondaryIndexMetadata', record('HoodieSecondaryIndexInfo', [IS_DELETED])),

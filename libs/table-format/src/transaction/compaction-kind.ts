@@ -31,7 +31,7 @@ export function checkPlannable({ config, timeline, storage }: HudiTable): void {
   );
   if (pending) {
     throw new TableBusyError(
-      `${storage.location}: the write ${pending.time} is still pending, and on table version 6 a compaction ` +
+      `${storage.location}: the write ${pending.time} is still pending, and on table version ${config.version} a compaction ` +
         'planned behind it can lose its rows. Let it finish, or roll it back.',
     );
   }

@@ -39,7 +39,7 @@ export const abandonedWrite: Check = {
           : 'A write has failed, and was never rolled back.',
         evidence: `The ${instant.action} ${instant.time} is ${instant.state}. ${signs.evidence}`,
         cause:
-          'Its writer died, and under LAZY cleaning only a cleaner rolls that back. It holds back archival and cleaning, and on table version 6 compaction too.',
+          'Its writer died, and under LAZY cleaning only a cleaner rolls that back. It holds back archival and cleaning, and before table version 8 compaction too.',
         remedy: signs.mayRecommit ? FORCE : ROLL_BACK,
         fix: { kind: 'roll-back', time: instant.time },
       });

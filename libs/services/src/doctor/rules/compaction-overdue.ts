@@ -41,7 +41,7 @@ export const compactionOverdue: Check = {
           : 'Rows lie only in logs, where read-optimized queries miss them.',
         evidence: `The file group ${joinPath(partition, fileId)} has ${why}.`,
         cause: blocker
-          ? `The write ${blocker.time} is pending, and on table version 6 no compaction can be planned behind it.`
+          ? `The write ${blocker.time} is pending, and before table version 8 no compaction can be planned behind it.`
           : 'Nothing compacts this table, or not often enough.',
         remedy: `${blocker ? 'Let that write finish, or roll it back. Then compact' : 'Compact'} in plans of bounded size, and give the table a profile that goes on doing so.`,
         fix: { kind: 'compact', partition },

@@ -26,7 +26,7 @@ export const versionTrouble: Check = {
         summary: "The table's version or format is not supported.",
         evidence: refusal.message,
         cause:
-          'It was written by a release of Hudi before 0.14, by a pre-release, or by one that is newer than Laketender.',
+          'It was written by a release of Hudi before 0.12, by a pre-release, or by one that is newer than Laketender.',
         remedy: `Laketender does nothing to it. Bring it to table version ${SUPPORTED} with Hudi itself, readers first.`,
       },
     ];
