@@ -238,3 +238,30 @@ describe('text formats', () => {
     expect(JSON.parse(await readText(tableOf(['a', 'b']), { format: 'json' }))).toHaveLength(2);
   });
 });
+
+describe('a timestamp labelled as microseconds, in a table whose schema has milliseconds,', () => {
+  const fieldsIn = (unit) => [
+    { name: 'at', type: logical('long', `timestamp-${unit}`) },
+    { name: 'all', type: { type: 'array', items: logical('long', `timestamp-${unit}`) } },
+  ];
+  function tableWith(count) {
+    const table = new SyntheticTable({ fields: [...ID_AND_TS, ...fieldsIn('micros')] });
+    table.upsert([{ id: 'a', ts: 1n, at: count, all: [count] }]);
+    table.fields.splice(ID_AND_TS.length, 2, ...fieldsIn('millis'));
+    table.upsert([]);
+    return table;
+  }
+
+  it('counts milliseconds', async () => {
+    const table = tableWith(1_700_000_000_123n);
+    const at = '2023-11-14T22:13:20.123000Z';
+
+    await compactTable(table.path, NO_LOCK);
+
+    expect(await readValues(table.path, { readOptimized: true })).toEqual([{ id: 'a', ts: 1, at, all: [at] }]);
+  });
+
+  it('is not rewritten if it can only count microseconds', async () => {
+    await expect(compactTable(tableWith(1_700_000_000_123_000n).path, NO_LOCK)).rejects.toThrow('after the year 9999');
+  });
+});

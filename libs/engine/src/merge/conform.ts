@@ -169,7 +169,7 @@ class Conformer {
     // Flink writes every precision but 3 and 6 as INT96.
     if (from.kind === 'timestamp' && from.int96 && to.kind === 'timestamp')
       return to.unit === 'millis' ? `date_trunc('millisecond', ${value})` : value;
-    // Some releases labelled milliseconds as microseconds. Such a file looks like a correctly labelled one.
+    if (isMislabelled(from, to, this.source.isParquet)) return relabelled(value, this.source.file);
     if ('unit' in from && 'unit' in to && from.unit === 'micros' && to.unit === 'millis') return undefined;
     if (familyOf(from) === familyOf(to) || PLAIN_CASTS.includes(change)) return value;
     switch (change) {
@@ -189,6 +189,24 @@ class Conformer {
         return undefined;
     }
   }
+}
+
+/**
+ * Whether a timestamp holds milliseconds under the label of microseconds, as Hudi before 1.1 wrote a column of
+ * milliseconds. Hudi 1.2.0 goes by the table's schema, except for the local timestamps of a Parquet file.
+ */
+export function isMislabelled(from: DataType, to: DataType, isParquet: boolean): boolean {
+  if (from.kind !== 'timestamp' || to.kind !== 'timestamp' || from.int96) return false;
+  return from.unit === 'micros' && to.unit === 'millis' && (!isParquet || (from.utc && to.utc));
+}
+
+/** The last millisecond of the year 9999. As microseconds, the same number is in January 1978. */
+const MAX_MILLIS = 253_402_300_799_999;
+
+/** Takes a count of microseconds for milliseconds. It fails on a count that can only be true microseconds. */
+function relabelled(value: string, file: string): string {
+  const cause = `${file}: a timestamp is in microseconds, but the table's schema has milliseconds, in which it would be after the year 9999.`;
+  return `CASE WHEN abs(epoch_us(${value})) > ${MAX_MILLIS} THEN error(${sql.text(cause)}) ELSE epoch_ms(epoch_us(${value})) END`;
 }
 
 const PLAIN_CASTS = ['long', 'float', 'double', 'string'].flatMap((to) => [`int to ${to}`, `long to ${to}`]);

@@ -1,4 +1,5 @@
 import { DamagedFileError, UnsupportedError } from '@laketender/common/errors';
+import { isMislabelled } from '@laketender/engine/merge/conform';
 import { prepareSlice } from '@laketender/engine/merge/prepare-slice';
 import { refuseCustomMerge, shapeOf, type TableShape } from '@laketender/engine/merge/table-shape';
 import { joinPath, withFile } from '@laketender/storage/storage';
@@ -66,7 +67,7 @@ async function ofSlice(shape: TableShape, slice: FileSlice, lists: ListFiles): P
   for (const { type } of fields) if (type.kind === 'array') lists[type.twoLevel ? 'two' : 'three'] ??= path;
   return [
     ...ofOperationField(shape, path, footer),
-    ...ofTimestamps(path, footer),
+    ...ofTimestamps(path, footer, mislabelledIn(fields, shape.schema.fields)),
     ...ofTypes(shape, path, fields),
   ];
 }
@@ -99,8 +100,19 @@ function ofOperationField({ schema }: TableShape, path: string, { columns }: Par
   ];
 }
 
-function ofTimestamps(path: string, { microsRanges }: ParquetFooter): Violation[] {
+/** The dotted paths of the timestamps that are read as milliseconds, since the table's schema says so. */
+function mislabelledIn(stored: Field[], wanted: Field[]): string[] {
+  return stored.flatMap(({ name, type, storedName = name }) => {
+    const to = wanted.find((field) => field.name === name)?.type;
+    if (type.kind === 'record' && to?.kind === 'record')
+      return mislabelledIn(type.fields, to.fields).map((inner) => `${storedName}.${inner}`);
+    return to && isMislabelled(type, to, true) ? [storedName] : [];
+  });
+}
+
+function ofTimestamps(path: string, { microsRanges }: ParquetFooter, relabelled: string[]): Violation[] {
   return [...microsRanges]
+    .filter(([column]) => !relabelled.includes(column))
     .filter(([, { min, max }]) => min >= 0n && max > 0n && max < END_OF_JANUARY_1970)
     .map(([column, { max }]) => ({
       subject: `micros ${path} ${column}`,
@@ -109,7 +121,7 @@ function ofTimestamps(path: string, { microsRanges }: ParquetFooter): Violation[
       evidence: `In ${path}, ${column} ends at ${new Date(Number(max / 1000n)).toISOString()}. As milliseconds, that is ${new Date(Number(max)).toISOString()}.`,
       cause: 'Some releases of Hudi labelled timestamp-millis values as timestamp-micros.',
       remedy:
-        'Laketender copies the values as they are, and relabels nothing. If they are milliseconds, rewrite the column with the right type.',
+        "The table's schema has microseconds too, so Laketender copies the values as they are. If they are milliseconds, write once with Hudi 1.1 or later and a schema that says so.",
     }));
 }
 
