@@ -97,7 +97,7 @@ it.each([
   [3, 'v6_mor_failed_write', ['compact', '--lock', 'none'], 'still pending'],
   ...inLongForm(
     [3, 'v9_mor_backlog', ['compact', '--lock', 'none', '--memory', '64MB'], 'at least 512 MiB'],
-    [3, 'v9_cow_orc', ['inspect'], 'ORC'],
+    [3, 'v9_cow_orc', ['read'], 'ORC'],
   ),
   [3, 'v6_mor_payload_custom', ['read'], 'payload class'],
 ])('exits with %i for %s and %j, and writes nothing', (status, table, [command, ...flags], words) => {

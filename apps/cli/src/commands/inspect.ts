@@ -13,9 +13,7 @@ export function registerInspect(program: Command): void {
     .option('--json', 'print one JSON document, as it does anyway')
     .option('--archived', 'also list the archived instants')
     .action(async (path: string, flags: { archived?: boolean }) => {
-      const table = await openTable(path);
-      const { refuseCustomMerge } = await import('@laketender/engine/merge/table-shape');
-      refuseCustomMerge(table);
+      const table = await openTable(path, { readsNoRows: true });
       const archived = flags.archived && { archived: await readArchivedInstants(table) };
       await printJson({ ...(await inspectTable(table)), ...archived });
     });

@@ -1,4 +1,4 @@
-import { META_FIELDS, parseSchema } from '@laketender/table-format/avro/table-schema';
+import { META_FIELDS, columnNamesOf } from '@laketender/table-format/avro/table-schema';
 import { parseBaseFileName } from '@laketender/table-format/file-group/file-name';
 import type { CleanMetadata } from '@laketender/table-format/instants/clean-metadata';
 import type { MetadataChanges } from '@laketender/table-format/metadata-table/delta-commit';
@@ -18,6 +18,8 @@ export async function changesForClean(
   if (records.length === 0) return null;
   const keys = await indexKeys();
   const changes: MetadataChanges = new Map([['files', { records }]]);
+  // Statistics and bloom filters of files that are gone do no harm.
+  if (!indexes.metadata.config.features.metadataTable.takesDeleteBlocks) return changes;
   const remove = (
     index: string,
     keysOf: (cleaned: CleanMetadata['partitions'][number]) => string[],
@@ -95,8 +97,7 @@ async function indexedColumns({ metadata, stats }: MaintainedIndexes): Promise<s
     const { schema } = (await timeline.commitMetadata(instant)).extraMetadata;
     if (!schema?.startsWith('{') || seen.has(schema)) continue;
     seen.add(schema);
-    for (const { name } of parseSchema(schema, storage.describe(timeline.pathOf(instant))).fields)
-      columns.add(name);
+    for (const name of columnNamesOf(schema, storage.describe(timeline.pathOf(instant)))) columns.add(name);
   }
   return [...columns];
 }

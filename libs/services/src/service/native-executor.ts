@@ -4,13 +4,15 @@ import type { Executor } from './executor.ts';
 import type { RunOptions } from './run-options.ts';
 import { openTableOf, type TableHandle } from './table-handle.ts';
 
+const READ_NO_ROWS: Service[] = ['cleaning', 'archival', 'metadata'];
+
 /** Laketender's own engine. It runs in this process, so there is nothing to start or stop. */
 export async function openNativeExecutor(
   handle: TableHandle,
   service: Service,
   options: RunOptions,
 ): Promise<Executor> {
-  const table = await openTableOf(handle, { isRestoring: service === 'restore' });
+  const table = await openTableOf(handle, { isRestoring: service === 'restore', readsNoRows: READ_NO_ROWS.includes(service) });
   let execution: Promise<Execution> | undefined;
   return {
     engine: 'native',

@@ -42,7 +42,7 @@ export function openReadHandle({ location, writer = {} }: Omit<TableAddress, 'lo
 /** Reads the table's properties and timeline, and refuses a format that `use` does not allow. */
 export function openTableOf(
   { storage, writer }: ReadHandle,
-  use: Pick<OpenOptions, 'forHudi' | 'isRestoring'> = {},
+  use: Pick<OpenOptions, 'forHudi' | 'readsNoRows' | 'isRestoring'> = {},
 ): Promise<HudiTable> {
   return openTable(storage, { ...use, writer, timezone: writer.timezone });
 }

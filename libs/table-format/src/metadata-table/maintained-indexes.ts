@@ -44,7 +44,7 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
   if (indexing)
     awaitIndex(`the index build ${indexing.time} is in flight. Let Hudi finish it, or drop its index.`);
   for (const partition of metadataPartitions) {
-    if (!table.forHudi && partition !== 'files' && !features.metadataTable.takesDeleteBlocks) {
+    if (!table.forHudi && !table.readsNoRows && partition !== 'files' && !features.metadataTable.takesDeleteBlocks) {
       throw new UnsupportedError(
         `${table.storage.location}: the metadata table partition ${partition} is not supported on table version ${version}.`,
       );

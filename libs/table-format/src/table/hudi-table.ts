@@ -12,9 +12,10 @@ export interface HudiTable {
   timeline: Timeline;
   /** The zone of the writers' clocks, as the operator declared it. */
   timezone: string | undefined;
-  /** This field and the next two keep the `OpenOptions` that the table was opened with. */
+  /** This field and the next three keep the `OpenOptions` that the table was opened with. */
   writer?: WriterDeclaration | undefined;
   forHudi?: boolean | undefined;
+  readsNoRows?: boolean | undefined;
   isRestoring?: boolean | undefined;
 }
 
@@ -26,6 +27,8 @@ export interface OpenOptions {
    * Set if Hudi's own code will write the files and indexes, so kinds that we cannot write are not refused.
    */
   forHudi?: boolean | undefined;
+  /** Set for work that neither reads nor writes rows, so a table whose files we cannot read is not refused. */
+  readsNoRows?: boolean | undefined;
   /** Set if the service is a restore, so a pending restore is not refused. */
   isRestoring?: boolean | undefined;
 }
@@ -33,7 +36,7 @@ export interface OpenOptions {
 /** Opens a data table. Refuses an unsupported one, and names the feature in the error. */
 export async function openTable(location: string | Storage, options: OpenOptions = {}): Promise<HudiTable> {
   const table = await loadTable(typeof location === 'string' ? openStorage(location) : location, options);
-  if (table.forHudi) return table;
+  if (table.forHudi || table.readsNoRows) return table;
   const { baseFileFormat, properties } = table.config;
   const refuse = (what: string): never => {
     throw new UnsupportedError(
@@ -49,7 +52,7 @@ export async function openTable(location: string | Storage, options: OpenOptions
 /** Reads properties and timeline whatever the base file format, as the metadata table needs. */
 export async function loadTable(
   storage: Storage,
-  { timezone, writer, forHudi, isRestoring }: OpenOptions = {},
+  { timezone, writer, forHudi, readsNoRows, isRestoring }: OpenOptions = {},
 ): Promise<HudiTable> {
   const config = await readTableConfig(storage);
   return {
@@ -59,6 +62,7 @@ export async function loadTable(
     timezone,
     writer,
     forHudi,
+    readsNoRows,
     isRestoring,
   };
 }
