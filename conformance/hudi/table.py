@@ -111,6 +111,13 @@ class HudiTable:
         view.close()
         return sorted(slices, key=lambda found: (found["partition"], found["fileId"]))
 
+    def set_properties(self, properties: Options) -> None:
+        """Changes hoodie.properties as Hudi's command line does."""
+        client, changes = self.meta_client(), self.hudi.jvm.java.util.Properties()
+        for key, value in properties.items():
+            changes.setProperty(key, value)
+        self.hudi.classes.common.table.HoodieTableConfig.update(client.getStorage(), client.getMetaPath(), changes)
+
     def meta_client(self) -> Any:
         builder = self.hudi.classes.common.table.HoodieTableMetaClient.builder()
         return builder.setConf(self.storage_configuration()).setBasePath(self.base_path).build()

@@ -53,7 +53,7 @@ def table_version_5(stage: Stage) -> None:
         failed = reject(ledger, range(4, 8))
         # Hudi's downgrade would compact the logs and delete the metadata table.
         for path in (ledger.path, ledger.path / disk.METADATA_TABLE):
-            set_version(stage.hudi, path, 5)
+            HudiTable(stage.hudi, path, {}).set_properties({"hoodie.table.version": "5"})
     with stage.step("We roll back and compact"):
         ledger.serve("rollback", failed, "--force")
         ledger.expect_replay()
@@ -95,13 +95,6 @@ def kryo_blocks(hudi: Hudi) -> Iterator[None]:
 
 def kryo_logs(table: Path) -> set[Path]:
     return {log for log in table.glob("*/.*.log.*") if KRYO_ARRAY in log.read_bytes()}
-
-
-def set_version(hudi: Hudi, table: Path, version: int) -> None:
-    client = HudiTable(hudi, table, {}).meta_client()
-    changes = hudi.jvm.java.util.Properties()
-    changes.setProperty("hoodie.table.version", str(version))
-    hudi.classes.common.table.HoodieTableConfig.update(client.getStorage(), client.getMetaPath(), changes)
 
 
 def version_of(ledger: Ledger) -> int:

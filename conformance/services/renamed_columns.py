@@ -16,6 +16,8 @@ SETTINGS = {
     "hoodie.metadata.index.column.stats.enable": "true",
     "hoodie.metadata.index.column.stats.file.group.count": "1",
     "hoodie.embed.timeline.server": "false",
+    # Hudi 0.15.0 cannot read a renamed nested field in batches.
+    "spark.sql.parquet.enableNestedColumnVectorizedReader": "false",
 }
 COLUMNS = (
     "id string, region string, ts long, amount decimal(9,2), {note} string, {first} int, {second} int, "

@@ -19,6 +19,8 @@ export interface Destination {
   namesItsField: boolean;
   /** Whether a null in an upsert leaves the stored value as it is. */
   fillsGaps: boolean;
+  /** The time zone of the writers' JVMs, if it is declared. A timestamp key generator falls back on it. */
+  writersZone?: string | undefined;
   /** Whether each change comes with its own record key. */
   hasOwnKeys?: boolean | undefined;
 }

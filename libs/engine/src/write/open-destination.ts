@@ -20,7 +20,7 @@ import { RuleSettings } from '../merge/rule-settings.ts';
 import { shapeWith } from '../merge/table-shape.ts';
 import { checkDeclaredIndex } from '../run/declared-index.ts';
 import { newDestination, type Destination } from './destination.ts';
-import { bucketCountOf, namesItsKeyField, sampleRows } from './stored-keys.ts';
+import { bucketCountOf, keyGenerationOf, sampleRows } from './stored-keys.ts';
 
 /**
  * Throws, naming the cause, if a write would leave the table wrong. What `declared` says about the table is
@@ -38,6 +38,7 @@ export async function openDestination(
   await checkDeclaredIndex(table, index.index, groups);
   await refuseUnusableIndex(table, index, declared);
   const destination = newDestination(table.config, index, await mergeReleaseOf(table));
+  destination.writersZone = table.timezone;
 
   const slices = groups.map(latestSliceOf).filter((slice) => slice !== null);
   const found = await resolveSchema(table, slices);
@@ -48,7 +49,7 @@ export async function openDestination(
   if (found) destination.schema = withMetaFields(found, []);
   if (declared.hasOwnKeys) return { ...destination, hasOwnKeys: true };
   const sample = shape ? await sampleRows(db, shape, slices) : [];
-  destination.namesItsField = namesItsKeyField(table, destination, sample);
+  Object.assign(destination, keyGenerationOf(table, destination, sample));
   if (index.lookup === 'bucket')
     destination.index.buckets = bucketCountOf(table, destination, groups, sample);
   return destination;

@@ -49,12 +49,13 @@ export class RowEncoder {
     /** The paths of the columns in which the encoder has met a long that a double would round. */
     readonly large = new Set<string>(),
   ) {
-    const { config, namesItsField, hasOwnKeys } = destination;
+    const { config, namesItsField, hasOwnKeys, writersZone } = destination;
     this.encode = recordEncoder(schema.fields, large);
     this.keys = new KeyGenerator(
       hasOwnKeys ? { ...config, recordKeyFields: [] } : config,
       schema.fields,
       namesItsField,
+      writersZone,
     );
     const { fields } = destination.schema;
     const isOrdered = config.properties.get('hoodie.record.merge.mode') !== 'COMMIT_TIME_ORDERING';

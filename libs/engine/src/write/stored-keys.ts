@@ -1,8 +1,10 @@
 import { RefusedError, UnsupportedError } from '@laketender/common/errors';
 import type { FileGroup, FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { bucketHashOf, bucketOfFile } from '@laketender/table-format/record/bucket';
-import { quoted, type InputRow } from '@laketender/table-format/record/change';
-import { KeyGenerator, typeAt } from '@laketender/table-format/record/key-generator';
+import { quoted, RecordError, type InputRow } from '@laketender/table-format/record/change';
+import { generatorGuessesOf } from '@laketender/table-format/record/generator-guesses';
+import { KeyGenerator, typeAt, usesCustomGenerator } from '@laketender/table-format/record/key-generator';
+import { TIMESTAMP_PREFIX } from '@laketender/table-format/record/timestamp-partition';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
@@ -65,32 +67,56 @@ export async function sampleRows(
   return sample;
 }
 
+type KeyGeneration = Pick<Destination, 'config' | 'namesItsField'>;
+
 /**
- * Hudi 0.14.1 to 1.0.2 spell a complex key of one field without the field's name, and other releases with it.
+ * Returns the settings under which we make the sampled keys and partitions. Hudi 0.14.1 to 1.0.2 spell a complex
+ * key of one field without the field's name, and other releases with it. A setting that the table does not store
+ * is inferred only if just one value fits the sample.
  */
-export function namesItsKeyField(
-  { storage }: HudiTable,
-  destination: Destination,
+export function keyGenerationOf({ storage }: HudiTable, destination: Destination, sample: SampledRow[]): KeyGeneration {
+  const { config: stored, schema, namesItsField } = destination;
+  const guesses = generatorGuessesOf(stored, schema.fields);
+  const misses: string[] = [];
+  const fitting = guesses.flatMap((config): KeyGeneration | [] => {
+    for (const generation of [namesItsField, !namesItsField].map((each) => ({ config, namesItsField: each }))) {
+      const miss = firstMiss({ ...destination, ...generation }, sample, guesses.length > 1);
+      if (miss === undefined) return generation;
+      misses.push(miss);
+    }
+    return [];
+  });
+  const [found] = fitting;
+  if (found && fitting.length === 1 && (found.config === stored || sample.length > 0)) return found;
+  throw new UnsupportedError(
+    found
+      ? `${storage.location}: neither hoodie.properties nor its rows show how its key generator makes partitions. ` +
+          `Let Hudi write to it first, or add the writers' ${TIMESTAMP_PREFIX}* settings to that file.`
+      : `${storage.location}: its writers use a key generator that we do not have. It has ${misses[0]}.`,
+  );
+}
+
+/** Describes the first sampled row whose key or partition we would make differently. */
+function firstMiss(
+  { config, schema, namesItsField, index, writersZone }: Destination,
   sample: SampledRow[],
-): boolean {
-  const { config, schema, namesItsField, index } = destination;
-  const firstMiss = (spelling: boolean): string | undefined => {
-    const generator = new KeyGenerator(config, schema.fields, spelling);
+  isOneOfSeveral: boolean,
+): string | undefined {
+  try {
+    const generator = new KeyGenerator(config, schema.fields, namesItsField, writersZone);
+    // Under a record index, Hudi leaves a row in its first partition. Only the partitions can confirm a guess.
+    const checksPartitions = index.lookup !== 'record-index' || isOneOfSeveral || usesCustomGenerator(config);
     for (const { key, row, slice } of sample) {
       const ours = generator.hasKey(row) ? generator.keyOf(row) : '';
       if (ours !== key) return `the key ${quoted(key)} where we would make ${quoted(ours)}`;
-      // Under a record index, Hudi leaves a row in its first partition.
-      if (index.lookup !== 'record-index' && generator.partitionOf(row) !== slice.partition)
+      if (checksPartitions && generator.partitionOf(row) !== slice.partition)
         return `the partition ${quoted(slice.partition)} where we would make ${quoted(generator.partitionOf(row))}`;
     }
     return undefined;
-  };
-  const miss = firstMiss(namesItsField);
-  if (miss === undefined) return namesItsField;
-  if (firstMiss(!namesItsField) === undefined) return !namesItsField;
-  throw new UnsupportedError(
-    `${storage.location}: its writers use a key generator that we do not have. It has ${miss}.`,
-  );
+  } catch (error) {
+    if (!(error instanceof RecordError || (isOneOfSeveral && error instanceof UnsupportedError))) throw error;
+    return `a row that we cannot place (${error.message})`;
+  }
 }
 
 /**

@@ -1,15 +1,17 @@
 import { UnsupportedError } from '@laketender/common/errors';
 import type { DataType, Field } from '../avro/table-schema.ts';
-import type { TableConfig } from '../properties/table-config.ts';
+import { listProperty, type TableConfig } from '../properties/table-config.ts';
 import { quoted, RecordError, type InputRow } from './change.ts';
 import { positionOfColumn } from './column-types.ts';
 import { isInputRow } from './json.ts';
 import { inColumn } from './record-encoder.ts';
+import { TimestampPartition } from './timestamp-partition.ts';
 import { textOf } from './values.ts';
 
 export const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
+export const PARTITION_FIELDS_KEY = 'hoodie.table.partition.fields';
 const GENERATORS =
-  /^(?:org\.apache\.hudi\.keygen\.)?(simple|complex|non_?partition(?:ed)?)(?:_?avro)?(?:keygenerator)?$/i;
+  /^(?:org\.apache\.hudi\.keygen\.)?(simple|complex|non_?partition(?:ed)?|timestamp(?:based)?|custom)(?:_?avro)?(?:keygenerator)?$/i;
 /**
  * The types that a key or partition column can have. Hudi's own writers disagree on the text of other types.
  */
@@ -23,21 +25,24 @@ const MAX_KEY_LENGTH = 8192;
 /** Returns a column's text in a row: null if its value is null, and undefined if the row lacks the column. */
 export type ColumnText = (row: InputRow) => string | null | undefined;
 
-/** Hudi's simple, complex and non-partitioned key generators. */
+/** Hudi's simple, complex, non-partitioned, timestamp and custom key generators. */
 export class KeyGenerator {
   private readonly keys: ColumnText[];
   private readonly partitions: ColumnText[];
+  /** For each partition field: how it is formatted, if it is a timestamp. */
+  private readonly timestamps: (TimestampPartition | null)[];
   private readonly isEncoded: boolean;
   private readonly isHiveStyle: boolean;
 
   /**
    * `namesItsField` says whether a complex key of one field is spelt `name:value` or as the bare value.
-   * Hudi's releases differ on this.
+   * Hudi's releases differ on this. `writersZone` is the time zone of the writers' JVMs, if it is known.
    */
   constructor(
     private readonly config: TableConfig,
     fields: Field[],
     private readonly namesItsField: boolean,
+    writersZone?: string,
   ) {
     const textIn = (path: string): ColumnText => {
       const type = typeAt(fields, path);
@@ -49,7 +54,13 @@ export class KeyGenerator {
       return columnText(fields, path);
     };
     this.keys = config.recordKeyFields.map(textIn);
-    this.partitions = config.partitionFields.map(textIn);
+    const formatted = timestampFieldsOf(config);
+    this.timestamps = config.partitionFields.map((path) =>
+      formatted.includes(path) ? new TimestampPartition(config, path, typeAt(fields, path), writersZone) : null,
+    );
+    this.partitions = config.partitionFields.map((path, i) =>
+      this.timestamps[i] ? columnText(fields, path) : textIn(path),
+    );
     const isSet = (name: string): boolean =>
       config.properties.get(`hoodie.datasource.write.${name}`) === 'true';
     this.isEncoded = isSet('partitionpath.urlencode');
@@ -82,7 +93,10 @@ export class KeyGenerator {
 
   partitionOf(row: InputRow): string {
     return this.partitions
-      .map((text, i) => this.folderOf(this.config.partitionFields[i]!, text(row)))
+      .map((text, i) => {
+        const value = text(row) ?? null;
+        return this.folderOf(this.config.partitionFields[i]!, this.timestamps[i]?.pathOf(value) ?? value);
+      })
       .join('/');
   }
 
@@ -141,20 +155,40 @@ export function checkedKey(key: string): string {
 
 /** Returns the kind of the table's key generator. Refuses an unsupported one, and names it in the error. */
 export function keyGeneratorOf(
-  { properties, recordKeyFields, partitionFields }: TableConfig,
+  config: TableConfig,
   file: string,
 ): 'complex' | 'plain' {
   const refuse = (what: string): never => {
     throw new UnsupportedError(`${file}: writing with ${what} is not supported.`);
   };
-  const name =
-    properties.get('hoodie.table.keygenerator.class') || properties.get('hoodie.table.keygenerator.type');
+  const { properties, recordKeyFields, partitionFields } = config;
+  const name = generatorNameOf(config);
   if (name && !GENERATORS.test(name)) refuse(`the key generator ${name}`);
-  if (properties.get('hoodie.table.partition.fields')?.includes(':')) refuse('the custom key generator');
+  const odd = listProperty(properties, PARTITION_FIELDS_KEY).find((field) => /:(?!(simple|timestamp)$)/i.test(field));
+  if (odd !== undefined) refuse(`the partition field ${odd}`);
+  if (new Set(partitionFields).size < partitionFields.length) refuse('a partition field that is used twice');
+  if (/timestamp/i.test(name) && (recordKeyFields.length > 1 || partitionFields.length > 1))
+    refuse('a timestamp key generator over several key or partition fields');
   if (recordKeyFields.length === 0) refuse('generated keys (no hoodie.table.recordkey.fields)');
   if ([...properties].some(([key, value]) => key.includes('slash.separated.date') && value === 'true'))
     refuse('slash-separated date partitioning');
+  if (usesCustomGenerator(config)) return 'plain';
   return (name ? /complex/i.test(name) : partitionFields.length > 1) ? 'complex' : 'plain';
+}
+
+export function usesCustomGenerator(config: TableConfig): boolean {
+  return /custom/i.test(generatorNameOf(config)) || Boolean(config.properties.get(PARTITION_FIELDS_KEY)?.includes(':'));
+}
+
+/** Returns the partition fields whose values the key generator formats as times. */
+export function timestampFieldsOf(config: TableConfig): string[] {
+  if (/timestamp/i.test(generatorNameOf(config))) return config.partitionFields;
+  const stated = listProperty(config.properties, PARTITION_FIELDS_KEY);
+  return config.partitionFields.filter((_, i) => /:timestamp$/i.test(stated[i] ?? ''));
+}
+
+function generatorNameOf({ properties }: TableConfig): string {
+  return properties.get('hoodie.table.keygenerator.class') || properties.get('hoodie.table.keygenerator.type') || '';
 }
 
 /** `path` has dots between the names of nested fields. */
