@@ -85,8 +85,13 @@ def altered_table(stage: Stage, kind: str, name: str) -> Iterator[Altered]:
             table.rename("second", "low")
             table.drop_and_add_tag()
             table.write("upsert", range(4, 12, 2))
-        with stage.step("We read what Hudi reads"):
-            table.ledger.expect_replay()
+        if stage.hudi.release == "1.0.2":
+            stage.skip("Hudi reads the replay's rows", "1.0.2 matches the columns of logs by name, and loses values")
+            with stage.step("We read the replay's rows"):
+                table.ledger.expect_rows(stage.laketender.read(table.ledger.path), "Laketender")
+        else:
+            with stage.step("Hudi and we read the replay's rows"):
+                table.ledger.expect_replay()
         yield table
     finally:
         for key in SETTINGS:

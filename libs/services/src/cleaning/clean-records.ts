@@ -37,6 +37,11 @@ export async function changesForClean(
   remove('bloom_filters', ({ partition, files }) =>
     files.filter(parseBaseFileName).map((name) => keys.bloomFilter(partition, name)),
   );
+  for (const { partition: index, column, type } of indexes.expressions) {
+    remove(index, ({ partition, files }) =>
+      files.map((name) => (type === 'column_stats' ? keys.columnStats(column, partition, name) : keys.bloomFilter(partition, name))),
+    );
+  }
   return changes;
 }
 

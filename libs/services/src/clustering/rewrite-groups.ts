@@ -11,6 +11,7 @@ import {
 import { overallSkipping } from '@laketender/engine/rewrite/skipping';
 import { totalOf } from '@laketender/engine/run/file-totals';
 import { sortOrderOf } from '@laketender/engine/sort/sort-order';
+import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
 import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import type { ServiceResult } from '@laketender/table-format/transaction/rewrite';
 import type { AttemptResult, ClaimedPlan } from '../service/execution.ts';
@@ -74,11 +75,16 @@ export function describeRewritten(
     replacedFileIds.map((fileId) => ({ partition, fileId })),
   );
   assertEachRewrittenOnce(claimed, slices, replaced);
+  const slicesByKey = new Map(slices.map((slice) => [fileGroupKey(slice.partition, slice.fileId), slice]));
   const files = clustered.flatMap((group) => group.files);
   const receipts = clustered.map(({ receipt }) => receipt);
   return {
     result: {
       files: files.map(({ file }) => file),
+      rewritten: clustered.map(({ files, receipt: { partition, replacedFileIds } }) => ({
+        inputs: replacedFileIds.map((fileId) => slicesByKey.get(fileGroupKey(partition, fileId))!),
+        outputs: files.map(({ file }) => file),
+      })),
       metadata: {
         partitionToWriteStats: byPartition(
           files,

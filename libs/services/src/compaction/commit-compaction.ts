@@ -51,6 +51,7 @@ function resultOf(
   );
   return {
     files: [...outputs.map(({ file }) => file), ...compacted.flatMap(({ changeFile }) => changeFile ?? [])],
+    rewritten: compacted.map(({ folded, file }) => ({ inputs: [folded], outputs: [file] })),
     metadata: {
       partitionToWriteStats: byPartition(
         outputs,

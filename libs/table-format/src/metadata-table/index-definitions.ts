@@ -4,12 +4,13 @@ import type { HudiTable } from '../table/hudi-table.ts';
 export interface IndexDefinition {
   columns: string[];
   version: string | null;
+  type: string | null;
 }
 
 export interface StoredDefinitions {
   indexDefinitions?: Record<
     string,
-    { sourceFields?: string[] | null; version?: string | null } | null
+    { sourceFields?: string[] | null; version?: string | null; indexType?: string | null } | null
   > | null;
 }
 
@@ -28,7 +29,7 @@ export async function readIndexDefinitions(table: HudiTable): Promise<Map<string
       (JSON.parse(text || '{}') as StoredDefinitions).indexDefinitions ?? {},
     )) {
       if (stored)
-        definitions.set(name, { columns: [...(stored.sourceFields ?? [])], version: stored.version ?? null });
+        definitions.set(name, { columns: [...(stored.sourceFields ?? [])], version: stored.version ?? null, type: stored.indexType?.toLowerCase() ?? null });
     }
     return definitions;
   });

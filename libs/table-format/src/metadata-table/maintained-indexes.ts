@@ -1,6 +1,7 @@
 import { DamagedFileError, RefusedError, TableBusyError, UnsupportedError } from '@laketender/common/errors';
 import { listProperty } from '../properties/table-config.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
+import { expressionIndexesOf, isExpressionIndex, type ExpressionIndex } from './expression-index.ts';
 import { indexDefinitionsPathOf, readIndexDefinitions } from './index-definitions.ts';
 import { fileGroupsOf, openMetadataTable, type MetadataTable } from './metadata-table.ts';
 import type { StatsVersion } from './stored-range.ts';
@@ -9,6 +10,7 @@ import type { StatsVersion } from './stored-range.ts';
 export interface MaintainedIndexes {
   metadata: MetadataTable;
   stats: StatsDefinition;
+  expressions: ExpressionIndex[];
 }
 
 interface StatsDefinition {
@@ -49,22 +51,22 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
         `${table.storage.location}: the metadata table partition ${partition} is not supported on table version ${version}.`,
       );
     }
-    if (table.forHudi || WRITTEN.includes(partition) || UNAFFECTED.test(partition)) continue;
-    const kind = /^(expr|func)_index_/.test(partition) ? 'expression index' : 'metadata table partition';
+    if (table.forHudi || WRITTEN.includes(partition) || UNAFFECTED.test(partition) || isExpressionIndex(partition)) continue;
     throw new UnsupportedError(
-      `${table.storage.location}: the ${kind} ${partition} is not supported, and a native service would leave it out of date.`,
+      `${table.storage.location}: the metadata table partition ${partition} is not supported, and a native service would leave it out of date.`,
     );
   }
+  const expressions = table.forHudi ? [] : await expressionIndexesOf(table);
 
   const metadata = await openMetadataTable(table);
   if (!metadata) return null;
   if (metadata.config.version !== version) {
     refuse(`it is at table version ${version}, but its metadata table is at ${metadata.config.version}.`);
   }
-  for (const partition of metadataPartitions.filter((name) => WRITTEN.includes(name))) {
+  for (const partition of [...metadataPartitions.filter((name) => WRITTEN.includes(name)), ...expressions.map((index) => index.partition)]) {
     await assertNoGroupIsMissing(metadata, partition);
   }
-  return { metadata, stats: await readStatsDefinition(table) };
+  return { metadata, stats: await readStatsDefinition(table), expressions };
 }
 
 /**
@@ -73,7 +75,7 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
  */
 async function assertNoGroupIsMissing(metadata: MetadataTable, partition: string): Promise<void> {
   const numbers = (await fileGroupsOf(metadata, partition)).map(
-    ({ fileId }) => /-(\d{4,})/.exec(fileId)?.[1],
+    ({ fileId }) => /-(\d{4,})(?:-\d+)?$/.exec(fileId)?.[1],
   );
   const missing = numbers.findIndex((number, position) => Number(number) !== position);
   if (missing >= 0) {

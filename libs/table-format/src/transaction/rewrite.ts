@@ -1,6 +1,8 @@
 import { LaketenderError } from '@laketender/common/errors';
 import { signed } from '../instants/signature.ts';
 import type { MetadataChanges } from '../metadata-table/delta-commit.ts';
+import { expressionRecords, type Rewritten } from '../metadata-table/expression-index.ts';
+import { indexKeys } from '../metadata-table/keys.ts';
 import type { NewBaseFile } from '../metadata-table/new-base-file.ts';
 import { hasRecordIndex } from '../metadata-table/record-index.ts';
 import { recordsForRewrite } from '../metadata-table/rewrite-records.ts';
@@ -11,6 +13,8 @@ import type { Completion } from './commit.ts';
 export interface ServiceResult {
   metadata: CommitMetadata;
   files: NewBaseFile[];
+  /** Where the rows of the new base files come from. A service that writes none leaves it out. */
+  rewritten?: Rewritten[];
   prepare?: Completion['prepare'];
   afterCommit?: Completion['afterCommit'];
   /**
@@ -22,7 +26,7 @@ export interface ServiceResult {
 
 export function completionOfRewrite(
   time: string,
-  { metadata, files, prepare, afterCommit, movedKeys }: ServiceResult,
+  { metadata, files, rewritten = [], prepare, afterCommit, movedKeys }: ServiceResult,
 ): Completion {
   return {
     files,
@@ -38,6 +42,10 @@ export function completionOfRewrite(
       const changes: MetadataChanges = new Map(movedKeys);
       for (const [partition, records] of await recordsForRewrite(indexes, time, files)) {
         changes.set(partition, { records });
+      }
+      for (const index of indexes.expressions) {
+        const records = await expressionRecords(indexes.metadata, index, rewritten, await indexKeys());
+        changes.set(index.partition, { records });
       }
       return changes;
     },

@@ -15,6 +15,7 @@ import type { ServiceContext } from '../transaction/context.ts';
 import { createFence, isFenceName } from '../transaction/fence.ts';
 import { exclusively, type LockedTable } from '../transaction/locked-table.ts';
 import type { ServiceKind } from '../transaction/service-kind.ts';
+import { refuseExpressionIndex } from './writable.ts';
 import { WriteAttempt } from './write-attempt.ts';
 
 const INGESTIONS = ['commit', 'deltacommit'];
@@ -27,6 +28,7 @@ export async function beginWrite(
   context: ServiceContext,
   token: string = randomUUID(),
 ): Promise<WriteAttempt> {
+  refuseExpressionIndex(context.table);
   const fileFinder = new RollbackFileFinder(context.storage);
   const watch = new LivenessWatch(fileFinder, { timing: context.timing, lock: { provider: 'none' } });
   const whoIsWriting = async (table: HudiTable): Promise<string | null> => {

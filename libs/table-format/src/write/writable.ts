@@ -1,4 +1,5 @@
 import { RefusedError, UnsupportedError } from '@laketender/common/errors';
+import { isExpressionIndex } from '../metadata-table/expression-index.ts';
 import { PROPERTIES, type TableConfig } from '../properties/table-config.ts';
 import { keyGeneratorOf } from '../record/key-generator.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
@@ -13,7 +14,14 @@ export async function checkWritable(table: HudiTable): Promise<void> {
   if (!config.hasMetaFields) refuseWriting(table, 'hoodie.populate.meta.fields=false');
   for (const key of ['hoodie.table.cdc.enabled', 'hoodie.datasource.write.drop.partition.columns'])
     if (config.properties.get(key)?.toLowerCase() === 'true') refuseWriting(table, key);
+  refuseExpressionIndex(table);
   await checkServiceable(table);
+}
+
+/** A write adds values, for which only Spark can evaluate an index's function. */
+export function refuseExpressionIndex(table: HudiTable): void {
+  const index = table.config.metadataPartitions.find(isExpressionIndex);
+  if (index !== undefined) refuseWriting(table, `the expression index ${index}`);
 }
 
 export function refuseWriting({ storage }: HudiTable, what: string): never {

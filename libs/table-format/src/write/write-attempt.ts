@@ -27,6 +27,7 @@ import type { Completion } from '../transaction/commit.ts';
 import type { ServiceContext } from '../transaction/context.ts';
 import { exclusively } from '../transaction/locked-table.ts';
 import type { ConcurrentWritePolicy } from '../transaction/writes-in-flight.ts';
+import { refuseExpressionIndex } from './writable.ts';
 
 export interface WriteResult {
   metadata: CommitMetadata;
@@ -103,6 +104,7 @@ export class WriteAttempt {
       files,
       prepare: async ({ table, storage }) => {
         await result.checkConflicts(table);
+        refuseExpressionIndex(table);
         if (SCHEMA_ON_READ_KEY in metadata.extraMetadata) await repeatSchemaHistory(table, storage, this.time);
         if (additions.columns.length > 0) await indexNewColumns(table, storage, [...additions.columns]);
       },

@@ -1,0 +1,49 @@
+"""Expression indexes, whose functions only Spark evaluates, under our services."""
+
+from conformance.cases.builder import MOR
+from conformance.checks import disk
+from conformance.checks.failure import expect
+from conformance.hudi.frames import to_rows
+from conformance.services.ledger import Ledger
+from conformance.services.story import Stage, story
+
+OPTIONS = {
+    "hoodie.metadata.index.column.stats.enable": "false",
+    "hoodie.metadata.index.partition.stats.enable": "false",
+    "hoodie.metadata.index.expression.enable": "true",
+    "hoodie.metadata.index.expression.file.group.count": "2",
+    "hoodie.metadata.streaming.write.enabled": "false",
+}
+
+
+@story("1.0.2", "1.2.0")
+def expression_indexes(stage: Stage) -> None:
+    ledger = Ledger(stage, MOR, OPTIONS, "expressions")
+
+    def expect_lookups(note: str, key: str) -> None:
+        frame = ledger.table.frame({"hoodie.metadata.enable": "true", "hoodie.enable.data.skipping": "true"})
+        for column, value in (("note", note), ("id", key)):
+            wanted = {name: row for name, row in ledger.rows.items() if row[column] == value}
+            expect(wanted, f"the replay has no row whose {column} is {value}")
+            found = to_rows(frame.where(f"upper({column}) = '{value.upper()}'"))
+            ledger.expect_rows(found, f"a filter on upper({column})", wanted)
+
+    with stage.step("Hudi writes under an index of ranges and one of bloom filters"):
+        ledger.write("insert", range(12))
+        ledger.builder.register_in_catalog()
+        for name, kind, column in (("notes", "column_stats", "note"), ("keys", "bloom_filters", "id")):
+            ledger.builder.sql(name, f"create index {name} on expressions using {kind}({column}) options(expr='upper')")
+        ledger.write("upsert", range(4))
+        ledger.write("delete", [5])
+    with stage.step("We compact and clean, and Hudi recomputes a partition's range from ours"):
+        expect(ledger.serve("compact")["receipts"], "we compacted nothing")
+        ledger.serve("clean", "--keep-versions", "1")
+        ledger.write("insert", range(20, 24))
+        expect_lookups("write 2", "k0003")
+    with stage.step("We cluster and compact the metadata table, and Hudi writes on top"):
+        expect(ledger.serve("cluster")["receipts"], "we clustered nothing")
+        ledger.serve("metadata", "--force")
+        ledger.write("upsert", [0, 1])
+        expect_lookups("write 1", "k0022")
+        indexes = {name for name in disk.metadata_partitions(ledger.path) if name.startswith("expr_index_")}
+        expect(len(indexes) == 2, f"the table has the expression indexes {indexes}")
