@@ -29,10 +29,13 @@ export class AlteredTable extends SyntheticTable {
 
   /** Commits a write together with the history of the schema. */
   commit(write: ReturnType<SyntheticTable['begin']>) {
-    mkdirSync(join(this.path, '.hoodie/.schema'), { recursive: true });
-    const file = join(this.path, `.hoodie/.schema/${write.time}.schemacommit`);
-    writeFileSync(file, `{"schemas":[${this.history.join()}]}`);
+    this.writeHistory(write.time);
     return write.commit(this.tick(), { latest_schema: this.history[0] });
+  }
+
+  writeHistory(time: string) {
+    mkdirSync(join(this.path, '.hoodie/.schema'), { recursive: true });
+    writeFileSync(join(this.path, `.hoodie/.schema/${time}.schemacommit`), `{"schemas":[${this.history.join()}]}`);
   }
 }
 

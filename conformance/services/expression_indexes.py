@@ -13,6 +13,8 @@ OPTIONS = {
     "hoodie.metadata.index.expression.enable": "true",
     "hoodie.metadata.index.expression.file.group.count": "2",
     "hoodie.metadata.streaming.write.enabled": "false",
+    # Without the server, 1.2.0 fails on the first write after CREATE INDEX.
+    "hoodie.embed.timeline.server": "true",
 }
 
 

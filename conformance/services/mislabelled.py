@@ -13,7 +13,8 @@ FIRST_MILLISECOND = 1_700_000_000_123
 
 @story("1.2.0")
 def mislabelled_timestamps(stage: Stage) -> None:
-    ledger = Ledger(stage)
+    # Hudi distrusts the statistics of milliseconds only in a table from before version 9, as all such tables are.
+    ledger = Ledger(stage, options={"hoodie.write.table.version": "8", "hoodie.write.auto.upgrade": "false"})
     ledger.builder.use_schema(f"{SCHEMA}, seen timestamp")
 
     def write(operation: str, numbers: range, ts: int) -> None:

@@ -92,3 +92,13 @@ it("repeats the history in our own write, so that it outlasts the archival of Hu
   expect(ours).toContain((await openTable(table.path)).timeline.completedWrites.at(-1).time);
   expect(readFileSync(join(folder, ours))).toEqual(readFileSync(join(folder, theirs)));
 });
+
+it('passes over the history that a failed ALTER TABLE has left', async () => {
+  const table = new AlteredTable({ note: 7 });
+  table.upsert([{ id: 'a', ts: 1n, note: 'kept' }]);
+  const failed = table.tick();
+  table.alter({ remark: 7 }, failed).writeHistory(failed);
+  table.alter({ note: 7 }).upsert([{ id: 'b', ts: 1n, note: 'later' }]);
+
+  expect((await readValues(table.path)).map(({ note }) => note)).toEqual(['kept', 'later']);
+});

@@ -84,7 +84,7 @@ export async function prepareSlice(
 
 export async function prepareBase(
   shape: TableShape,
-  { partition, baseFile, baseInstant }: FileSlice,
+  { partition, baseFile }: FileSlice,
 ): Promise<PreparedBase | null> {
   if (!baseFile) return null;
   const path = joinPath(partition, baseFile.name);
@@ -92,7 +92,7 @@ export async function prepareBase(
   const footer = await baseFooterOf(storage, path, baseFile);
   if (footer.rows === 0) return null;
   const file = storage.describe(path);
-  const fields = shape.columnNames.resolve(footer.fields, baseInstant, file);
+  const fields = shape.columnNames.resolve(footer.fields, baseFile.instant, file);
   const source = parquetSource(shape, file, { ...footer, fields });
   return { ...footer, fields, path, projection: project(shape, source, false) };
 }

@@ -9,9 +9,10 @@ import type { Guard } from './guard.ts';
  * as it is now, and `shape` that of the rows, which can be from the past.
  */
 export async function followingRenames(guard: Guard, table: HudiTable, shape: TableShape | null): Promise<Guard> {
-  const columns = shape?.columnNames.current?.fields;
-  if (!columns) return guard;
   const history = await readSchemaHistory(table);
+  // Rows from before the history have the names of its first version.
+  const columns = (shape?.columnNames.current ?? history[0])?.fields;
+  if (!columns) return guard;
   const names = namesOfIds(history);
   const { view } = guard;
   const masked = Object.keys({ ...guard.masks, ...view?.masks });

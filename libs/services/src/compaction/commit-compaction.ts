@@ -21,6 +21,13 @@ export function commitCompaction(
 ): Promise<void> {
   const guarded = compacted.filter(({ receipt }) => receipt.deletes > 0);
   const keeper = new RowKeeper(shape, attempt, guarded);
+  // The check takes time under the lock, so it is made only where the schema can change under the plan.
+  const mayChange =
+    shape.columnNames.current !== undefined ||
+    shape.table.timeline.pendingWrites.some(({ time }) => time < attempt.instantTime);
+  const prepare: ServiceResult['prepare'] = mayChange
+    ? ({ table }) => assertSameSchemaOnRead(table, shape.table, attempt.instantTime)
+    : undefined;
   return guardingReturningKeys(
     execution,
     {
@@ -33,7 +40,7 @@ export function commitCompaction(
       attempt.commit(
         () => ({
           ...resultOf(shape, compacted, keeper.deleteLogs),
-          prepare: ({ table }) => assertSameSchemaOnRead(table, shape.table, attempt.instantTime),
+          prepare,
         }),
         concurrentWrites,
       ),

@@ -34,13 +34,17 @@ interface StoredType {
 export async function readSchemaHistory(table: HudiTable): Promise<SchemaVersion[]> {
   const { storage, timeline } = table;
   const files = await historyFilesOf(table);
-  // A past state of the table can be older than every file that is left, and a later file has its versions too.
+  // A past state of the table can be older than every file that is left. A later file has its versions too,
+  // among others that do not count, as those of a failed ALTER TABLE do not.
   const file = files.findLast(({ time }) => timeline.isCommitted(time)) ?? files.at(-1);
   if (!file) return [];
   const text = (await storage.read(file.path)).toString();
   return parsing(storage.describe(file.path), 'its schema history', () => {
     const { schemas = [] } = parseExactly(text || '{}') as { schemas?: StoredType[] };
-    return schemas.map(versionOf).sort((a, b) => Number(a.since - b.since));
+    return schemas
+      .map(versionOf)
+      .filter(({ since }) => timeline.isCommitted(file.time) || since === 0n || timeline.isCommitted(String(since)))
+      .sort((a, b) => Number(a.since - b.since));
   });
 }
 
