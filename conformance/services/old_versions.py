@@ -6,7 +6,7 @@ from pathlib import Path
 
 from conformance.cases.builder import MOR
 from conformance.checks import disk
-from conformance.checks.failed_writes import reject
+from conformance.checks.failed_writes import reject, set_heartbeat
 from conformance.checks.failure import expect
 from conformance.hudi.session import Hudi
 from conformance.hudi.table import HudiTable
@@ -50,12 +50,12 @@ def table_version_5(stage: Stage) -> None:
         ledger.write("insert", range(20))
         ledger.write("upsert", range(10, 30))
         ledger.write("delete", [1, 2, 12])
-        failed = reject(ledger, range(4, 8))
+        set_heartbeat(ledger.path, reject(ledger, range(4, 8)), expired=True)
         # Hudi's downgrade would compact the logs and delete the metadata table.
         for path in (ledger.path, ledger.path / disk.METADATA_TABLE):
             HudiTable(stage.hudi, path, {}).set_properties({"hoodie.table.version": "5"})
     with stage.step("We roll back and compact"):
-        ledger.serve("rollback", failed, "--force")
+        expect(ledger.serve("rollback")["receipts"], "we rolled nothing back")
         ledger.expect_replay()
         expect(ledger.serve("compact")["receipts"], "we compacted nothing")
         ledger.expect_replay()

@@ -3,7 +3,7 @@
 from conformance.cases.builder import COW
 from conformance.checks import disk
 from conformance.checks.failure import expect
-from conformance.services.ledger import Ledger
+from conformance.services.ledger import SCHEMA, Ledger
 from conformance.services.story import Stage, story
 
 NATIVELY = ("--engine", "native")
@@ -12,6 +12,8 @@ NATIVELY = ("--engine", "native")
 @story("0.15.0")
 def unmergeable_orc(stage: Stage) -> None:
     ledger = Ledger(stage, COW, {"hoodie.table.base.file.format": "ORC", "hoodie.index.type": "SIMPLE"})
+    # Hudi cannot write this decimal to ORC.
+    ledger.builder.use_schema(SCHEMA.replace("decimal(9,2)", "string"))
 
     def expect_replay() -> None:
         ledger.expect_rows(ledger.table.rows({"hoodie.metadata.enable": "true"}), "Hudi")
