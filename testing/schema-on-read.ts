@@ -35,14 +35,20 @@ export class AlteredTable extends SyntheticTable {
 
   writeHistory(time: string) {
     mkdirSync(join(this.path, '.hoodie/.schema'), { recursive: true });
-    writeFileSync(join(this.path, `.hoodie/.schema/${time}.schemacommit`), `{"schemas":[${this.history.join()}]}`);
+    writeFileSync(
+      join(this.path, `.hoodie/.schema/${time}.schemacommit`),
+      `{"schemas":[${this.history.join()}]}`,
+    );
   }
 }
 
 function avroFieldsOf(columns: Columns): object[] {
   return Object.entries(columns).map(([name, column]) => ({
     name,
-    type: ['null', Array.isArray(column) ? { type: 'record', name, fields: avroFieldsOf(column[1]) } : 'string'],
+    type: [
+      'null',
+      Array.isArray(column) ? { type: 'record', name, fields: avroFieldsOf(column[1]) } : 'string',
+    ],
     default: null,
   }));
 }

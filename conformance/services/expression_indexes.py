@@ -30,11 +30,13 @@ def expression_indexes(stage: Stage) -> None:
             found = to_rows(frame.where(f"upper({column}) = '{value.upper()}'"))
             ledger.expect_rows(found, f"a filter on upper({column})", wanted)
 
-    with stage.step("Hudi writes under an index of ranges and one of bloom filters"):
+    def create_index(name: str, kind: str, column: str) -> None:
+        ledger.builder.sql(name, f"create index {name} on expressions using {kind}({column}) options(expr='upper')")
+
+    with stage.step("Hudi writes under an index of ranges"):
         ledger.write("insert", range(12))
         ledger.builder.register_in_catalog()
-        for name, kind, column in (("notes", "column_stats", "note"), ("keys", "bloom_filters", "id")):
-            ledger.builder.sql(name, f"create index {name} on expressions using {kind}({column}) options(expr='upper')")
+        create_index("notes", "column_stats", "note")
         ledger.write("upsert", range(4))
         ledger.write("delete", [5])
     with stage.step("We compact and clean, and Hudi recomputes a partition's range from ours"):
@@ -42,10 +44,13 @@ def expression_indexes(stage: Stage) -> None:
         ledger.serve("clean", "--keep-versions", "1")
         ledger.write("insert", range(20, 24))
         expect_lookups("write 2", "k0003")
-    with stage.step("We cluster and compact the metadata table, and Hudi writes on top"):
+    with stage.step("Under bloom filters too, we cluster, clean and compact the metadata table"):
+        # Hudi cannot write a log under such an index.
+        create_index("keys", "bloom_filters", "id")
         expect(ledger.serve("cluster")["receipts"], "we clustered nothing")
+        ledger.serve("clean", "--keep-versions", "1")
         ledger.serve("metadata", "--force")
-        ledger.write("upsert", [0, 1])
+        ledger.write("insert", [30, 31])
         expect_lookups("write 1", "k0022")
         indexes = {name for name in disk.metadata_partitions(ledger.path) if name.startswith("expr_index_")}
         expect(len(indexes) == 2, f"the table has the expression indexes {indexes}")

@@ -42,7 +42,14 @@ def writer_custom_keys(stage: Stage) -> None:
         WRITE + "partitionpath.field": "region:SIMPLE,at:TIMESTAMP",
         WRITE + "hive_style_partitioning": "true",
     }
-    texts = ["2024-03-01T09:30:00+02:00", "20240301", "2024-03-01T23:59:59Z", "2024-02-29T23:00:00-0930", "20240101", None]
+    texts = [
+        "2024-03-01T09:30:00+02:00",
+        "20240301",
+        "2024-03-01T23:59:59Z",
+        "2024-02-29T23:00:00-0930",
+        "20240101",
+        None,
+    ]
     take_turns(stage, options | timestamp, "string", lambda number: texts[number], timestamp)
 
 

@@ -80,7 +80,13 @@ interface ConcurrencyFeatures {
 
 /** The types and fields that releases after 0.13 added to the schema of metadata records. */
 export type MetadataSchemaAddition =
-  'recordIndexMetadata' | 'LocalDateWrapper' | 'isTightBound' | 'position' | 'SecondaryIndexMetadata' | 'ArrayWrapper' | 'valueType';
+  | 'recordIndexMetadata'
+  | 'LocalDateWrapper'
+  | 'isTightBound'
+  | 'position'
+  | 'SecondaryIndexMetadata'
+  | 'ArrayWrapper'
+  | 'valueType';
 
 interface MetadataTableFeatures {
   schemaAdditions: readonly MetadataSchemaAddition[];
@@ -316,7 +322,13 @@ const FEATURES = {
       writeSurvivesLaterPlan: false,
     },
     metadataTable: {
-      schemaAdditions: ['recordIndexMetadata', 'LocalDateWrapper', 'isTightBound', 'position', 'SecondaryIndexMetadata'],
+      schemaAdditions: [
+        'recordIndexMetadata',
+        'LocalDateWrapper',
+        'isTightBound',
+        'position',
+        'SecondaryIndexMetadata',
+      ],
       columnStatsVersions: ['V1'],
       hasIndexDefinitions: true,
       firstInitialInstant: 0,
@@ -384,7 +396,7 @@ const FEATURES = {
     },
     metadataTable: {
       schemaAdditions: [
-'recordIndexMetadata',
+        'recordIndexMetadata',
         'LocalDateWrapper',
         'isTightBound',
         'position',

@@ -39,13 +39,28 @@ const BY_UTF8 = bytesOf([
 it("decodes each class of ordering value in Kryo's deletes, and encodes them again", () => {
   const valuesIn = (list: Buffer) =>
     decodeKryoDeletes(list, 'log').map(({ key, partition, ordering }) => [key, partition, ordering?.value]);
-  const values = [0, -70_000, -(2n ** 63n), 1_700_000_000_000n, 1.5, -2.25, true, 'east', -1250n, 19_783, 1_700_000_000_123_000n, undefined];
+  const values = [
+    0,
+    -70_000,
+    -(2n ** 63n),
+    1_700_000_000_000n,
+    1.5,
+    -2.25,
+    true,
+    'east',
+    -1250n,
+    19_783,
+    1_700_000_000_123_000n,
+    undefined,
+  ];
   const expected = values.map((value, i) => [`k${i}`, 'east', value]);
   const keys = expected.map(([key]) => key);
 
   expect(valuesIn(EVERY_CLASS)).toEqual(expected);
   expect(decodeDeletedKeys(blockOf(EVERY_CLASS), 'log')).toEqual(keys);
-  expect(valuesIn(deletesOfKeys(blockOf(EVERY_CLASS), new Set(keys.slice(1)), 'log').subarray(8))).toEqual(expected.slice(1));
+  expect(valuesIn(deletesOfKeys(blockOf(EVERY_CLASS), new Set(keys.slice(1)), 'log').subarray(8))).toEqual(
+    expected.slice(1),
+  );
 });
 
 it('decodes the keys of a delete block of version 1, and keeps them when it is filtered', () => {
@@ -60,25 +75,36 @@ it('takes a Kryo array that is cut short for damage, and refuses an unknown clas
   expect(() => decodeKryoDeletes(BY_UTF8, 'log')).toThrow('the Java class 28');
 });
 
-it.each([10, 27])('compares a delete that is ordered by a Utf8 of class %i with the row before it', async (type) => {
-  const table = new SyntheticTable({ version: 5, fields: [ID_AND_TS[0], { name: 'ts', type: 'string' }] });
-  table.upsert([{ id: 'kept', ts: 'c' }, { id: 'gone', ts: 'a' }]);
-  const list = Buffer.from(BY_UTF8.map((byte) => (byte === 28 + 2 ? type + 2 : byte)));
-  table.begin().block('delete', blockOf(list)).commit();
+it.each([10, 27])(
+  'compares a delete that is ordered by a Utf8 of class %i with the row before it',
+  async (type) => {
+    const table = new SyntheticTable({ version: 5, fields: [ID_AND_TS[0], { name: 'ts', type: 'string' }] });
+    table.upsert([
+      { id: 'kept', ts: 'c' },
+      { id: 'gone', ts: 'a' },
+    ]);
+    const list = Buffer.from(BY_UTF8.map((byte) => (byte === 28 + 2 ? type + 2 : byte)));
+    table.begin().block('delete', blockOf(list)).commit();
 
-  await compactTable(table.path, NO_LOCK);
+    await compactTable(table.path, NO_LOCK);
 
-  expect(await readValues(table.path, { readOptimized: true })).toEqual([{ id: 'kept', ts: 'c' }]);
-});
+    expect(await readValues(table.path, { readOptimized: true })).toEqual([{ id: 'kept', ts: 'c' }]);
+  },
+);
 
 it('writes its own deletes on table version 5 with Kryo', async () => {
   const table = new SyntheticTable({ version: 5, partition: '' });
-  table.upsert([{ id: 'kept', ts: 1n }, { id: 'gone', ts: 1n }]);
+  table.upsert([
+    { id: 'kept', ts: 1n },
+    { id: 'gone', ts: 1n },
+  ]);
 
   await write(table.path, [{ id: 'gone' }], { index: 'simple', operation: 'delete' });
 
   const log = readdirSync(table.path).find((name) => name.includes('.log.2'));
-  expect(readFileSync(join(table.path, log), 'latin1')).toContain('[Lorg.apache.hudi.common.model.DeleteRecord');
+  expect(readFileSync(join(table.path, log), 'latin1')).toContain(
+    '[Lorg.apache.hudi.common.model.DeleteRecord',
+  );
   expect(await readValues(table.path)).toEqual([{ id: 'kept', ts: 1 }]);
 });
 

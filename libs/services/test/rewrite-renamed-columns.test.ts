@@ -10,7 +10,14 @@ import { begun, NO_LOCK, write } from '../../../testing/writing.ts';
 
 function schedule(table: AlteredTable) {
   const time = table.tick();
-  const operation = { partition: 'p', fileId: 'group-0', baseInstant: '0', baseFile: null, logFiles: [], metrics: {} };
+  const operation = {
+    partition: 'p',
+    fileId: 'group-0',
+    baseInstant: '0',
+    baseFile: null,
+    logFiles: [],
+    metrics: {},
+  };
   writeFileSync(
     join(table.timeline, `${time}.compaction.requested`),
     encodeCompactionPlan({ operations: [operation], extraMetadata: {} }),
@@ -28,7 +35,11 @@ it('follows swapped, nested and re-added columns through base files and logs', a
   // The new schema has the same text as the old one.
   table.alter({ a: 8, b: 7, car: [9, { x: 11, y: 10, z: 14 }], tag: 15 }).put({ id: 'new', ...old });
   const moved = { ts: 1, a: 'b', b: 'a', car: { x: 'y', y: 'x', z: null }, tag: null };
-  const expected = [{ id: 'base', ...moved }, { id: 'log', ...moved }, { id: 'new', ts: 1, ...old }];
+  const expected = [
+    { id: 'base', ...moved },
+    { id: 'log', ...moved },
+    { id: 'new', ts: 1, ...old },
+  ];
 
   expect(await readValues(table.path)).toEqual(expected);
   await compactTable(table.path, NO_LOCK);
@@ -69,7 +80,9 @@ it('refuses old names once a writer without schema-on-read has committed', async
   table.alter({ remark: 7 }).put({ id: 'b' });
   table.upsert([{ id: 'c', ts: 1n }]);
 
-  await expect(compactTable(table.path, NO_LOCK)).rejects.toThrow(/note was renamed.*hoodie.schema.on.read.enable/);
+  await expect(compactTable(table.path, NO_LOCK)).rejects.toThrow(
+    /note was renamed.*hoodie.schema.on.read.enable/,
+  );
 });
 
 it('refuses a file whose names are not those of its instant', async () => {

@@ -258,10 +258,14 @@ describe('a timestamp labelled as microseconds, in a table whose schema has mill
 
     await compactTable(table.path, NO_LOCK);
 
-    expect(await readValues(table.path, { readOptimized: true })).toEqual([{ id: 'a', ts: 1, at, all: [at] }]);
+    expect(await readValues(table.path, { readOptimized: true })).toEqual([
+      { id: 'a', ts: 1, at, all: [at] },
+    ]);
   });
 
   it('is not rewritten if it can only count microseconds', async () => {
-    await expect(compactTable(tableWith(1_700_000_000_123_000n).path, NO_LOCK)).rejects.toThrow('after the year 9999');
+    await expect(compactTable(tableWith(1_700_000_000_123_000n).path, NO_LOCK)).rejects.toThrow(
+      'after the year 9999',
+    );
   });
 });

@@ -17,7 +17,10 @@ async function indexedTable(column: string) {
   const path = copyOfTable('v9_mor_backlog');
   const folder = join(path, '.hoodie/metadata');
   cpSync(join(folder, 'column_stats'), join(folder, 'expr_index_copy'), { recursive: true });
-  appendFileSync(join(path, '.hoodie/hoodie.properties'), '\nhoodie.table.metadata.partitions=files,column_stats,expr_index_copy\n');
+  appendFileSync(
+    join(path, '.hoodie/hoodie.properties'),
+    '\nhoodie.table.metadata.partitions=files,column_stats,expr_index_copy\n',
+  );
   const file = join(path, '.hoodie/.index_defs/index.json');
   const stored = JSON.parse(readFileSync(file, 'utf8'));
   stored.indexDefinitions.expr_index_copy = { indexType: 'column_stats', sourceFields: [column] };
@@ -39,7 +42,9 @@ it('gives a rewritten file the union of the ranges of its inputs, and refuses to
     .flatMap(({ bounds: { min, max } }) => [min, max])
     .sort((a, b) => Number(a - b));
   expect(bounds.length).toBeGreaterThan(2);
-  expect(records).toMatchObject([{ key: (await indexKeys()).columnStats('ts', slice.partition, 'new.parquet') }]);
+  expect(records).toMatchObject([
+    { key: (await indexKeys()).columnStats('ts', slice.partition, 'new.parquet') },
+  ]);
   expect(boundsOf(records[0].ColumnStatsMetadata)).toMatchObject({ min: bounds[0], max: bounds.at(-1) });
   await expect(checkWritable(table)).rejects.toThrow('the expression index expr_index_copy');
 });

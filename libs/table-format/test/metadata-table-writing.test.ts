@@ -246,7 +246,10 @@ describe.each(['v8_mor_backlog', 'v9_mor_backlog'])('the partition statistics of
 
   it('are carried over to the new name of a renamed column, once another partition uses that name', async () => {
     const path = copyOfTable(name);
-    const schemas = ['score', 'points'].map((each, i) => ({ version_id: i, fields: [{ id: 9, name: each }] }));
+    const schemas = ['score', 'points'].map((each, i) => ({
+      version_id: i,
+      fields: [{ id: 9, name: each }],
+    }));
     mkdirSync(join(path, '.hoodie/.schema'), { recursive: true });
     writeFileSync(join(path, '.hoodie/.schema/1.schemacommit'), JSON.stringify({ schemas }));
     edit(path, '.hoodie/.index_defs/index.json', (text) => text.replace('"id",', '"id", "points",'));
@@ -254,15 +257,27 @@ describe.each(['v8_mor_backlog', 'v9_mor_backlog'])('the partition statistics of
     const indexes = await openMaintainedIndexes(await openTable(path));
     const columns = [column('points', { kind: 'double' }, 1e8, 1e9)];
     const rangesFor = async (current) =>
-      (await recordsForRewrite(current, '1', [{ partition, fileId: 'a', fileName: 'a.parquet', size: 3, columns }])).get('partition_stats');
+      (
+        await recordsForRewrite(current, '1', [
+          { partition, fileId: 'a', fileName: 'a.parquet', size: 3, columns },
+        ])
+      ).get('partition_stats');
     expect(await rangesFor(indexes)).toEqual([]);
 
-    const [elsewhere] = (await recordsForRewrite(indexes, '1', [{ partition: 'other', fileName: 'b', size: 1, columns }])).get('column_stats');
+    const [elsewhere] = (
+      await recordsForRewrite(indexes, '1', [{ partition: 'other', fileName: 'b', size: 1, columns }])
+    ).get('column_stats');
     const record = { ...elsewhere, type: 6, key: (await indexKeys()).partitionStats('points', 'other') };
     const time = indexes.metadata.data.timeline.completedWrites.at(-1).time;
     const blocks = encodeBlocks(indexes.metadata, 'partition_stats', time, { records: [record] });
     const folder = join(path, '.hoodie/metadata/partition_stats');
-    appendFileSync(join(folder, readdirSync(folder).find((file) => file.includes(`_${time}.log`))), Buffer.concat(blocks));
+    appendFileSync(
+      join(
+        folder,
+        readdirSync(folder).find((file) => file.includes(`_${time}.log`)),
+      ),
+      Buffer.concat(blocks),
+    );
 
     const [created] = await rangesFor(await openMaintainedIndexes(await openTable(path)));
     const { score } = await rangesOf(path, 'partition_stats', partition);

@@ -73,7 +73,12 @@ function decodeOrdering(cursor: AvroCursor, values: ColumnBuffer[][], hasUtf8: b
 }
 
 /** Decodes one ordering value into `columns`, or skips it if `columns` is undefined. */
-function decodeValue(cursor: AvroCursor, branch: number, columns: ColumnBuffer[] | undefined, stagedWrapper = branch): void {
+function decodeValue(
+  cursor: AvroCursor,
+  branch: number,
+  columns: ColumnBuffer[] | undefined,
+  stagedWrapper = branch,
+): void {
   const wrapper = ORDERING_WRAPPERS[branch - 1];
   if (!wrapper && branch !== 0) throw new Error('a delete has an unknown type of ordering value');
   const type = wrapper?.[1];

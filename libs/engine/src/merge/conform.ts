@@ -134,7 +134,9 @@ class Conformer {
     const members = this.members(from, to, path, at);
     const isSame =
       from.length === to.length &&
-      members.every(([name, member], i) => name === (from[i]?.storedName ?? from[i]?.name) && member === at(i)) &&
+      members.every(
+        ([name, member], i) => name === (from[i]?.storedName ?? from[i]?.name) && member === at(i),
+      ) &&
       from.every((field, i) => field.name === to[i]?.name);
     return isSame ? value : sql.rebuiltStruct(value, members);
   }

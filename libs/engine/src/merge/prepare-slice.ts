@@ -179,7 +179,11 @@ function parquetBlockSource(shape: TableShape, block: SliceBlock): Promise<Sourc
 
 export function avroBlockSource({ table, release, columnNames }: TableShape, block: SliceBlock): Source {
   const file = table.storage.describe(block.path);
-  const fields = columnNames.resolve(parseSchema(block.header.schema ?? '', file).fields, block.instant, file);
+  const fields = columnNames.resolve(
+    parseSchema(block.header.schema ?? '', file).fields,
+    block.instant,
+    file,
+  );
   if (block.type === 'hfile' && !table.config.hasMetaFields) {
     throw new UnsupportedError(
       `${file}: an HFile log block in a table without meta fields is not supported.`,

@@ -52,7 +52,11 @@ export function refuseCustomMerge(table: HudiTable): void {
  * Resolves a table's shape. Returns null if the table has no schema yet, and so no rows. `declaring` is the
  * state of the table whose schema is wanted, if that is not the newest.
  */
-export async function shapeOf(table: HudiTable, slices: FileSlice[], declaring = table): Promise<TableShape | null> {
+export async function shapeOf(
+  table: HudiTable,
+  slices: FileSlice[],
+  declaring = table,
+): Promise<TableShape | null> {
   refuseCustomMerge(table);
   const found = await resolveSchema(declaring, slices);
   return found && shapeWith(table, found, slices, declaring);
@@ -87,7 +91,11 @@ export async function shapeWith(
 
 /** The shape for a service's plan. A service that writes base files gives the plan's `time`. */
 export async function shapeOfPlan(table: HudiTable, slices: FileSlice[], time?: string): Promise<TableShape> {
-  const shape = await shapeOf(table, slices, time === undefined ? table : await tableForSchemaAt(table, time));
+  const shape = await shapeOf(
+    table,
+    slices,
+    time === undefined ? table : await tableForSchemaAt(table, time),
+  );
   if (!shape) throw new RefusedError(`${table.storage.location} has a pending plan, but no schema.`);
   return shape;
 }

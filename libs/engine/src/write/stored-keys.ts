@@ -74,12 +74,19 @@ type KeyGeneration = Pick<Destination, 'config' | 'namesItsField'>;
  * key of one field without the field's name, and other releases with it. A setting that the table does not store
  * is inferred only if just one value fits the sample.
  */
-export function keyGenerationOf({ storage }: HudiTable, destination: Destination, sample: SampledRow[]): KeyGeneration {
+export function keyGenerationOf(
+  { storage }: HudiTable,
+  destination: Destination,
+  sample: SampledRow[],
+): KeyGeneration {
   const { config: stored, schema, namesItsField } = destination;
   const guesses = generatorGuessesOf(stored, schema.fields);
   const misses: string[] = [];
   const fitting = guesses.flatMap((config): KeyGeneration | [] => {
-    for (const generation of [namesItsField, !namesItsField].map((each) => ({ config, namesItsField: each }))) {
+    for (const generation of [namesItsField, !namesItsField].map((each) => ({
+      config,
+      namesItsField: each,
+    }))) {
       const miss = firstMiss({ ...destination, ...generation }, sample, guesses.length > 1);
       if (miss === undefined) return generation;
       misses.push(miss);

@@ -8,7 +8,11 @@ import type { Guard } from './guard.ts';
  * masked under another of its names, or if it has taken over a name that the view shows. `table` is the table
  * as it is now, and `shape` that of the rows, which can be from the past.
  */
-export async function followingRenames(guard: Guard, table: HudiTable, shape: TableShape | null): Promise<Guard> {
+export async function followingRenames(
+  guard: Guard,
+  table: HudiTable,
+  shape: TableShape | null,
+): Promise<Guard> {
   const history = await readSchemaHistory(table);
   // Rows from before the history have the names of its first version.
   const columns = (shape?.columnNames.current ?? history[0])?.fields;
@@ -20,10 +24,15 @@ export async function followingRenames(guard: Guard, table: HudiTable, shape: Ta
     if (includes(masked, name)) return false;
     const others = [...(names.get(id) ?? [])].filter((other) => other !== name);
     if (others.some((other) => includes(masked, other))) return true;
-    const isShared = history.some(({ fields }) => fields.some((each) => each.id !== id && includes([name], each.name)));
+    const isShared = history.some(({ fields }) =>
+      fields.some((each) => each.id !== id && includes([name], each.name)),
+    );
     return isShared && others.some((other) => view?.columns && !includes(view.columns, other));
   });
-  return { ...guard, masks: { ...guard.masks, ...Object.fromEntries(redacted.map(({ name }) => [name, 'redact'])) } };
+  return {
+    ...guard,
+    masks: { ...guard.masks, ...Object.fromEntries(redacted.map(({ name }) => [name, 'redact'])) },
+  };
 }
 
 function includes(names: string[], name: string): boolean {

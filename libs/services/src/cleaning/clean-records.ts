@@ -39,7 +39,11 @@ export async function changesForClean(
   );
   for (const { partition: index, column, type } of indexes.expressions) {
     remove(index, ({ partition, files }) =>
-      files.map((name) => (type === 'column_stats' ? keys.columnStats(column, partition, name) : keys.bloomFilter(partition, name))),
+      files.map((name) =>
+        type === 'column_stats'
+          ? keys.columnStats(column, partition, name)
+          : keys.bloomFilter(partition, name),
+      ),
     );
   }
   return changes;

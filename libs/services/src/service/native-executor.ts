@@ -12,7 +12,10 @@ export async function openNativeExecutor(
   service: Service,
   options: RunOptions,
 ): Promise<Executor> {
-  const table = await openTableOf(handle, { isRestoring: service === 'restore', readsNoRows: READ_NO_ROWS.includes(service) });
+  const table = await openTableOf(handle, {
+    isRestoring: service === 'restore',
+    readsNoRows: READ_NO_ROWS.includes(service),
+  });
   let execution: Promise<Execution> | undefined;
   return {
     engine: 'native',

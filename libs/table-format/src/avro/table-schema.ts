@@ -80,7 +80,9 @@ export function parseSchema(text: string, file: string): TableSchema {
 
 /** Returns the names of a schema's top-level columns, also if some have types that `parseSchema` refuses. */
 export function columnNamesOf(text: string, file: string): string[] {
-  return parsing(file, 'its Avro schema', () => ((JSON.parse(text) as Node).fields ?? []).map(({ name }) => String(name)));
+  return parsing(file, 'its Avro schema', () =>
+    ((JSON.parse(text) as Node).fields ?? []).map(({ name }) => String(name)),
+  );
 }
 
 export function isPrimitive(type: DataType): type is Primitive {

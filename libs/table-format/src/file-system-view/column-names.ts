@@ -2,7 +2,13 @@ import { UnsupportedError } from '@laketender/common/errors';
 import { fieldsWithin, type DataType, type Field } from '../avro/table-schema.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { schemaOnReadOf } from './resolve-schema.ts';
-import { namesOfIds, readSchemaHistory, versionAt, type IdentifiedField, type SchemaVersion } from '../table/schema-history.ts';
+import {
+  namesOfIds,
+  readSchemaHistory,
+  versionAt,
+  type IdentifiedField,
+  type SchemaVersion,
+} from '../table/schema-history.ts';
 
 /** No Avro name has a space, so a field whose name ends in this matches no column. */
 const DROPPED = ' (dropped)';
@@ -82,7 +88,8 @@ export class ColumnNames {
     if (moved === undefined) return stored;
     const change = `the column ${moved} was renamed, or dropped and added again`;
     if (!version) refuse(`${change}, and this file is older than the history of schema-on-read`);
-    if (!this.isDeclared) refuse(`${change}, and the last write was made without hoodie.schema.on.read.enable`);
+    if (!this.isDeclared)
+      refuse(`${change}, and the last write was made without hoodie.schema.on.read.enable`);
     return renamed(stored, assumed.fields, this.current.fields);
   }
 
@@ -154,6 +161,7 @@ function named<T extends { name: string }>(fields: T[], name: string): T | undef
 function withFields(type: DataType, change: (fields: Field[]) => Field[]): DataType {
   if (type.kind === 'array')
     return { ...type, element: { ...type.element, type: withFields(type.element.type, change) } };
-  if (type.kind === 'map') return { ...type, value: { ...type.value, type: withFields(type.value.type, change) } };
+  if (type.kind === 'map')
+    return { ...type, value: { ...type.value, type: withFields(type.value.type, change) } };
   return type.kind === 'record' ? { ...type, fields: change(type.fields) } : type;
 }

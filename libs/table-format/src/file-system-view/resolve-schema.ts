@@ -55,7 +55,8 @@ export async function tableForSchemaAt(table: HudiTable, time: string): Promise<
   const timeline = table.timeline.withInstants(table.timeline.instants.filter((each) => each.time < time));
   for (const instant of timeline.completedWrites.toReversed()) {
     const { extraMetadata, operationType } = await timeline.commitMetadata(instant);
-    if (extraMetadata.schema?.startsWith('{') && !SERVICES.includes(operationType)) return { ...table, timeline };
+    if (extraMetadata.schema?.startsWith('{') && !SERVICES.includes(operationType))
+      return { ...table, timeline };
   }
   throw new UnsupportedError(
     `${table.storage.location}: schema-on-read changed the schema at ${since}, after the plan ${time} was ` +

@@ -70,7 +70,10 @@ export interface DeleteList {
 /** Checks the version and length with which a delete block's content begins, and returns its encoding. */
 export function deleteEncodingOf(lead: Buffer, contentLength: number, file: string): DeleteEncoding {
   const version = lead.length >= LEAD ? lead.readInt32BE(0) : NaN;
-  if (![KEYS_VERSION, VERSIONS.kryo, VERSIONS.avro].includes(version) || lead.readInt32BE(4) !== contentLength - LEAD) {
+  if (
+    ![KEYS_VERSION, VERSIONS.kryo, VERSIONS.avro].includes(version) ||
+    lead.readInt32BE(4) !== contentLength - LEAD
+  ) {
     throw new DamagedFileError(file, 'a delete block has a wrong version or length');
   }
   return version === VERSIONS.avro ? 'avro' : 'kryo';
@@ -115,7 +118,10 @@ export function deletesOfKeys(content: Buffer, keys: ReadonlySet<string>, file: 
 /** A delete block's content, for deletes without an ordering value. */
 export function encodeDeletes(keys: string[], partition: string, encoding: DeleteEncoding = 'avro'): Buffer {
   if (encoding === 'kryo')
-    return withLead(encoding, encodeKryoDeletes(keys.map((key) => ({ key, partition, ordering: DEFAULT_ORDERING }))));
+    return withLead(
+      encoding,
+      encodeKryoDeletes(keys.map((key) => ({ key, partition, ordering: DEFAULT_ORDERING }))),
+    );
   const records = keys.map((recordKey) => ({
     recordKey,
     partitionPath: partition,

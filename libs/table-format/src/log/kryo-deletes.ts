@@ -38,7 +38,12 @@ const LAST_BOXED = 8;
 /** The number of Avro's `Utf8` in Hudi 0.12.2 and 0.12.3, and in 0.13. */
 const UTF8_CLASSES = [10, 27];
 
-export const DEFAULT_ORDERING: StoredOrdering = { kind: 'Int', value: 0, type: CLASS.int, bytes: Buffer.of(0) };
+export const DEFAULT_ORDERING: StoredOrdering = {
+  kind: 'Int',
+  value: 0,
+  type: CLASS.int,
+  bytes: Buffer.of(0),
+};
 
 /** Decodes the array of a delete block of either version. `file` is for messages. */
 export function decodeKryoDeletes(bytes: Buffer, file: string): KryoDelete[] {
@@ -51,10 +56,13 @@ export function encodeKryoDeletes(deletes: KryoDelete[]): Buffer {
   const classOf = (type: JavaClass): Buffer[] => {
     if (typeof type === 'number') return [varint(type + FIRST_NUMBER)];
     const known = names.indexOf(type);
-    return known >= 0 ? [varint(NEW), varint(known)] : [varint(NEW), varint(names.push(type) - 1), textOf(type)];
+    return known >= 0
+      ? [varint(NEW), varint(known)]
+      : [varint(NEW), varint(names.push(type) - 1), textOf(type)];
   };
   const objectOf = (type: JavaClass): Buffer[] => [...classOf(type), ...(isBoxed(type) ? [] : [varint(NEW)])];
-  const fieldOf = (text: string | null): Buffer[] => (text === null ? [varint(NULL)] : [varint(NEW), textOf(text)]);
+  const fieldOf = (text: string | null): Buffer[] =>
+    text === null ? [varint(NULL)] : [varint(NEW), textOf(text)];
   return Buffer.concat([
     ...objectOf(arrayOf(DELETE)),
     varint(deletes.length + 1),
@@ -113,7 +121,7 @@ class KryoReader {
   private textField(): string | null {
     const found = this.referenced(() => this.stored(CLASS.string));
     if (found && found.kind !== 'String') throw new Error('a key is no string');
-    return found ? (found.value as string) : null;
+    return found ? found.value : null;
   }
 
   private ordering(): StoredOrdering | null {
@@ -146,14 +154,18 @@ class KryoReader {
       case 'java.sql.Timestamp':
         return { kind: 'TimestampMicros', value: BigInt.asIntN(64, this.varlong()) * 1000n };
       case 'java.time.LocalDate':
-        return { kind: 'Date', value: new Date(0).setUTCFullYear(this.varint() | 0, this.byte() - 1, this.byte()) / DAY_MS };
+        return {
+          kind: 'Date',
+          value: new Date(0).setUTCFullYear(this.varint() | 0, this.byte() - 1, this.byte()) / DAY_MS,
+        };
       case 'java.math.BigDecimal': {
         const digits = this.take(this.varint() - 1);
         const value = BigInt.asIntN(digits.length * 8, BigInt(`0x0${digits.toString('hex')}`));
         return { kind: 'Decimal', value, scale: Number(signed(BigInt(this.varint()))) };
       }
     }
-    if (UTF8_CLASSES.includes(type as number)) return { kind: 'Utf8', value: this.take(this.varint() - 1).toString() };
+    if (UTF8_CLASSES.includes(type as number))
+      return { kind: 'Utf8', value: this.take(this.varint() - 1).toString() };
     throw new UnsupportedError(
       `${this.file}: a Kryo delete block with an ordering value of the Java class ${type} is not supported.`,
     );
@@ -185,7 +197,7 @@ class KryoReader {
     const first = this.byte();
     const units: number[] = [];
     if (first < 0x80) {
-      for (let byte = first; units.push(byte & 0x7f) && byte < 0x80; ) byte = this.byte();
+      for (let byte = first; units.push(byte & 0x7f) && byte < 0x80;) byte = this.byte();
     } else {
       // The count is of UTF-16 units, plus one. Each unit is encoded by itself, as UTF-8 would encode it.
       const count = (first & 0x3f) + (first & 0x40 ? this.varint() * 0x40 : 0) - 1;
@@ -239,7 +251,9 @@ function signed(value: bigint): bigint {
 }
 
 function varint(value: number): Buffer {
-  return value < 0x80 ? Buffer.of(value) : Buffer.concat([Buffer.of((value & 0x7f) | 0x80), varint(value >>> 7)]);
+  return value < 0x80
+    ? Buffer.of(value)
+    : Buffer.concat([Buffer.of((value & 0x7f) | 0x80), varint(value >>> 7)]);
 }
 
 /** Writes any text in the counted form, which Kryo reads whatever the characters. */

@@ -73,7 +73,9 @@ export async function expressionRecords(
 
   const records: MetadataRecord[] = [];
   for (const { inputs, outputs } of rewritten) {
-    const range = await rangeOfInputs(metadata.data, inputs.flatMap(filesOf), (file) => stored.get(keyOf(file)));
+    const range = await rangeOfInputs(metadata.data, inputs.flatMap(filesOf), (file) =>
+      stored.get(keyOf(file)),
+    );
     if (!range) continue;
     for (const { partition, fileName } of outputs) {
       records.push({
@@ -107,7 +109,14 @@ function together(a: StoredStats, b: StoredStats): StoredStats {
   const { minValue, maxValue, valueType = null } = unionOf(a, b);
   // Hudi takes a file for all null unless it counts more values than nulls.
   const leastCount = minValue === null ? 0n : nullCount + 1n;
-  return { ...a, minValue, maxValue, valueType, nullCount, valueCount: valueCount > leastCount ? valueCount : leastCount };
+  return {
+    ...a,
+    minValue,
+    maxValue,
+    valueType,
+    nullCount,
+    valueCount: valueCount > leastCount ? valueCount : leastCount,
+  };
 }
 
 function filesOf({ partition, baseFile, logFiles }: FileSlice): InputFile[] {

@@ -29,7 +29,11 @@ export async function readIndexDefinitions(table: HudiTable): Promise<Map<string
       (JSON.parse(text || '{}') as StoredDefinitions).indexDefinitions ?? {},
     )) {
       if (stored)
-        definitions.set(name, { columns: [...(stored.sourceFields ?? [])], version: stored.version ?? null, type: stored.indexType?.toLowerCase() ?? null });
+        definitions.set(name, {
+          columns: [...(stored.sourceFields ?? [])],
+          version: stored.version ?? null,
+          type: stored.indexType?.toLowerCase() ?? null,
+        });
     }
     return definitions;
   });

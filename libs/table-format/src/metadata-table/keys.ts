@@ -56,4 +56,3 @@ export function fileGroupIndex(key: string, groupCount: number): number {
 export function columnIdOf(key: string): string {
   return key.slice(0, 12);
 }
-

@@ -46,12 +46,23 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
   if (indexing)
     awaitIndex(`the index build ${indexing.time} is in flight. Let Hudi finish it, or drop its index.`);
   for (const partition of metadataPartitions) {
-    if (!table.forHudi && !table.readsNoRows && partition !== 'files' && !features.metadataTable.takesDeleteBlocks) {
+    if (
+      !table.forHudi &&
+      !table.readsNoRows &&
+      partition !== 'files' &&
+      !features.metadataTable.takesDeleteBlocks
+    ) {
       throw new UnsupportedError(
         `${table.storage.location}: the metadata table partition ${partition} is not supported on table version ${version}.`,
       );
     }
-    if (table.forHudi || WRITTEN.includes(partition) || UNAFFECTED.test(partition) || isExpressionIndex(partition)) continue;
+    if (
+      table.forHudi ||
+      WRITTEN.includes(partition) ||
+      UNAFFECTED.test(partition) ||
+      isExpressionIndex(partition)
+    )
+      continue;
     throw new UnsupportedError(
       `${table.storage.location}: the metadata table partition ${partition} is not supported, and a native service would leave it out of date.`,
     );
@@ -63,7 +74,10 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
   if (metadata.config.version !== version) {
     refuse(`it is at table version ${version}, but its metadata table is at ${metadata.config.version}.`);
   }
-  for (const partition of [...metadataPartitions.filter((name) => WRITTEN.includes(name)), ...expressions.map((index) => index.partition)]) {
+  for (const partition of [
+    ...metadataPartitions.filter((name) => WRITTEN.includes(name)),
+    ...expressions.map((index) => index.partition),
+  ]) {
     await assertNoGroupIsMissing(metadata, partition);
   }
   return { metadata, stats: await readStatsDefinition(table), expressions };

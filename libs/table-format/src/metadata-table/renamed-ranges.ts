@@ -34,7 +34,9 @@ export async function rangesOfRenamedColumns(
   const idOf = (column: string): string => columnIdOf(keys.partitionStats(column, ''));
   const wanted = new Set(renamed.flatMap(({ column }) => namesOf(column).map(idOf)));
   const stored = new Map<string, StoredStats | null>();
-  for await (const { key, records } of readHistories(metadata, 'partition_stats', (key) => wanted.has(columnIdOf(key))))
+  for await (const { key, records } of readHistories(metadata, 'partition_stats', (key) =>
+    wanted.has(columnIdOf(key)),
+  ))
     stored.set(key, mergeStats(records) ?? null);
   const inUse = new Set([...stored.keys()].map(columnIdOf));
 

@@ -17,7 +17,10 @@ function withFieldTypes(config: TableConfig): TableConfig[] {
   if (!usesCustomGenerator(config) || isStated || config.partitionFields.length === 0) return [config];
   const types = timestampSetting(config, 'output.dateformat') ? ['SIMPLE', 'TIMESTAMP'] : ['SIMPLE'];
   return config.partitionFields
-    .reduce<string[][]>((lists, name) => lists.flatMap((list) => types.map((type) => [...list, `${name}:${type}`])), [[]])
+    .reduce<string[][]>(
+      (lists, name) => lists.flatMap((list) => types.map((type) => [...list, `${name}:${type}`])),
+      [[]],
+    )
     .map((list) => withProperty(config, PARTITION_FIELDS_KEY, list.join()));
 }
 

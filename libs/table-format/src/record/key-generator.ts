@@ -56,7 +56,9 @@ export class KeyGenerator {
     this.keys = config.recordKeyFields.map(textIn);
     const formatted = timestampFieldsOf(config);
     this.timestamps = config.partitionFields.map((path) =>
-      formatted.includes(path) ? new TimestampPartition(config, path, typeAt(fields, path), writersZone) : null,
+      formatted.includes(path)
+        ? new TimestampPartition(config, path, typeAt(fields, path), writersZone)
+        : null,
     );
     this.partitions = config.partitionFields.map((path, i) =>
       this.timestamps[i] ? columnText(fields, path) : textIn(path),
@@ -154,17 +156,16 @@ export function checkedKey(key: string): string {
 }
 
 /** Returns the kind of the table's key generator. Refuses an unsupported one, and names it in the error. */
-export function keyGeneratorOf(
-  config: TableConfig,
-  file: string,
-): 'complex' | 'plain' {
+export function keyGeneratorOf(config: TableConfig, file: string): 'complex' | 'plain' {
   const refuse = (what: string): never => {
     throw new UnsupportedError(`${file}: writing with ${what} is not supported.`);
   };
   const { properties, recordKeyFields, partitionFields } = config;
   const name = generatorNameOf(config);
   if (name && !GENERATORS.test(name)) refuse(`the key generator ${name}`);
-  const odd = listProperty(properties, PARTITION_FIELDS_KEY).find((field) => /:(?!(simple|timestamp)$)/i.test(field));
+  const odd = listProperty(properties, PARTITION_FIELDS_KEY).find((field) =>
+    /:(?!(simple|timestamp)$)/i.test(field),
+  );
   if (odd !== undefined) refuse(`the partition field ${odd}`);
   if (new Set(partitionFields).size < partitionFields.length) refuse('a partition field that is used twice');
   if (/timestamp/i.test(name) && (recordKeyFields.length > 1 || partitionFields.length > 1))
@@ -177,7 +178,10 @@ export function keyGeneratorOf(
 }
 
 export function usesCustomGenerator(config: TableConfig): boolean {
-  return /custom/i.test(generatorNameOf(config)) || Boolean(config.properties.get(PARTITION_FIELDS_KEY)?.includes(':'));
+  return (
+    /custom/i.test(generatorNameOf(config)) ||
+    Boolean(config.properties.get(PARTITION_FIELDS_KEY)?.includes(':'))
+  );
 }
 
 /** Returns the partition fields whose values the key generator formats as times. */
@@ -188,7 +192,11 @@ export function timestampFieldsOf(config: TableConfig): string[] {
 }
 
 function generatorNameOf({ properties }: TableConfig): string {
-  return properties.get('hoodie.table.keygenerator.class') || properties.get('hoodie.table.keygenerator.type') || '';
+  return (
+    properties.get('hoodie.table.keygenerator.class') ||
+    properties.get('hoodie.table.keygenerator.type') ||
+    ''
+  );
 }
 
 /** `path` has dots between the names of nested fields. */

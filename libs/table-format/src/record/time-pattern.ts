@@ -67,7 +67,8 @@ export class TimePattern {
       values[token.unit] = token.isHalfDay ? number % 12 : number;
     }
     const time = DateTime.fromObject(values, { zone: ownZone });
-    if (time.hour !== (values.hour ?? 0) || time.minute !== (values.minute ?? 0)) return DateTime.invalid('skipped');
+    if (time.hour !== (values.hour ?? 0) || time.minute !== (values.minute ?? 0))
+      return DateTime.invalid('skipped');
     // Of a time that the clocks show twice, Joda-Time takes the first.
     return DateTime.min(time, ...time.getPossibleOffsets());
   }

@@ -48,7 +48,9 @@ export class TimestampPartition {
     type: DataType | undefined,
     private readonly writersZone: string | undefined,
   ) {
-    const parser = config.properties.get('hoodie.keygen.datetime.parser.class') ?? timestampSetting(config, 'datetime.parser.class');
+    const parser =
+      config.properties.get('hoodie.keygen.datetime.parser.class') ??
+      timestampSetting(config, 'datetime.parser.class');
     if (parser && parser !== DEFAULT_PARSER) this.refuse(`the parser ${parser} is not supported`);
     this.output = this.patternOf(this.required('output.dateformat'));
     const kind = this.required('timestamp.type');
@@ -70,7 +72,9 @@ export class TimestampPartition {
   private textReader(): (text: string | null) => DateTime {
     const delimiter = timestampSetting(this.config, 'input.dateformat.list.delimiter.regex') ?? ',';
     if (!/^[,;#]$/.test(delimiter)) this.refuse(`the delimiter ${delimiter} is not supported`);
-    const patterns = this.required('input.dateformat').split(delimiter).map((each) => this.patternOf(each.trim()));
+    const patterns = this.required('input.dateformat')
+      .split(delimiter)
+      .map((each) => this.patternOf(each.trim()));
     const inputZone = this.zoneOf('input');
     const outputZone = this.zoneOf('output') ?? inputZone;
     // Without any zone, a time keeps the hour that its text shows.
@@ -79,7 +83,9 @@ export class TimestampPartition {
     // Hudi takes null for the first millisecond of 1970.
     const ofNull = patterns[0]!.format(DateTime.fromMillis(1, { zone: inputZone ?? outputZone ?? 'utc' }));
     return (text) => {
-      const time = patterns.map((pattern) => pattern.parse(text ?? ofNull, zone)).find((each) => each !== null);
+      const time = patterns
+        .map((pattern) => pattern.parse(text ?? ofNull, zone))
+        .find((each) => each !== null);
       return !time ? DateTime.invalid('no pattern') : outputZone ? time.setZone(outputZone) : time;
     };
   }
@@ -87,7 +93,8 @@ export class TimestampPartition {
   private countReader(kind: string, type: DataType): (text: string | null) => DateTime {
     const scalar = (timestampSetting(this.config, 'timestamp.scalar.time.unit') ?? 'SECONDS').toUpperCase();
     const named = kind === 'SCALAR' ? scalar : UNITS_OF_TYPES.get(kind);
-    const own = type.kind === 'timestamp' ? (type.unit === 'millis' ? 'MILLISECONDS' : 'MICROSECONDS') : undefined;
+    const own =
+      type.kind === 'timestamp' ? (type.unit === 'millis' ? 'MILLISECONDS' : 'MICROSECONDS') : undefined;
     // In any other unit, the time depends on a setting that only the writers know.
     if (own && named && named !== own) this.refuse(`the unit ${named} is not that of the column`);
     const unit = NANOSECONDS.get(named ?? own ?? '');
@@ -95,7 +102,9 @@ export class TimestampPartition {
       this.refuse(`the type ${kind} is not supported for a ${type.kind} column`);
     const zone = this.zoneOf('output') ?? this.zoneOfWriters('output');
     const countOf = (text: string): bigint =>
-      BigInt(type.kind === 'timestamp' ? timestampOf(text, type) : type.kind === 'date' ? daysOf(text) : text);
+      BigInt(
+        type.kind === 'timestamp' ? timestampOf(text, type) : type.kind === 'date' ? daysOf(text) : text,
+      );
     return (text) => {
       if (text === null && !named) return DateTime.invalid('null');
       // Hudi takes null for the count 1.
@@ -104,7 +113,8 @@ export class TimestampPartition {
   }
 
   private zoneOf(side: 'input' | 'output'): Zone | undefined {
-    const name = timestampSetting(this.config, 'timezone') ?? timestampSetting(this.config, `${side}.timezone`);
+    const name =
+      timestampSetting(this.config, 'timezone') ?? timestampSetting(this.config, `${side}.timezone`);
     return name === undefined ? undefined : this.zoneNamed(name);
   }
 
@@ -119,7 +129,8 @@ export class TimestampPartition {
   private zoneNamed(name: string): Zone {
     if (name === 'UTC' || name === 'GMT') return FixedOffsetZone.utcInstance;
     const [, sign, hours, minutes = 0] = /^GMT([+-])(\d\d?)(?::?(\d\d))?$/.exec(name) ?? [];
-    if (sign) return FixedOffsetZone.instance((sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes)));
+    if (sign)
+      return FixedOffsetZone.instance((sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes)));
     return /^[A-Z]\w+\/[A-Z]/.test(name) && IANAZone.isValidZone(name)
       ? IANAZone.create(name)
       : this.refuse(`the time zone ${name} is not supported`);

@@ -43,7 +43,9 @@ export async function readSchemaHistory(table: HudiTable): Promise<SchemaVersion
     const { schemas = [] } = parseExactly(text || '{}') as { schemas?: StoredType[] };
     return schemas
       .map(versionOf)
-      .filter(({ since }) => timeline.isCommitted(file.time) || since === 0n || timeline.isCommitted(String(since)))
+      .filter(
+        ({ since }) => timeline.isCommitted(file.time) || since === 0n || timeline.isCommitted(String(since)),
+      )
       .sort((a, b) => Number(a.since - b.since));
   });
 }

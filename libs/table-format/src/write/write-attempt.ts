@@ -105,7 +105,8 @@ export class WriteAttempt {
       prepare: async ({ table, storage }) => {
         await result.checkConflicts(table);
         refuseExpressionIndex(table);
-        if (SCHEMA_ON_READ_KEY in metadata.extraMetadata) await repeatSchemaHistory(table, storage, this.time);
+        if (SCHEMA_ON_READ_KEY in metadata.extraMetadata)
+          await repeatSchemaHistory(table, storage, this.time);
         if (additions.columns.length > 0) await indexNewColumns(table, storage, [...additions.columns]);
       },
       metadataChanges: async (indexes) => {

@@ -197,7 +197,8 @@ export class RowKeeper {
       );
       if (content) contents.push(content);
     }
-    if (marked.length > 0) contents.push(encodeDeletes(marked, partition, shape.table.config.features.logs.deleteEncoding));
+    if (marked.length > 0)
+      contents.push(encodeDeletes(marked, partition, shape.table.config.features.logs.deleteEncoding));
     const header = { instant: attempt.instantTime, schema: shape.schema.text };
     const earlier = this.logs.get(slice);
     const blocks = contents.map((content) => encodeLogBlock('delete', header, content));
