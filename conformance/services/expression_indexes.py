@@ -4,6 +4,7 @@ from conformance.cases.builder import MOR
 from conformance.checks import disk
 from conformance.checks.failure import expect
 from conformance.hudi.frames import to_rows
+from conformance.hudi.table import HudiTable
 from conformance.services.ledger import Ledger
 from conformance.services.story import Stage, story
 
@@ -42,6 +43,10 @@ def expression_indexes(stage: Stage) -> None:
     with stage.step("We compact and clean, and Hudi recomputes a partition's range from ours"):
         expect(ledger.serve("compact")["receipts"], "we compacted nothing")
         ledger.serve("clean", "--keep-versions", "1")
+        records = HudiTable(stage.hudi, ledger.path / disk.METADATA_TABLE, {}).frame().where("type = 3")
+        indexed = {name for (name,) in records.select("ColumnStatsMetadata.fileName").collect()}
+        ours = {found["baseFile"] for found in ledger.table.file_slices()}
+        expect({name for name in indexed if "." in name} == ours, f"the index has {indexed}, and the table {ours}")
         ledger.write("insert", range(20, 24))
         expect_lookups("write 2", "k0003")
     with stage.step("Under bloom filters too, we cluster, clean and compact the metadata table"):
