@@ -9,8 +9,8 @@ type Columns = { [name: string]: number | [number, Columns] };
 export class AlteredTable extends SyntheticTable {
   private readonly history: string[] = [];
 
-  constructor(columns: Columns, partition = 'p') {
-    super({ fields: [...ID_AND_TS], partition });
+  constructor(columns: Columns, partition = 'p', options: { path?: string; properties?: object } = {}) {
+    super({ ...options, fields: [...ID_AND_TS], partition });
     this.alter(columns, '0');
   }
 

@@ -1,7 +1,8 @@
 import { readdirSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeFile } from '@laketender/engine/write/write-file';
-import { beforeAll, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { AlteredTable } from '../../../testing/schema-on-read.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
 import { eventually } from '../../../testing/service/program.ts';
@@ -157,6 +158,88 @@ it('redacts the columns that an ingestion adds to a table with masks, and closes
   await viewer.expecting(403, 'POST', '/query', { sql: 'FROM all_but' });
   await viewer.query('FROM named');
   await service.api.expecting(200, 'PATCH', `/ingestions/${id}`, { paused: true });
+});
+
+describe('a masked column that Hudi renames', () => {
+  const step = (name, sql) => ({ name, sql, target: { path: placeOf(name), key: 'id' } });
+  const isClosed = (name) => viewer.expecting(403, 'POST', '/query', { sql: `FROM ${name}` });
+
+  async function people(name, masks, properties) {
+    const writer = new AlteredTable({ email: 7, city: 8 }, 'p', { path: placeOf(name), properties });
+    writer.put({ id: 'a', email: 'hush', city: 'Oslo' });
+    const table = await service.api.register({ path: writer.path, name, lock: NO_LOCK });
+    await mask(table, { masks });
+    return { writer, table };
+  }
+
+  it('is refused under its new name to the steps, projections, checks and cuts of an operator', async () => {
+    const { writer, table } = await people('renamed', { email: 'hash' });
+    const refuses = async (column, method, route, body) => {
+      // Each route meets a rename that no other has seen.
+      writer.alter({ [column]: 7, city: 8 }).put();
+      const { detail } = await operator.expecting(403, method, route, body);
+      expect(detail).toMatch(new RegExp(`column ${column} .*masked`));
+    };
+    await refuses('a1', 'POST', '/pipelines', step('taken', 'SELECT id, a1 FROM renamed'));
+    await refuses('a2', 'POST', '/projections', { name: 'taken', sql: 'SELECT max(a2) FROM renamed' });
+    await refuses('a3', 'PUT', `/tables/${table.id}/checks/judged`, {
+      rule: { kind: 'acceptedValues', column: 'a3', values: ['x'] },
+    });
+    await refuses('a4', 'POST', '/snapshots', {
+      name: 'taken',
+      table: 'renamed',
+      eventTime: { column: 'a4', before: '2020-01-01T00:00:00Z' },
+    });
+    await refuses('a5', 'PUT', '/snapshot-schedules/taken', {
+      table: 'renamed',
+      every: 'hour',
+      keepHours: 24,
+      eventTime: { column: 'a5' },
+    });
+  });
+
+  it("is kept from viewers in an admin's step and check, and in a preview", async () => {
+    const { writer, table } = await people('contacts', { email: 'hash' });
+    writer.alter({ contact: 7, city: 8 }).put();
+    const rule = { kind: 'acceptedValues', column: 'contact', values: ['hush'] };
+    await service.api.expecting(200, 'PUT', `/tables/${table.id}/checks/known`, { rule, afterCommits: false });
+    await made('/pipelines', { ...step('of_contact', 'SELECT id, contact FROM contacts'), paused: true });
+    await made('/pipelines', { ...step('of_city', 'SELECT id, city FROM contacts'), paused: true });
+
+    await isClosed('of_contact');
+    await viewer.query('FROM of_city');
+    for (const route of ['checks', 'rows'])
+      expect(JSON.stringify(await viewer.get(`/tables/${table.id}/${route}`))).not.toMatch(CANARY);
+  });
+
+  it('closes the steps whose refresh finds it under a name that they read, even if masks were lifted', async () => {
+    const { writer } = await people('swapped', { email: 'redact' });
+    const sql = 'SELECT id, city FROM swapped';
+    await made('/pipelines', step('cities', sql));
+    await made('/pipelines', { ...step('lifted', sql), liftsMasks: true, paused: true });
+    await reaches('cities', 'current');
+    expect((await viewer.query('SELECT city FROM cities')).rows).toEqual([['Oslo']]);
+
+    writer.alter({ city: 7 }).put();
+    await service.api.expecting(202, 'POST', '/pipelines/cities/refresh', {});
+    await eventually(async () =>
+      expect((await service.api.query('SELECT city FROM cities')).rows).toEqual([['hush']]),
+    );
+
+    await isClosed('cities');
+    await isClosed('lifted');
+  });
+
+  it('stays hidden in an earlier step and in partition paths once only its new name is masked', async () => {
+    const { writer, table } = await people('moved', {}, { 'hoodie.table.partition.fields': 'email' });
+    await made('/pipelines', { ...step('of_email', 'SELECT id, email FROM moved'), paused: true });
+    writer.alter({ contact: 7, city: 8 }).put();
+    await mask(table, { masks: { contact: 'hash' } });
+
+    await isClosed('of_email');
+    await viewer.expecting(403, 'GET', `/tables/${table.id}/partitions`);
+    expect((await viewer.query('SELECT _hoodie_partition_path FROM moved')).rows).toEqual([[null]]);
+  });
 });
 
 it('lets no masked value into an answer below admin, an event or the log, whatever fails', async () => {

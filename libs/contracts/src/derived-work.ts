@@ -51,6 +51,10 @@ export const refreshOrderSchema = z.object({
 });
 export type RefreshOrder = z.infer<typeof refreshOrderSchema>;
 
+/** A source of a refresh, by its name in the SQL, and all the names of each of its renamed columns. */
+export const sourceRenamesSchema = z.object({ source: z.string(), renames: z.array(names) });
+export type SourceRenames = z.infer<typeof sourceRenamesSchema>;
+
 export const refreshReceiptSchema = z.object({
   mode: z.enum(['incremental', 'full', 'none']),
   instant: z.string().nullable(),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { refreshOrderSchema } from './derived-work.ts';
+import { refreshOrderSchema, sourceRenamesSchema } from './derived-work.ts';
 import { ingestionAnswerSchema, ingestionOrderSchema, ingestionReportSchema } from './ingestion-work.ts';
 import { attemptOutcomeSchema, fullCheckOrderSchema, workOrderSchema } from './job-work.ts';
 import { queryProcessOrderSchema, queryResultSchema, querySourcesSchema } from './query-work.ts';
@@ -11,7 +11,8 @@ const withoutRequests = { request: z.never(), answer: z.never() };
 
 const SCHEMAS = {
   job: { order: workOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
-  refresh: { order: refreshOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
+  /** A request is answered once the renames are recorded, so that masks hold before any row is copied. */
+  refresh: { order: refreshOrderSchema, request: sourceRenamesSchema, answer: z.null(), result: attemptOutcomeSchema },
   'full-check': { order: fullCheckOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
   /** A request lists the names that the query reads. */
   query: {

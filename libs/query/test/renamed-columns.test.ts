@@ -36,3 +36,16 @@ it('shows a derived table that a column of its source was dropped and added agai
 
   expect(await schemaDigestOf(await openTable(table.path))).not.toBe(before);
 });
+
+it("redacts a masked column that has taken a name with a weaker mask, or one that a mask's SQL reads", async () => {
+  const table = new AlteredTable({ email: 7, city: 8, label: 9 });
+  table.put({ id: 'a', email: 'a long secret', city: 'Oslo', label: 'x' });
+  table.alter({ city: 7, label: 9 }).put();
+  const weak = { city: 'partial', label: { sql: 'upper("City")' } };
+  const view = { columns: ['city', 'label'], filter: null, masks: weak };
+
+  for (const guard of [{ masks: { email: 'hash', ...weak } }, { masks: { email: 'hash' }, view }]) {
+    const source = { location: table.path, guard: { ...guard, hashKey } };
+    expect((await ask('SELECT city, label FROM t', { t: source })).rows).toEqual([[null, null]]);
+  }
+});

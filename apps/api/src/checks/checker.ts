@@ -9,6 +9,7 @@ import { storable } from '@laketender/store/text/storable';
 import type { Point } from '@laketender/table-format/time-travel/point';
 import { ForbiddenException, Injectable, type OnModuleInit } from '@nestjs/common';
 import { teamsIn } from '../auth/teams.ts';
+import { Renames } from '../contents/renames.ts';
 import { TableReader } from '../contents/table-reader.ts';
 import { noSuchTable } from '../http/no-such-table.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
@@ -28,6 +29,7 @@ export class Checker implements OnModuleInit {
     private readonly reader: TableReader,
     private readonly tasks: BackgroundTasks,
     private readonly shutdown: Shutdown,
+    private readonly renames: Renames,
   ) {}
 
   onModuleInit(): void {
@@ -60,8 +62,10 @@ export class Checker implements OnModuleInit {
    */
   async sqlOf(tableId: string, rule: CheckRule, isUnmasked: boolean): Promise<string | null> {
     const config = await this.reader.withTable(tableId, (table) => table.config);
-    const masks = isUnmasked ? {} : await this.store.masks.masksOf(tableId);
-    const masked = Object.keys(masks).map((name) => name.toLowerCase());
+    // An admin's check needs this too: whether others may read its rule depends on the column's name.
+    await this.renames.recordIfMasked(tableId);
+    const names = isUnmasked ? [] : await this.store.masks.maskedNamesOf(tableId);
+    const masked = names.map((name) => name.toLowerCase());
     const hidden = columnsOfRule(rule, config).find((column) => masked.includes(column.toLowerCase()));
     if (hidden !== undefined)
       throw new ForbiddenException(`The column ${hidden} is masked, so only an admin's check can judge it.`);

@@ -3,6 +3,7 @@ import type { Caller } from '@laketender/contracts/tokens';
 import type { StoredDefinition } from '@laketender/store/repositories/derivation-repository';
 import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable } from '@nestjs/common';
+import { Renames } from '../contents/renames.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 
 export interface DerivedDefinition extends Design {
@@ -17,6 +18,7 @@ export class Designer {
   constructor(
     private readonly store: Store,
     private readonly pool: QueryPool,
+    private readonly renames: Renames,
   ) {}
 
   /**
@@ -41,6 +43,7 @@ export class Designer {
     for (const source of design.sources) {
       const table = await this.store.tables.detailsOf({ path: source.location });
       if (!table) throw new ConflictException(`${source.name} is no longer where it was registered.`);
+      await this.renames.recordIfMasked(table.id);
       sourceRows.push({
         name: source.name,
         tableId: table.id,

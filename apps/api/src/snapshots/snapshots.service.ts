@@ -15,6 +15,7 @@ import { toTableSettings } from '@laketender/store/rows/conversions';
 import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import type { Teams } from '../auth/teams.ts';
+import { Renames } from '../contents/renames.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
 import { QueryPool, resultOf } from '../queries/query-pool.ts';
 import { checkNameIsFree, nameTaken, tableNamed } from '../tables/names.ts';
@@ -32,6 +33,7 @@ export class SnapshotsService {
     private readonly store: Store,
     private readonly pool: QueryPool,
     private readonly pins: Pins,
+    private readonly renames: Renames,
   ) {}
 
   async create({ keepHours, ...snapshot }: NewSnapshot, caller: Caller): Promise<Snapshot> {
@@ -89,6 +91,7 @@ export class SnapshotsService {
   ): Promise<void> {
     if (!eventTime || role === 'admin') return;
     const { id } = await tableNamed(this.store, table, {});
+    await this.renames.recordIfMasked(id);
     if (await this.store.masks.hides(id, eventTime.column))
       throw new ForbiddenException(
         `The column ${eventTime.column} is masked, or its table is derived from one that is, so only an admin can cut by it.`,

@@ -80,7 +80,10 @@ export class TablesService {
       return toTable(row);
     });
     if (!table) throw await this.conflictOver(name, path);
-    if (writerEvidence === 'created') await this.store.masks.clearLineage(path);
+    if (writerEvidence === 'created') {
+      await this.store.masks.clearLineage(path);
+      await this.store.masks.clearRenames(path);
+    }
     return table;
   }
 

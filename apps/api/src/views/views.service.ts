@@ -13,6 +13,7 @@ import { Store } from '@laketender/store/store';
 import { ConflictException, ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
 import type { RequestContext } from '../auth/request-context.ts';
 import type { Teams } from '../auth/teams.ts';
+import { Renames } from '../contents/renames.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
 import { QueriesService } from '../queries/queries.service.ts';
 import { checkNameIsFree, nameTaken, tableNamed } from '../tables/names.ts';
@@ -28,6 +29,7 @@ export class ViewsService {
     private readonly store: Store,
     private readonly tables: TablesService,
     private readonly queries: QueriesService,
+    private readonly renames: Renames,
   ) {}
 
   async create({ name, ...settings }: NewView, context: RequestContext): Promise<View> {
@@ -84,12 +86,14 @@ export class ViewsService {
     if (liftsMasks && (await this.store.derivations.isDerived(tableId)))
       throw new ConflictException('A step or a projection writes this table. Set `liftsMasks` on the step.');
     const columns = Object.keys(masks);
-    if (columns.length > 0)
+    if (columns.length > 0) {
       await this.queries.columnsOf('masked', context, {
         name: 'masked',
         tableId,
         view: { columns, filter: null, masks },
       });
+      await this.renames.record(tableId);
+    }
     await this.store.masks.save(tableId, masks);
     if (liftsMasks) await this.store.masks.clearLineage(path);
     if (!observation.layoutColumns) await this.store.schedules.requestObservation(tableId);

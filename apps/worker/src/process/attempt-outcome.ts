@@ -29,6 +29,7 @@ export async function attemptInProcess<Kind extends 'job' | 'refresh' | 'full-ch
   kind: Kind,
   order: Payload<Kind, 'order'>,
   controls: AttemptControls,
+  answer?: (request: Payload<Kind, 'request'>) => Promise<Payload<Kind, 'answer'>>,
 ): Promise<AttemptOutcome> {
   const preempted = whyStopped(controls);
   if (preempted) return preempted;
@@ -39,7 +40,7 @@ export async function attemptInProcess<Kind extends 'job' | 'refresh' | 'full-ch
     { signal: overdue, graceMs: CANCEL_GRACE_MS },
     { signal: lost, graceMs: 0 },
   ];
-  const ending = await pool.run(kind, order, { stops, onProgress, log });
+  const ending = await pool.run(kind, order, { stops, answer, onProgress, log });
   if ('death' in ending) {
     const result = { code: 'worker-lost' } as const;
     return (

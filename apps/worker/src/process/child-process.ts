@@ -36,7 +36,7 @@ export interface OrderControls<Kind extends ProcessKind> {
   /** When one of these signals aborts, the process is asked to stop, and is killed after `graceMs`. */
   stops: { signal: AbortSignal | undefined; graceMs: number }[];
   /** If it throws, the process is killed. */
-  answer?: (request: Payload<Kind, 'request'>) => Promise<Payload<Kind, 'answer'>>;
+  answer?: ((request: Payload<Kind, 'request'>) => Promise<Payload<Kind, 'answer'>>) | undefined;
   onProgress?: ((text: string) => void) | undefined;
   /** Takes each line of the process's standard error. */
   log: (line: string) => void;

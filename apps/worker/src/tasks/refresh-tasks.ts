@@ -1,6 +1,6 @@
 import { LaketenderError } from '@laketender/common/errors';
 import { withLogFields } from '@laketender/common/log';
-import { refreshOrderSchema, releaseSchema, type RefreshOrder } from '@laketender/contracts/derived-work';
+import { refreshOrderSchema, releaseSchema, type RefreshOrder, type SourceRenames } from '@laketender/contracts/derived-work';
 import { teamsSchema } from '@laketender/contracts/tokens';
 import { writerSchema } from '@laketender/contracts/writers';
 import type { ClaimedRefresh } from '@laketender/store/repositories/refresh-repository';
@@ -36,7 +36,7 @@ async function refresh(task: Task, context: WorkerContext): Promise<void> {
     await storage.require(paths);
     const controls = { stopping, overdue, log: (line: string) => log.warn(outputFilter.forLog(line)) };
     const attempt = async () =>
-      attemptInProcess(processes.job, 'refresh', await orderOf(run, context), controls);
+      attemptInProcess(processes.job, 'refresh', await orderOf(run, context), controls, (found) => recordRenames(found, run, context));
     return storage.during(paths, attempt, task.setStalled);
   }).catch(outcomeOfError);
 
@@ -67,6 +67,15 @@ async function orderOf(
     memoryBytes,
     ...place,
   });
+}
+
+async function recordRenames(
+  { source, renames }: SourceRenames,
+  { sources }: ClaimedRefresh,
+  { store }: WorkerContext,
+): Promise<null> {
+  for (const { name, tableId } of sources) if (name === source) await store.masks.recordRenames(tableId, renames);
+  return null;
 }
 
 /**

@@ -3,8 +3,10 @@ import { startMeter, type Cost } from '@laketender/engine/run/cost';
 import type { FileTotals } from '@laketender/engine/run/file-totals';
 import { TableWriter, type WriterOptions } from '@laketender/engine/write/table-writer';
 import { openWritableStorage } from '@laketender/storage/open-storage';
+import { ColumnNames } from '@laketender/table-format/file-system-view/column-names';
 import { recoverAbandonedLock } from '@laketender/table-format/session/service-session';
 import { openTable, reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import { readRenames } from '@laketender/table-format/table/schema-history';
 import {
   bookmarkOf,
   earliestOf,
@@ -30,6 +32,8 @@ export interface RefreshOptions extends Omit<WriterOptions, 'create' | 'dryRun' 
   sources: SourceLocation[];
   /** Recomputes the whole result, and writes the rows that differ. */
   rebuilds?: boolean | undefined;
+  /** Is told the names that a source's renamed columns have had. No row is read until it has returned. */
+  onRenames?: ((source: string, renames: string[][]) => Promise<unknown>) | undefined;
 }
 
 export interface RefreshReceipt extends Cost {
@@ -77,6 +81,11 @@ export async function refreshDerived(location: string, options: RefreshOptions):
   if (since === 'none') {
     const nothing = { instant: null, upserted: 0, deleted: 0, read: { files: 0, bytes: 0 }, queryMs: 0 };
     return { mode: 'none', reason: 'No row of a source has changed.', sources, ...nothing, ...cost() };
+  }
+
+  for (const { name, table: source } of sourceTables) {
+    const renames = await readRenames(source);
+    if (renames.length > 0) await options.onRenames?.(name, renames);
   }
 
   const opening = [
@@ -197,10 +206,14 @@ async function changesSince(
 }
 
 async function recipeOf({ binder, sourceInputs, summary }: Plan, sql: string): Promise<string> {
+  // After a rename, or a drop and an add, a column can have the same name and type but other values.
+  const names = await Promise.all(sourceInputs.map(({ sourceTable }) => ColumnNames.of(sourceTable.table)));
+  const moves = names.map(({ lastMove }) => lastMove);
   return digestOf(
     sql,
     sourceInputs.map(({ columns }) => columns),
     await summary?.digest(binder),
+    ...(moves.some((move) => move !== null) ? [moves] : []),
   );
 }
 

@@ -14,7 +14,7 @@ export const WATERMARK = 'watermark';
 export interface Watermark {
   /** The watermark's format. A refresh that finds another one builds the table again. */
   format: 1;
-  /** A digest of the SQL, the types of its sources' columns, and the layout of its summary. */
+  /** A digest of the SQL, the types and moves of its sources' columns, and the layout of its summary. */
   recipe: string;
   sources: { name: string; bookmark: Bookmark; schema: string; columns: Columns }[];
   /**

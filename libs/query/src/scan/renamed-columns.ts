@@ -1,5 +1,5 @@
 import type { TableShape } from '@laketender/engine/merge/table-shape';
-import { namesOfIds, readSchemaHistory } from '@laketender/table-format/table/schema-history';
+import { namesOfIds, readSchemaHistory, type IdentifiedField } from '@laketender/table-format/table/schema-history';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Guard } from './guard.ts';
 
@@ -20,19 +20,45 @@ export async function followingRenames(
   const names = namesOfIds(history);
   const { view } = guard;
   const masked = Object.keys({ ...guard.masks, ...view?.masks });
-  const redacted = columns.filter(({ id, name }) => {
-    if (includes(masked, name)) return false;
-    const others = [...(names.get(id) ?? [])].filter((other) => other !== name);
-    if (others.some((other) => includes(masked, other))) return true;
-    const isShared = history.some(({ fields }) =>
-      fields.some((each) => each.id !== id && includes([name], each.name)),
-    );
-    return isShared && others.some((other) => view?.columns && !includes(view.columns, other));
-  });
+  const otherNamesOf = ({ id, name }: IdentifiedField): string[] =>
+    [...(names.get(id) ?? [])].filter((other) => !includes([name], other));
+  const isMaskedElsewhere = (column: IdentifiedField): boolean =>
+    otherNamesOf(column).some((other) => includes(masked, other));
+  const redacted = columns
+    .filter((column) => {
+      const isShared = history.some(({ fields }) =>
+        fields.some((each) => each.id !== column.id && includes([column.name], each.name)),
+      );
+      // The mask of a name that another column has had can be meant for that column, and show too much.
+      if (!isShared) return !includes(masked, column.name) && isMaskedElsewhere(column);
+      const wasHidden = otherNamesOf(column).some((other) => view?.columns && !includes(view.columns, other));
+      return wasHidden || isMaskedElsewhere(column);
+    })
+    .map(({ name }) => name);
+  // The table's properties can have a key or partition field under its earlier name.
+  const current = columns.map(({ name }) => name);
+  const unused = columns
+    .filter(({ name }) => includes([...masked, ...redacted], name))
+    .flatMap(otherNamesOf)
+    .filter((other) => !includes(current, other));
   return {
     ...guard,
-    masks: { ...guard.masks, ...Object.fromEntries(redacted.map(({ name }) => [name, 'redact'])) },
+    masks: { ...withRedacted(guard.masks, redacted), ...redacting([...redacted, ...unused]) },
+    view: view && { ...view, masks: withRedacted(view.masks, redacted) },
   };
+}
+
+/** Replaces the masks of these columns, and each expression that may read one of them. */
+function withRedacted(masks: Guard['masks'], columns: string[]): Guard['masks'] {
+  const replaced = Object.entries(masks).filter(([name, mask]) => {
+    const words = typeof mask === 'object' && 'sql' in mask ? mask.sql.split(/[^\p{L}\p{N}_]+/u) : [];
+    return [name, ...words].some((word) => includes(columns, word));
+  });
+  return { ...masks, ...redacting(replaced.map(([name]) => name)) };
+}
+
+function redacting(columns: string[]): Guard['masks'] {
+  return Object.fromEntries(columns.map((name) => [name, 'redact']));
 }
 
 function includes(names: string[], name: string): boolean {

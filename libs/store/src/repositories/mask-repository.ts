@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ColumnRename } from '@laketender/contracts/ingestion-work';
 import { observationSchema } from '@laketender/contracts/timeline';
 import { masksSchema, type Masking } from '@laketender/contracts/views';
@@ -19,6 +20,10 @@ const traceSchema = z.object({
   paths: z.array(z.string()),
 });
 type Trace = z.infer<typeof traceSchema>;
+
+/** For each column that schema-on-read has renamed, all the names that it has had. */
+const renamesSchema = z.array(z.array(z.string()));
+type Renames = z.infer<typeof renamesSchema>;
 
 /**
  * What must be hidden from callers below admin, besides a table's rows. With `values`, any text that can
@@ -48,6 +53,34 @@ export class MaskRepository extends Repository {
   async save(tableId: string, masks: Masking['masks']): Promise<void> {
     if (Object.keys(masks).length === 0) await this.db.masking.deleteMany({ where: { tableId } });
     else await this.db.masking.upsert({ where: { tableId }, create: { tableId, masks }, update: { masks } });
+  }
+
+  /** The names that a table's masks have, and every other name that is recorded for those columns. */
+  async maskedNamesOf(tableId: string): Promise<string[]> {
+    const select = { path: true, masking: true };
+    const table = await this.db.table.findUnique({ where: { id: tableId }, select });
+    return table ? this.maskedNamesIn(table) : [];
+  }
+
+  /**
+   * Records the names that a table's columns have had, so that a mask under one of them holds under all. A
+   * step whose masks were lifted is closed again if it reads a masked column that has a new name.
+   */
+  async recordRenames(tableId: string, renames: Renames): Promise<void> {
+    if (renames.length === 0) return;
+    const select = { path: true, masking: true };
+    const table = await this.db.table.findUniqueOrThrow({ where: { id: tableId }, select });
+    const known = await this.renamesAt(table.path);
+    const added = renames.filter((names) => !known.some((each) => isDeepStrictEqual(each, names)));
+    if (added.length === 0) return;
+    // Steps are closed first, since a rename that is on record closes none.
+    await this.closeReadersOf(table.path, namesOfColumns(maskedColumnsOf(table), added));
+    await this.addToLineage(renamesKeyOf(table.path), added);
+  }
+
+  /** Forgets the renames of an earlier table at this path. */
+  async clearRenames(path: string): Promise<void> {
+    await this.clearLineage(renamesKeyOf(path));
   }
 
   /** Whether any table has masks. */
@@ -80,7 +113,7 @@ export class MaskRepository extends Repository {
       where,
       select: { ...WITH_ORIGINS.select, observation: { select: { summary: true } } },
     })) {
-      const masked = maskedColumnsOf(table).map((name) => name.toLowerCase());
+      const masked = (await this.maskedNamesIn(table)).map((name) => name.toLowerCase());
       // Until an observation shows the key and partition columns, assume that any masked column is one.
       const { layoutColumns = masked } = observationSchema.parse(table.observation?.summary);
       const readsMasked = (await this.maskedIn(await this.tracesInto(table))) !== null;
@@ -99,8 +132,8 @@ export class MaskRepository extends Repository {
 
   /** Whether the column's values are kept from callers below admin. A meta column can repeat any other. */
   async hides(tableId: string, column: string): Promise<boolean> {
-    const masking = await this.db.masking.findUnique({ where: { tableId } });
-    if (masking && (/^_hoodie/i.test(column) || includes(maskedColumnsOf({ masking }), column))) return true;
+    const masked = await this.maskedNamesOf(tableId);
+    if (masked.length > 0 && (/^_hoodie/i.test(column) || includes(masked, column))) return true;
     return (await this.maskedColumnIn(tableId)) !== null;
   }
 
@@ -109,11 +142,7 @@ export class MaskRepository extends Repository {
    * pipeline step says so any more.
    */
   async recordLineage(path: string, reading: Reading): Promise<void> {
-    const readings = JSON.stringify(await this.withUpstream([await this.traceOf(reading)]));
-    await this.db.$executeRaw`
-      INSERT INTO lineages (path, readings) VALUES (${path}, ${readings}::jsonb)
-      ON CONFLICT (path) DO UPDATE SET readings = (
-        SELECT jsonb_agg(DISTINCT each) FROM jsonb_array_elements(lineages.readings || excluded.readings) AS each)`;
+    await this.addToLineage(path, await this.withUpstream([await this.traceOf(reading)]));
   }
 
   async clearLineage(path: string): Promise<void> {
@@ -165,6 +194,24 @@ export class MaskRepository extends Repository {
     }
   }
 
+  private async addToLineage(key: string, entries: Trace[] | Renames): Promise<void> {
+    await this.db.$executeRaw`
+      INSERT INTO lineages (path, readings) VALUES (${key}, ${JSON.stringify(entries)}::jsonb)
+      ON CONFLICT (path) DO UPDATE SET readings = (
+        SELECT jsonb_agg(DISTINCT each) FROM jsonb_array_elements(lineages.readings || excluded.readings) AS each)`;
+  }
+
+  private async renamesAt(path: string): Promise<Renames> {
+    const lineage = await this.db.lineage.findUnique({ where: { path: renamesKeyOf(path) } });
+    return renamesSchema.parse(lineage?.readings ?? []);
+  }
+
+  private async maskedNamesIn(table: Pick<Origin, 'path' | 'masking'>): Promise<string[]> {
+    const masked = maskedColumnsOf(table);
+    if (masked.length === 0) return [];
+    return [...new Set([...masked, ...namesOfColumns(masked, await this.renamesAt(table.path))])];
+  }
+
   private async traceOf({ reads, readsAll, sources }: Reading): Promise<Trace> {
     const where = { id: { in: sources.map(({ tableId }) => tableId) } };
     const tables = await this.db.table.findMany({ where, select: { path: true }, orderBy: { path: 'asc' } });
@@ -207,11 +254,21 @@ export class MaskRepository extends Repository {
       where,
       select: { path: true, name: true, masking: true },
     })) {
-      const column = maskedColumnsOf(table).find((each) => readsColumn(traces, table.path, each));
+      const column = (await this.maskedNamesIn(table)).find((each) => readsColumn(traces, table.path, each));
       if (column !== undefined) return `${column} of ${table.name}`;
     }
     return null;
   }
+}
+
+/** The key of a table's renames among the lineages. A table's path is absolute or a URL, so none is like it. */
+function renamesKeyOf(path: string): string {
+  return `columns of ${path}`;
+}
+
+/** Returns all the names of the renamed columns that have had one of these names. */
+function namesOfColumns(columns: string[], renames: Renames): string[] {
+  return renames.filter((names) => names.some((name) => includes(columns, name))).flat();
 }
 
 function readsColumn(traces: Trace[], path: string, column: string): boolean {

@@ -71,6 +71,14 @@ export function namesOfIds(history: SchemaVersion[]): Map<number, Set<string>> {
   return names;
 }
 
+/** Returns, for each top-level column that has been renamed, all the names that it has had. */
+export async function readRenames(table: HudiTable): Promise<string[][]> {
+  const history = await readSchemaHistory(table);
+  const names = namesOfIds(history);
+  const ids = new Set(history.flatMap(({ fields }) => fields.map(({ id }) => id)));
+  return [...ids].map((id) => [...(names.get(id) ?? [])]).filter((each) => each.length > 1);
+}
+
 /**
  * Repeats the history for the write `time`, and deletes the files of archived writes. Without that, Hudi would
  * have no history once its own last write is archived.

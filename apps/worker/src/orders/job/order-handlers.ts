@@ -19,7 +19,7 @@ export const jobOrders: OrderHandler<'job'> = {
 export const refreshOrders: OrderHandler<'refresh'> = {
   title: 'refresh',
   orphanGraceMs: ORPHAN_GRACE_MS,
-  run: (order, link) => runWatched(runRefresh, order, link),
+  run: (order, link) => runWatched((...given) => runRefresh(...given, link.request), order, link),
 };
 
 export const fullCheckOrders: OrderHandler<'full-check'> = {
@@ -33,7 +33,7 @@ export const fullCheckOrders: OrderHandler<'full-check'> = {
 async function runWatched<Order extends WorkOrder | RefreshOrder>(
   run: (order: Order, signal: AbortSignal, onProgress: (text: string) => void) => Promise<AttemptOutcome>,
   order: Order,
-  { stopping, progress }: WorkerLink<'job' | 'refresh'>,
+  { stopping, progress }: Omit<WorkerLink<'job' | 'refresh'>, 'request'>,
 ): Promise<{ result: AttemptOutcome; isReusable: boolean }> {
   let hasLeftovers = false;
   const result = await run(order, stopping, (text) => {

@@ -1,5 +1,5 @@
 import { LaketenderError, messageOf } from '@laketender/common/errors';
-import type { RefreshOrder } from '@laketender/contracts/derived-work';
+import type { RefreshOrder, SourceRenames } from '@laketender/contracts/derived-work';
 import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import { refreshDerived } from '@laketender/query/derived-table/refresh';
 
@@ -7,6 +7,7 @@ export async function runRefresh(
   { path, writer, ...order }: RefreshOrder,
   signal: AbortSignal,
   onProgress: (message: string) => void,
+  reportRenames: (found: SourceRenames) => Promise<unknown>,
 ): Promise<AttemptOutcome> {
   try {
     const refresh = await refreshDerived(path, {
@@ -15,6 +16,7 @@ export async function runRefresh(
       index: writer.index,
       signal,
       onProgress,
+      onRenames: (source, renames) => reportRenames({ source, renames }),
     });
     return { kind: 'succeeded', reason: refresh.reason, refresh };
   } catch (error) {
