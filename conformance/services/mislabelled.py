@@ -13,8 +13,17 @@ FIRST_MILLISECOND = 1_700_000_000_123
 
 @story("1.2.0")
 def mislabelled_timestamps(stage: Stage) -> None:
-    # Hudi distrusts the statistics of milliseconds only in a table from before version 9, as all such tables are.
-    ledger = Ledger(stage, options={"hoodie.write.table.version": "8", "hoodie.write.auto.upgrade": "false"})
+    """The statistics of version 9 carry the wrong label too, so Hudi's filter finds no row before a compaction."""
+    compact_and_filter(stage, Ledger(stage))
+
+
+@story("1.2.0")
+def mislabelled_timestamps_version_8(stage: Stage) -> None:
+    options = {"hoodie.write.table.version": "8", "hoodie.write.auto.upgrade": "false"}
+    compact_and_filter(stage, Ledger(stage, options=options))
+
+
+def compact_and_filter(stage: Stage, ledger: Ledger) -> None:
     ledger.builder.use_schema(f"{SCHEMA}, seen timestamp")
 
     def write(operation: str, numbers: range, ts: int) -> None:
@@ -31,9 +40,16 @@ def mislabelled_timestamps(stage: Stage) -> None:
         ledger.expect_replay()
     with stage.step("We compact, and Hudi reads and finds the same times"):
         expect(ledger.serve("compact")["receipts"], "we compacted nothing")
-        ledger.expect_replay()
-        frame = ledger.table.frame({"hoodie.enable.data.skipping": "true"})
-        ledger.expect_rows(to_rows(frame.where("seen > timestamp'2023-01-01'")), "a filter on seen")
+        expect_times(ledger)
+    with stage.step("Hudi finds them after we have compacted the metadata table"):
+        expect(ledger.serve("metadata", "--force")["receipts"], "we compacted nothing")
+        expect_times(ledger)
+
+
+def expect_times(ledger: Ledger) -> None:
+    ledger.expect_replay()
+    frame = ledger.table.frame({"hoodie.enable.data.skipping": "true"})
+    ledger.expect_rows(to_rows(frame.where("seen > timestamp'2023-01-01'")), "a filter on seen")
 
 
 def time_after(span: timedelta) -> str:

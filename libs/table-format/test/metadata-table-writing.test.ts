@@ -19,7 +19,7 @@ import { encodeLogBlock } from '../src/log/log-block.ts';
 import { encodeBlocks } from '../src/metadata-table/delta-commit.ts';
 import { indexKeys } from '../src/metadata-table/keys.ts';
 import { openMaintainedIndexes } from '../src/metadata-table/maintained-indexes.ts';
-import { readBloomFilters, readFileListing, readRanges } from '../src/metadata-table/read-indexes.ts';
+import { mergeStats, readBloomFilters, readFileListing, readRanges } from '../src/metadata-table/read-indexes.ts';
 import { readHistories } from '../src/metadata-table/record-history.ts';
 import { recordsForRewrite } from '../src/metadata-table/rewrite-records.ts';
 import { boundsOf, storedRangeOf } from '../src/metadata-table/stored-range.ts';
@@ -294,6 +294,22 @@ describe.each(['v8_mor_backlog', 'v9_mor_backlog'])('the partition statistics of
     expect(before).toHaveProperty('ts');
     expect(after).toEqual(before);
   });
+});
+
+it.each([
+  ['mislabelled milliseconds', 1_700_000_000_000n, 1_700_000_000_900n, 1_700_000_000n, 1_700_000_000_900n],
+  ['true microseconds', 1_700_000_000_000_000n, 1_700_000_000_900_000n, 1_700_000_000_000n, 1_700_000_000_900n],
+  ['times before 1970', -9000n, -5000n, -9000n, 1_700_000_000_600n],
+])('keeps a range of %s when a range of milliseconds follows it', (_, low, high, min, max) => {
+  const recordOf = (unit, from, to) => ({
+    ColumnStatsMetadata: storedRangeOf({ type: timestamp(unit), min: from, max: to }, 'V2'),
+  });
+  const later = recordOf('millis', 1_700_000_000_500n, 1_700_000_000_600n);
+
+  const merged = mergeStats([recordOf('micros', low, high), later]);
+
+  expect(boundsOf(merged)).toMatchObject({ min, max });
+  expect(merged.valueType).toEqual(later.ColumnStatsMetadata.valueType);
 });
 
 it('names the partition of an unpartitioned table by a dot', async () => {

@@ -20,7 +20,7 @@ import {
   logEventsOf,
   type KeyEvent,
 } from '@laketender/table-format/metadata-table/record-history';
-import { canMerge } from '@laketender/table-format/metadata-table/stored-range';
+import { canMerge, relabelledFor } from '@laketender/table-format/metadata-table/stored-range';
 
 /** We yield to the event loop after this many records, so that the lock can be refreshed while we work. */
 const RECORDS_PER_YIELD = 4096;
@@ -148,7 +148,7 @@ function mergeHistory(
       ranges.findLastIndex(({ isTightBound }) => isTightBound),
     ),
   );
-  if (!counted.every((range) => canMerge(range, merged)))
+  if (!counted.every((range) => canMerge(relabelledFor(range, merged), merged)))
     refuse(`ranges of two types for the column ${merged.columnName} of ${merged.fileName}`);
   return { ...last, ColumnStatsMetadata: merged };
 }

@@ -3,7 +3,7 @@ import type { MetadataTable } from './metadata-table.ts';
 import type { Bound } from './new-base-file.ts';
 import type { MetadataRecord, StoredLocation, StoredStats } from './record.ts';
 import { readHistories, type KeyFilter } from './record-history.ts';
-import { boundsOf, canMerge, unionOf } from './stored-range.ts';
+import { boundsOf, canMerge, relabelledFor, unionOf } from './stored-range.ts';
 
 export interface IndexedRange {
   key: string;
@@ -81,6 +81,7 @@ export function mergeStats(records: MetadataRecord[]): StoredStats | undefined {
   const sum = (a: bigint | null, b: bigint | null): bigint => (a ?? 0n) + (b ?? 0n);
   let merged: StoredStats | undefined;
   for (const next of records.flatMap((record) => record.ColumnStatsMetadata ?? [])) {
+    merged &&= relabelledFor(merged, next);
     if (!merged || next.isTightBound || !canMerge(merged, next)) merged = next;
     else {
       const { minValue, maxValue, valueType = null } = unionOf(merged, next);

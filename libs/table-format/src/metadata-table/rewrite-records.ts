@@ -8,7 +8,7 @@ import { mergeStats } from './read-indexes.ts';
 import { RECORD_TYPE, type MetadataRecord, type StoredStats } from './record.ts';
 import { readHistories } from './record-history.ts';
 import { rangesOfRenamedColumns, type PartitionRange } from './renamed-ranges.ts';
-import { canMerge, storedRangeOf, unionOf } from './stored-range.ts';
+import { canWiden, relabelledFor, storedRangeOf, unionOf } from './stored-range.ts';
 
 const ALWAYS_INDEXED = ['_hoodie_commit_time', '_hoodie_record_key', '_hoodie_partition_path'];
 
@@ -126,7 +126,8 @@ function columnStatsRecords(fileStats: FileStats[], keys: IndexKeys): MetadataRe
  * Returns `partition_stats` records that only widen stored ranges. A tight range could hide a concurrent
  * write, since logs are not read in the order of their commits. A range where none is stored would claim that
  * our files are the whole partition, so only a renamed column gets one. A stored range of another type stays
- * as it is: a rewrite adds no values, so it is as correct as before.
+ * as it is, since a rewrite adds no values. The exception is a range of mislabelled timestamps, which would
+ * hide the files in which we have corrected the label.
  */
 async function partitionStatsRecords(
   metadata: MetadataTable,
@@ -145,8 +146,7 @@ async function partitionStatsRecords(
     missing.delete(key);
     const stats = ours.get(key)?.stats;
     const stored = mergeStats(records);
-    if (!stats || !stored) continue;
-    if (records.some(({ ColumnStatsMetadata: earlier }) => earlier && !canMerge(earlier, stats))) continue;
+    if (!stats || !stored || !canWiden(records, stats)) continue;
     widened.push({
       key,
       type: RECORD_TYPE.partitionStats,
@@ -154,7 +154,7 @@ async function partitionStatsRecords(
         ...stats,
         // Hudi merges strings and bytes in a different order than queries use, and could narrow the range to
         // our files alone.
-        ...unionOf(stored, stats),
+        ...unionOf(relabelledFor(stored, stats), stats),
         fileName: stored.fileName,
         // Counts are summed when records merge, and these rows are already counted.
         valueCount: 0n,

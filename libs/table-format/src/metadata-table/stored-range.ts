@@ -1,6 +1,6 @@
 import type { Primitive } from '../avro/table-schema.ts';
 import type { Bound, ColumnRange } from './new-base-file.ts';
-import { MODEL_NAMESPACE, type StoredRange, type Wrapped } from './record.ts';
+import { MODEL_NAMESPACE, type MetadataRecord, type StoredRange, type Wrapped } from './record.ts';
 
 export type StatsVersion = 'V1' | 'V2';
 
@@ -8,6 +8,10 @@ export type StatsVersion = 'V1' | 'V2';
 const V1_PRECISION = 30n;
 const V1_SCALE = 15;
 const DECIMAL_ORDINAL = 10;
+const MILLIS_ORDINAL = 15;
+const MICROS_ORDINAL = 16;
+/** The end of the year 9999. A greater number counts true microseconds. */
+const MAX_MILLIS = 253_402_300_799_999n;
 const MAX_FLOAT = 3.4028234663852886e38;
 
 /** A column's range as that version of the index stores it, or null if it cannot hold the values. */
@@ -54,6 +58,33 @@ export function canMerge(a: StoredRange, b: StoredRange): boolean {
     branchOf(a.minValue)[0] === branchOf(b.minValue)[0] &&
     a.valueType?.typeOrdinal === b.valueType?.typeOrdinal &&
     a.valueType?.additionalInfo === b.valueType?.additionalInfo
+  );
+}
+
+/**
+ * Returns `stored` in the type of `next`, if it counts microseconds and `next` milliseconds. Its numbers can
+ * be mislabelled milliseconds, so the result holds them in either unit. Any other range is returned as it is.
+ * Hudi can merge ranges of these two types.
+ */
+export function relabelledFor<Range extends StoredRange>(stored: Range, next: StoredRange): Range {
+  const bounds = boundsOf(stored);
+  const isRelabelled =
+    stored.valueType?.typeOrdinal === MICROS_ORDINAL && next.valueType?.typeOrdinal === MILLIS_ORDINAL;
+  if (!bounds || !isRelabelled) return stored;
+  const low = integer(bounds.min);
+  const high = integer(bounds.max);
+  return {
+    ...stored,
+    minValue: wrap('Long', low > 0n ? low / 1000n : low),
+    maxValue: wrap('Long', high < 0n || high > MAX_MILLIS ? high / 1000n : high),
+    valueType: next.valueType,
+  };
+}
+
+/** Whether Hudi can merge `next` into a range with this history. */
+export function canWiden(history: MetadataRecord[], next: StoredRange): boolean {
+  return history.every(
+    ({ ColumnStatsMetadata: earlier }) => !earlier || canMerge(relabelledFor(earlier, next), next),
   );
 }
 
@@ -112,7 +143,7 @@ function encodingOf(type: Primitive): { wrapper: string; ordinal: number } {
     case 'time':
       return type.unit === 'millis' ? { wrapper: 'Int', ordinal: 13 } : { wrapper: 'Long', ordinal: 14 };
     case 'timestamp':
-      return { wrapper: 'Long', ordinal: (type.utc ? 15 : 18) + (type.unit === 'millis' ? 0 : 1) };
+      return { wrapper: 'Long', ordinal: (type.utc ? MILLIS_ORDINAL : 18) + (type.unit === 'millis' ? 0 : 1) };
   }
 }
 

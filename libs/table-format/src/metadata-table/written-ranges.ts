@@ -6,7 +6,7 @@ import { mergeStats, readFileListing } from './read-indexes.ts';
 import { RECORD_TYPE, type MetadataRecord, type StoredStats } from './record.ts';
 import { readHistories } from './record-history.ts';
 import type { FileStats } from './rewrite-records.ts';
-import { boundsOf, canMerge, storedRangeOf, unionOf, type StatsVersion } from './stored-range.ts';
+import { boundsOf, canMerge, canWiden, relabelledFor, storedRangeOf, unionOf, type StatsVersion } from './stored-range.ts';
 
 /** The partitions, columns and wider column types that a write adds to the table. */
 export interface TableAdditions {
@@ -76,8 +76,8 @@ export async function writtenRangeRecords(
 function onTopOf(history: MetadataRecord[], { column, stats }: Range, version: StatsVersion): StoredStats {
   const stored = mergeStats(history);
   if (!stored) return stats;
-  if (history.every(({ ColumnStatsMetadata: earlier }) => !earlier || canMerge(earlier, stats)))
-    return { ...stats, ...unionOf(stored, stats), valueType: stats.valueType ?? null };
+  if (canWiden(history, stats))
+    return { ...stats, ...unionOf(relabelledFor(stored, stats), stats), valueType: stats.valueType ?? null };
   return {
     ...together(canMerge(stored, stats) ? stored : converted(stored, column, version), stats),
     isTightBound: true,
