@@ -10,12 +10,14 @@ from functools import partial
 from pathlib import Path
 
 from conformance import selection
-from conformance.bundles import bundle, require_java
+from conformance.bundles import bundle
 from conformance.cases.catalog import RECIPES
 from conformance.isolation import in_own_process
 from conformance.judge import Run, judge_cases, regenerate_cases
 from conformance.product import Laketender
-from conformance.releases import ALL
+from conformance.readers.judge import judge_with_readers
+from conformance.readers.tables import READER_CASES
+from conformance.releases import ALL, PREFIX
 
 
 def main() -> int:
@@ -25,14 +27,14 @@ def main() -> int:
         chosen = choose_cases(arguments)
     except ValueError as error:
         parser.error(str(error))
-    work = {release: selection.of_release(chosen, release) for release in arguments.release or ALL}
-    if not any(work.values()):
+    work = {release: selection.of_release(chosen, release) for release in arguments.release or PREFIX}
+    for_readers = [] if arguments.release else [name for name in chosen if name in READER_CASES]
+    if not any(work.values()) and not for_readers:
         parser.error("none of the chosen cases belongs to that release")
     if arguments.list:
-        print(*(name for names in work.values() for name in names), sep="\n")
+        print(*(name for names in work.values() for name in names), *for_readers, sep="\n")
         return 0
 
-    require_java()
     laketender = Laketender(arguments.laketender.resolve())
     action = judge_cases if arguments.regenerate is None else regenerate_cases
     scratch = Path(tempfile.mkdtemp(prefix="laketender-")).resolve()
@@ -41,6 +43,9 @@ def main() -> int:
         if names:
             print(f"Hudi {release}: {len(names)} cases", flush=True)
             verdicts += in_own_process(partial(action, Run(release, bundle(release), scratch, laketender, names)))
+    if for_readers:
+        print(f"Other readers: {len(for_readers)} cases", flush=True)
+        verdicts += judge_with_readers(for_readers, laketender, scratch)
     if not verdicts["failed"]:
         shutil.rmtree(scratch)
     print(f"{verdicts['passed']} passed, {verdicts['failed']} failed, {verdicts['skipped']} skipped")
@@ -56,7 +61,7 @@ def argument_parser() -> argparse.ArgumentParser:
     which.add_argument(
         "--regenerate", nargs="*", metavar="NAME", help="have Hudi write these test tables (or all) anew"
     )
-    parser.add_argument("--release", action="append", choices=ALL, help="only the cases of this Hudi release")
+    parser.add_argument("--release", action="append", choices=PREFIX, help="only the cases of this Hudi release")
     parser.add_argument("--list", action="store_true", help="print the names of the chosen cases, and stop")
     parser.add_argument(
         "--laketender", type=Path, default=Laketender().script, metavar="SCRIPT", help="another build's laketender.js"
@@ -72,7 +77,7 @@ def choose_cases(arguments: argparse.Namespace) -> list[str]:
         seeded = [name for name in arguments.only.split(",") if selection.seed_of(name) is not None]
         return matching(arguments.only, [*selection.everything(), *seeded])
     if arguments.seed is not None:
-        return selection.random_cases(arguments.seed)
+        return selection.random_cases(arguments.seed, arguments.release or ALL)
     return selection.everything() if arguments.full else selection.SAMPLE
 
 

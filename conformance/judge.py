@@ -56,12 +56,7 @@ def each_case(run: Run, work: Callable[[Hudi, Run, str], list[Outcome]]) -> Coun
         for name in run.names:
             started = time.monotonic()
             outcomes = work(hudi, run, name)
-            verdicts.update(outcome.verdict for outcome in outcomes)
-            report(name, outcomes, time.monotonic() - started)
-            if any(outcome.verdict == "failed" for outcome in outcomes):
-                print(f"    kept in {run.scratch / name}; to repeat: npm run conformance -- --only {name}", flush=True)
-            else:
-                shutil.rmtree(run.scratch / name, ignore_errors=True)
+            verdicts += conclude(name, outcomes, time.monotonic() - started, run.scratch / name)
             # Hudi caches the frames of a write, and nothing else would free them.
             hudi.spark.catalog.clearCache()
     finally:
@@ -133,6 +128,16 @@ def regenerate_case(hudi: Hudi, run: Run, name: str) -> list[Outcome]:
         return [Outcome("Hudi writes the table", "failed", root_cause(error))]
     print(f"wrote {target / name}")
     return [Outcome("Hudi writes the table", "passed")]
+
+
+def conclude(name: str, outcomes: list[Outcome], seconds: float, folder: Path) -> Counter[str]:
+    """Prints what came of a case, and deletes its folder unless a step has failed."""
+    report(name, outcomes, seconds)
+    if any(outcome.verdict == "failed" for outcome in outcomes):
+        print(f"    kept in {folder}; to repeat: npm run conformance -- --only {name}", flush=True)
+    else:
+        shutil.rmtree(folder, ignore_errors=True)
+    return Counter(outcome.verdict for outcome in outcomes)
 
 
 def report(name: str, outcomes: list[Outcome], seconds: float) -> None:

@@ -1,13 +1,15 @@
 """The names of the cases, and which of them a run takes."""
 
 import re
+from collections.abc import Sequence
 
 from conformance.checks.sabotage import SABOTAGES
 from conformance.product import FIXTURES
-from conformance.releases import TABLE_VERSION
+from conformance.readers.tables import READER_CASES
+from conformance.releases import ALL, PREFIX
 from conformance.services.catalog import STORIES
 
-CRASHES = {f"v{version}_crash": f"v{version}_mor_replaced" for version in TABLE_VERSION.values()}
+CRASHES = {f"{PREFIX[release]}crash": f"{PREFIX[release]}mor_replaced" for release in ALL}
 """Each crash case, and the fixture that it starts from."""
 
 SAMPLE = [
@@ -21,17 +23,25 @@ FULL_SEEDS = range(1, 6)
 
 def everything() -> list[str]:
     fixtures = sorted(case.parent.name for case in FIXTURES.glob("*/case.json"))
-    return [*fixtures, *CRASHES, *SABOTAGES, *STORIES, *random_cases(list(FULL_SEEDS))]
+    return [
+        *fixtures,
+        *CRASHES,
+        *SABOTAGES,
+        *STORIES,
+        *random_cases(list(FULL_SEEDS)),
+        *random_cases([1, 2], ("1.1.1",)),
+        *READER_CASES,
+    ]
 
 
-def random_cases(seeds: list[int]) -> list[str]:
-    return [f"v{version}_random_{seed}" for version in TABLE_VERSION.values() for seed in seeds]
+def random_cases(seeds: list[int], releases: Sequence[str] = ALL) -> list[str]:
+    return [f"{PREFIX[release]}random_{seed}" for release in releases for seed in seeds]
 
 
 def seed_of(name: str) -> int | None:
-    match = re.fullmatch(rf"v(?:{'|'.join(map(str, TABLE_VERSION.values()))})_random_(\d+)", name)
+    match = re.fullmatch(rf"(?:{'|'.join(PREFIX.values())})random_(\d+)", name)
     return int(match[1]) if match else None
 
 
 def of_release(names: list[str], release: str) -> list[str]:
-    return [name for name in names if name.startswith(f"v{TABLE_VERSION[release]}_")]
+    return [name for name in names if name.startswith(PREFIX[release])]

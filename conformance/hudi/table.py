@@ -43,7 +43,7 @@ class HudiTable:
         """The data columns with their nullability, which the schema of a read loses."""
         classes = self.hudi.classes
         resolver = classes.common.table.TableSchemaResolver(self.meta_client())
-        if self.hudi.table_version >= 9:
+        if self.hudi.release == "1.2.0":
             found = classes.HoodieSchemaConversionUtils.convertHoodieSchemaToStructType(resolver.getTableSchema(False))
         else:
             found = classes.AvroConversionUtils.convertAvroSchemaToStructType(resolver.getTableAvroSchema(False))

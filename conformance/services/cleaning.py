@@ -10,6 +10,7 @@ from conformance.checks import cleaner, disk
 from conformance.checks.failure import expect
 from conformance.hudi.table import WRITE, HudiTable, Options
 from conformance.product import FIXTURES
+from conformance.releases import WITH_1_1
 from conformance.services.ledger import SERVICES_OFF, Ledger
 from conformance.services.story import Stage, story
 
@@ -29,7 +30,7 @@ def cleaning_cow(stage: Stage) -> None:
     clean_beside_hudi(stage, Ledger(stage, COW, {**indexes_for(stage), "hoodie.table.cdc.enabled": "true"}))
 
 
-@story()
+@story(*WITH_1_1)
 def cleaning_mor(stage: Stage) -> None:
     clean_beside_hudi(stage, Ledger(stage, MOR, indexes_for(stage)))
 

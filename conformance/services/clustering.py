@@ -7,6 +7,7 @@ from conformance.checks import disk
 from conformance.checks.failure import expect
 from conformance.hudi.frames import to_rows
 from conformance.hudi.table import Options
+from conformance.releases import WITH_1_1
 from conformance.rows import COMMIT_TIME, KEY
 from conformance.services.ledger import REGIONS, Ledger
 from conformance.services.story import Stage, story
@@ -25,7 +26,7 @@ def clustering_cow(stage: Stage) -> None:
     cluster_and_write_on(stage, COW)
 
 
-@story()
+@story(*WITH_1_1)
 def clustering_mor(stage: Stage) -> None:
     cluster_and_write_on(stage, MOR)
 

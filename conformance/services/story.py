@@ -8,7 +8,7 @@ from pathlib import Path
 from conformance.checks.steps import STEP_ERRORS, Outcome, reason_of
 from conformance.hudi.session import Hudi
 from conformance.product import Laketender
-from conformance.releases import ALL, TABLE_VERSION
+from conformance.releases import ALL, PREFIX
 
 
 class StoryEnded(Exception):
@@ -61,11 +61,11 @@ STORIES: dict[str, Story] = {}
 
 
 def story(*releases: str, sample: tuple[str, ...] = (), on_s3: bool = False) -> Callable[[Tell], Tell]:
-    """Registers a function as the case vN_NAME, by default for every release. `sample` is those that CI runs."""
+    """Registers a function as the case vN_NAME, by default for every table version. `sample` is those that CI runs."""
 
     def register(tell: Tell) -> Tell:
         for release in releases or ALL:
-            STORIES[f"v{TABLE_VERSION[release]}_{tell.__name__}"] = Story(tell, release in sample, on_s3)
+            STORIES[PREFIX[release] + tell.__name__] = Story(tell, release in sample, on_s3)
         return tell
 
     return register

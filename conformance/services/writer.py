@@ -3,12 +3,14 @@
 from conformance.cases.builder import COW, MODEL, MOR
 from conformance.checks.failure import expect
 from conformance.hudi.table import WRITE, HudiTable
+from conformance.releases import ALL
 from conformance.services.shared_ledger import GLOBAL, SharedLedger, index_options
 from conformance.services.story import Stage, Tell, story
 
 CREATING = ("0.15.0", "1.2.0")
 INDEXES = ("bloom", "simple", "global_bloom", "bucket", "record")
 IN_SAMPLE = {"writer_ours_bloom_mor": ("1.2.0",)}
+ON_1_1 = ("writer_ours_bloom_mor", "writer_theirs_record_cow")
 
 
 def on_our_table(stage: Stage, ledger: SharedLedger, index: str) -> None:
@@ -102,7 +104,8 @@ def register(owner: str, index: str, kind: str) -> None:
 
     named: Tell = tell
     named.__name__ = f"writer_{owner}_{index}_{'mor' if kind == MOR else 'cow'}"
-    story(*(CREATING if owner == "ours" else ()), sample=IN_SAMPLE.get(named.__name__, ()))(named)
+    releases = (*(CREATING if owner == "ours" else ALL), *(["1.1.1"] if named.__name__ in ON_1_1 else []))
+    story(*releases, sample=IN_SAMPLE.get(named.__name__, ()))(named)
 
 
 for each_index in INDEXES:

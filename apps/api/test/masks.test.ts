@@ -202,7 +202,10 @@ describe('a masked column that Hudi renames', () => {
     const { writer, table } = await people('contacts', { email: 'hash' });
     writer.alter({ contact: 7, city: 8 }).put();
     const rule = { kind: 'acceptedValues', column: 'contact', values: ['hush'] };
-    await service.api.expecting(200, 'PUT', `/tables/${table.id}/checks/known`, { rule, afterCommits: false });
+    await service.api.expecting(200, 'PUT', `/tables/${table.id}/checks/known`, {
+      rule,
+      afterCommits: false,
+    });
     await made('/pipelines', { ...step('of_contact', 'SELECT id, contact FROM contacts'), paused: true });
     await made('/pipelines', { ...step('of_city', 'SELECT id, city FROM contacts'), paused: true });
 

@@ -12,7 +12,12 @@ const withoutRequests = { request: z.never(), answer: z.never() };
 const SCHEMAS = {
   job: { order: workOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
   /** A request is answered once the renames are recorded, so that masks hold before any row is copied. */
-  refresh: { order: refreshOrderSchema, request: sourceRenamesSchema, answer: z.null(), result: attemptOutcomeSchema },
+  refresh: {
+    order: refreshOrderSchema,
+    request: sourceRenamesSchema,
+    answer: z.null(),
+    result: attemptOutcomeSchema,
+  },
   'full-check': { order: fullCheckOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
   /** A request lists the names that the query reads. */
   query: {

@@ -19,7 +19,12 @@ import { encodeLogBlock } from '../src/log/log-block.ts';
 import { encodeBlocks } from '../src/metadata-table/delta-commit.ts';
 import { indexKeys } from '../src/metadata-table/keys.ts';
 import { openMaintainedIndexes } from '../src/metadata-table/maintained-indexes.ts';
-import { mergeStats, readBloomFilters, readFileListing, readRanges } from '../src/metadata-table/read-indexes.ts';
+import {
+  mergeStats,
+  readBloomFilters,
+  readFileListing,
+  readRanges,
+} from '../src/metadata-table/read-indexes.ts';
 import { readHistories } from '../src/metadata-table/record-history.ts';
 import { recordsForRewrite } from '../src/metadata-table/rewrite-records.ts';
 import { boundsOf, storedRangeOf } from '../src/metadata-table/stored-range.ts';
@@ -298,7 +303,13 @@ describe.each(['v8_mor_backlog', 'v9_mor_backlog'])('the partition statistics of
 
 it.each([
   ['mislabelled milliseconds', 1_700_000_000_000n, 1_700_000_000_900n, 1_700_000_000n, 1_700_000_000_900n],
-  ['true microseconds', 1_700_000_000_000_000n, 1_700_000_000_900_000n, 1_700_000_000_000n, 1_700_000_000_900n],
+  [
+    'true microseconds',
+    1_700_000_000_000_000n,
+    1_700_000_000_900_000n,
+    1_700_000_000_000n,
+    1_700_000_000_900n,
+  ],
   ['times before 1970', -9000n, -5000n, -9000n, 1_700_000_000_600n],
 ])('keeps a range of %s when a range of milliseconds follows it', (_, low, high, min, max) => {
   const recordOf = (unit, from, to) => ({

@@ -5,5 +5,9 @@ import { TablesModule } from '../tables/tables.module.ts';
 import { ViewsController } from './views.controller.ts';
 import { ViewsService } from './views.service.ts';
 
-@Module({ imports: [TablesModule, ContentsModule, QueriesModule], controllers: [ViewsController], providers: [ViewsService] })
+@Module({
+  imports: [TablesModule, ContentsModule, QueriesModule],
+  controllers: [ViewsController],
+  providers: [ViewsService],
+})
 export class ViewsModule {}

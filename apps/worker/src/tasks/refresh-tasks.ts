@@ -1,6 +1,11 @@
 import { LaketenderError } from '@laketender/common/errors';
 import { withLogFields } from '@laketender/common/log';
-import { refreshOrderSchema, releaseSchema, type RefreshOrder, type SourceRenames } from '@laketender/contracts/derived-work';
+import {
+  refreshOrderSchema,
+  releaseSchema,
+  type RefreshOrder,
+  type SourceRenames,
+} from '@laketender/contracts/derived-work';
 import { teamsSchema } from '@laketender/contracts/tokens';
 import { writerSchema } from '@laketender/contracts/writers';
 import type { ClaimedRefresh } from '@laketender/store/repositories/refresh-repository';
@@ -36,7 +41,9 @@ async function refresh(task: Task, context: WorkerContext): Promise<void> {
     await storage.require(paths);
     const controls = { stopping, overdue, log: (line: string) => log.warn(outputFilter.forLog(line)) };
     const attempt = async () =>
-      attemptInProcess(processes.job, 'refresh', await orderOf(run, context), controls, (found) => recordRenames(found, run, context));
+      attemptInProcess(processes.job, 'refresh', await orderOf(run, context), controls, (found) =>
+        recordRenames(found, run, context),
+      );
     return storage.during(paths, attempt, task.setStalled);
   }).catch(outcomeOfError);
 
@@ -74,7 +81,8 @@ async function recordRenames(
   { sources }: ClaimedRefresh,
   { store }: WorkerContext,
 ): Promise<null> {
-  for (const { name, tableId } of sources) if (name === source) await store.masks.recordRenames(tableId, renames);
+  for (const { name, tableId } of sources)
+    if (name === source) await store.masks.recordRenames(tableId, renames);
   return null;
 }
 

@@ -1,5 +1,9 @@
 import type { TableShape } from '@laketender/engine/merge/table-shape';
-import { namesOfIds, readSchemaHistory, type IdentifiedField } from '@laketender/table-format/table/schema-history';
+import {
+  namesOfIds,
+  readSchemaHistory,
+  type IdentifiedField,
+} from '@laketender/table-format/table/schema-history';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Guard } from './guard.ts';
 

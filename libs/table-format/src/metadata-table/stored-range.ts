@@ -143,7 +143,10 @@ function encodingOf(type: Primitive): { wrapper: string; ordinal: number } {
     case 'time':
       return type.unit === 'millis' ? { wrapper: 'Int', ordinal: 13 } : { wrapper: 'Long', ordinal: 14 };
     case 'timestamp':
-      return { wrapper: 'Long', ordinal: (type.utc ? MILLIS_ORDINAL : 18) + (type.unit === 'millis' ? 0 : 1) };
+      return {
+        wrapper: 'Long',
+        ordinal: (type.utc ? MILLIS_ORDINAL : 18) + (type.unit === 'millis' ? 0 : 1),
+      };
   }
 }
 

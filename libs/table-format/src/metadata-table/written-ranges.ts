@@ -6,7 +6,15 @@ import { mergeStats, readFileListing } from './read-indexes.ts';
 import { RECORD_TYPE, type MetadataRecord, type StoredStats } from './record.ts';
 import { readHistories } from './record-history.ts';
 import type { FileStats } from './rewrite-records.ts';
-import { boundsOf, canMerge, canWiden, relabelledFor, storedRangeOf, unionOf, type StatsVersion } from './stored-range.ts';
+import {
+  boundsOf,
+  canMerge,
+  canWiden,
+  relabelledFor,
+  storedRangeOf,
+  unionOf,
+  type StatsVersion,
+} from './stored-range.ts';
 
 /** The partitions, columns and wider column types that a write adds to the table. */
 export interface TableAdditions {
