@@ -1,20 +1,22 @@
 // Enforces the layout of docs/contributing/architecture.md: no cycle, and no import that it forbids.
 const SERVER = ['@nestjs', '@prisma', 'pg', 'bullmq', 'ioredis'];
-const TABLES = ['common', 'storage', 'locks', 'table-format'];
+const TABLES = ['common', 'hadoop', 'storage', 'locks', 'table-format'];
 const ROWS = [...TABLES, 'engine'];
-const SHARED = [...TABLES, 'security', 'contracts', 'policy', 'store', 'sources', 'services'];
+const SHARED = [...TABLES, 'security', 'contracts', 'policy', 'store', 'sources', 'metastores', 'services'];
 
 /** For each workspace: the workspaces that it may import, and the outside packages that it may not. */
 const LAYERS = {
   'libs/common': { ours: [], banned: ['@duckdb', ...SERVER] },
-  'libs/storage': { ours: ['common'], banned: ['@duckdb', ...SERVER] },
-  'libs/locks': { ours: ['common', 'storage'], banned: ['@duckdb', ...SERVER] },
+  'libs/hadoop': { ours: ['common'], banned: ['@duckdb', ...SERVER] },
+  'libs/storage': { ours: ['common', 'hadoop'], banned: ['@duckdb', ...SERVER] },
+  'libs/locks': { ours: ['common', 'hadoop', 'storage'], banned: ['@duckdb', ...SERVER] },
   'libs/table-format': { ours: ['common', 'storage', 'locks'], banned: ['@duckdb', ...SERVER] },
   'libs/security': { ours: TABLES, banned: ['@duckdb', ...SERVER] },
   'libs/engine': { ours: TABLES, banned: SERVER },
   'libs/services': { ours: [...ROWS, 'contracts'], banned: SERVER },
   'libs/query': { ours: ROWS, banned: SERVER },
   'libs/sources': { ours: [...TABLES, 'security', 'contracts'], banned: ['@duckdb', '@nestjs', '@prisma'] },
+  'libs/metastores': { ours: [...TABLES, 'contracts'], banned: ['@duckdb', ...SERVER] },
   'libs/contracts': { ours: ['common', 'locks'], banned: ['@duckdb', ...SERVER] },
   'libs/policy': { ours: ['locks', 'contracts'], banned: ['@duckdb', ...SERVER] },
   'libs/store': { ours: ['common', 'locks', 'contracts'], banned: ['@duckdb'] },
@@ -32,6 +34,7 @@ const READ_EVERYWHERE = '^libs/contracts/src/(writer-profile|table-features)\\.t
 const BROWSER_SAFE = [
   '^(libs/(contracts|policy)|apps/web)/',
   '^libs/common/src/(errors|text-schemas)\\.ts$',
+  '^libs/hadoop/src/hive/address\\.ts$',
   '^libs/locks/src/(hudi-settings|lock-spec|not-in-browser|provider|registry)\\.ts$',
   '^libs/locks/src/providers/[^/]+/(provider|spec)\\.ts$',
 ];

@@ -55,6 +55,7 @@ const PROJECTS: Record<string, Options> = {
     env: ON_SERVERS,
   },
   sources: { include: [folderOf('sources')], env: ON_SERVERS },
+  stores: { include: [folderOf('stores')], env: ON_SERVERS, globalSetup: 'testing/hadoop/shared-cluster.ts' },
   live: { include: [folderOf('live')], env: ON_SERVERS },
   browser: { include: [folderOf('browser')] },
   openapi: { include: [folderOf('openapi')] },

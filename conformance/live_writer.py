@@ -1,14 +1,13 @@
 """Stock Hudi, for the tests that drive it from Node. It obeys lines of JSON on standard input, and answers each."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Any
 
 from conformance.bundles import bundle
-from conformance.checks.steps import STEP_ERRORS, reason_of
 from conformance.hudi.session import start_hudi
 from conformance.live.churn import churn
+from conformance.live.orders import answer_orders
 from conformance.live.stream import begin_stream, stream
 from conformance.live.verdict import judge
 from conformance.product import Laketender
@@ -19,14 +18,7 @@ from conformance.services.story import Stage
 def main(release: str, folder: Path) -> None:
     stage = Stage(start_hudi(release, bundle(release), folder), Laketender(), folder)
     ledgers: dict[str, Ledger] = {}
-    for line in sys.stdin:
-        try:
-            answer = {"result": obey(json.loads(line), stage, ledgers)}
-        except STEP_ERRORS as error:
-            answer = {"error": reason_of(error)}
-        stage.hudi.spark.catalog.clearCache()
-        print(f"\nanswer: {json.dumps(answer)}", flush=True)
-    stage.hudi.stop()
+    answer_orders(stage.hudi, lambda order: obey(order, stage, ledgers))
 
 
 def obey(order: dict[str, Any], stage: Stage, ledgers: dict[str, Ledger]) -> Any:

@@ -29,10 +29,9 @@ SETTINGS = {
 PATIENCE_SECONDS = 240
 
 
-@contextmanager
-def spark_configured(release: str) -> Iterator[None]:
-    """Commands that are run meanwhile have the Spark engine, with this release's bundle."""
-    variables = {
+def spark_variables(release: str) -> dict[str, str]:
+    """The environment in which a command has the Spark engine, with this release's bundle."""
+    return {
         "SPARK_HOME": str(SPARK_HOME),
         "HUDI_SPARK_BUNDLE": str(bundle(release)),
         "LAKETENDER_SPARK_MASTER": "local[1]",
@@ -40,7 +39,12 @@ def spark_configured(release: str) -> Iterator[None]:
         "SPARK_LOCAL_IP": LOOPBACK,
         "PYSPARK_PYTHON": sys.executable,
     }
-    with patch.dict(os.environ, variables):
+
+
+@contextmanager
+def spark_configured(release: str) -> Iterator[None]:
+    """Commands that are run meanwhile have the Spark engine."""
+    with patch.dict(os.environ, spark_variables(release)):
         yield
 
 

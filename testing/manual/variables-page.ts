@@ -16,7 +16,7 @@ export function variablesPage(): string[] {
     GENERATED,
     '# Environment variables',
     'A variable that is empty counts as unset, unless its description says otherwise. The service does not start with ' +
-      'one that it cannot use: it names it, and exits with status 2. S3 is set up with [the `AWS_` variables](../guides/storage.md).',
+      'one that it cannot use: it names it, and exits with status 2. Each store also reads [variables of its own](../guides/storage.md#credentials).',
     ...Object.entries(VARIABLES).flatMap(([group, { shape }]) => [
       `## ${HEADINGS[group]}`,
       tableOf(

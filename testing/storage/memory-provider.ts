@@ -23,6 +23,7 @@ export const memoryProvider: StorageProvider = {
   schemes: ['memory'],
   isLocal: false,
   locks: ['storage'],
+  fields: [],
   normalize: (url) => `memory://${partsOf(url).join('/')}`,
   open(location) {
     const [bucket, ...folders] = partsOf(location);
@@ -36,12 +37,13 @@ export const memoryProvider: StorageProvider = {
     urlOf: (location) => location,
     spellingsOf: (location) => [location],
     locationsOf: () => [],
-    settings: () => ({}),
+    settings: () => Promise.resolve({}),
     classes: {},
   },
 };
 
 class MemoryStore implements ObjectStore {
+  readonly comparesVersions = true;
   private readonly objects = new Map<string, VersionedBytes>();
 
   constructor(readonly url: string) {}

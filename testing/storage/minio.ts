@@ -3,17 +3,23 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { paginateListObjectsV2, S3 } from '@aws-sdk/client-s3';
+import { openWritableStorage } from '@laketender/storage/open-storage';
 import { afterAll, beforeAll } from 'vitest';
 import { eventually, Program } from '../service/program.ts';
 import { freePort } from '../service/free-port.ts';
 import { findProgram } from '../service/servers.ts';
 import { copyOfTable } from '../tables.ts';
+import { useTestAwsEnvironment } from './aws-environment.ts';
+import type { Call } from './relay.ts';
+import type { TestStore } from './test-store.ts';
 
 export const BUCKET = 'lake';
+export const KMS_KEY = 'lake-key';
 const CREDENTIALS = { accessKeyId: 'testkey', secretAccessKey: 'testsecret' };
 
 /** A MinIO of its own, on loopback. While it runs, this process and its children reach it as `s3://`. */
-export class Minio {
+export class Minio implements TestStore {
+  readonly lock = { provider: 'storage' } as const;
   port = 0;
   client!: S3;
   private folder = '';
@@ -37,6 +43,14 @@ export class Minio {
   newLocation(): string {
     return `s3://${BUCKET}/${randomUUID()}/table`;
   }
+
+  openVia(port: number, location: string) {
+    return openWritableStorage(location, { endpoint: `http://127.0.0.1:${port}` });
+  }
+
+  takesEffect = ({ method, url }: Call): boolean =>
+    (method === 'POST' && url.includes('uploadId=')) ||
+    (method === 'DELETE' && url.includes('X-Amz-Signature'));
 
   /** Uploads a private copy of a test table, and gives its location. */
   copyOf(name: string, location?: string): Promise<string> {
@@ -98,28 +112,15 @@ export class Minio {
           HOME: this.folder,
           MINIO_ROOT_USER: CREDENTIALS.accessKeyId,
           MINIO_ROOT_PASSWORD: CREDENTIALS.secretAccessKey,
+          MINIO_KMS_SECRET_KEY: `${KMS_KEY}:${Buffer.alloc(32, 1).toString('base64')}`,
           MINIO_UPDATE: 'off',
           MINIO_BROWSER: 'off',
         },
       },
     );
-    this.takeOverEnvironment();
+    useTestAwsEnvironment({ AWS_ENDPOINT_URL: this.clientSettings().endpoint });
     this.client = new S3(this.clientSettings());
     await eventually(() => this.client.headBucket({ Bucket: BUCKET }));
-  }
-
-  /** Nothing of the developer's own AWS settings may remain. Each test file has a process to itself. */
-  private takeOverEnvironment(): void {
-    for (const name of Object.keys(process.env)) if (name.startsWith('AWS_')) delete process.env[name];
-    Object.assign(process.env, {
-      AWS_ENDPOINT_URL: this.clientSettings().endpoint,
-      AWS_ACCESS_KEY_ID: CREDENTIALS.accessKeyId,
-      AWS_SECRET_ACCESS_KEY: CREDENTIALS.secretAccessKey,
-      AWS_CONFIG_FILE: join(this.folder, 'no-config'),
-      AWS_SHARED_CREDENTIALS_FILE: join(this.folder, 'no-credentials'),
-      AWS_EC2_METADATA_DISABLED: 'true',
-      AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
-    });
   }
 
   private async stop(): Promise<void> {

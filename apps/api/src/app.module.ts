@@ -16,6 +16,7 @@ import { HintsModule } from './hints/hints.module.ts';
 import { IngestionsModule } from './ingestions/ingestions.module.ts';
 import { JobsModule } from './jobs/jobs.module.ts';
 import { LifecycleModule } from './lifecycle/lifecycle.module.ts';
+import { MetastoresModule } from './metastores/metastores.module.ts';
 import { MonitoringModule } from './monitoring/monitoring.module.ts';
 import { OnboardingModule } from './onboarding/onboarding.module.ts';
 import { OPTIONS, type ApiOptions } from './options.ts';
@@ -24,6 +25,7 @@ import { PoolsModule } from './pools/pools.module.ts';
 import { QueriesModule } from './queries/queries.module.ts';
 import { SchedulerModule } from './scheduler/scheduler.module.ts';
 import { SnapshotsModule } from './snapshots/snapshots.module.ts';
+import { StoragesModule } from './storages/storages.module.ts';
 import { TablesModule } from './tables/tables.module.ts';
 import { ViewsModule } from './views/views.module.ts';
 
@@ -41,6 +43,8 @@ import { ViewsModule } from './views/views.module.ts';
     SchedulerModule,
     OnboardingModule,
     PoolsModule,
+    StoragesModule,
+    MetastoresModule,
     DiscoveryModule,
     EventsModule,
     ConfigurationModule,

@@ -117,7 +117,7 @@ describe('a hint', () => {
       dirname(path),
       `${path}/apac`,
       'table',
-      'hdfs://host/t',
+      'ftp://host/t',
       's3a://bucket/t',
       'file://%',
     ]) {

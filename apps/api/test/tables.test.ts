@@ -118,16 +118,16 @@ it('unregisters a table and leaves its files', async () => {
 it('names what it cannot register', async () => {
   const path = service.copyOf('v9_mor_backlog');
   expect(await refusalOf({ path: service.root })).toMatchObject(problem(422, service.root));
-  expect(await refusalOf({ path: 'gs://bucket/t' })).toMatchObject(problem(422, 'gs://'));
+  expect(await refusalOf({ path: 'ftp://bucket/t' })).toMatchObject(problem(422, 'ftp://'));
   expect(await refusalOf({ path: 's3a://bucket/t' })).toMatchObject(problem(403, 'LAKETENDER_TABLE_ROOTS'));
   expect(await refusalOf({ path, writer: { timezone: 'Mars/Olympus' } })).toMatchObject(
     problem(422, 'Mars/Olympus'),
   );
   for (const [lock, status, detail] of [
-    [{ provider: 'dynamodb' }, 400, '"dynamodb" is not supported'],
+    [{ provider: 'etcd' }, 400, '"etcd" is not supported'],
     [{ provider: 'zookeeper' }, 400, 'servers'],
     [{ provider: 'zookeeper', servers: '127.0.0.1' }, 422, 'HOST:PORT'],
-    [{ provider: 'storage' }, 422, 'only on object stores'],
+    [{ provider: 'storage' }, 422, 'only on S3, GCS and Azure'],
   ] as const) {
     expect(await refusalOf({ path, lock })).toMatchObject(problem(status, detail));
   }

@@ -1,6 +1,7 @@
 // The program of a worker's child processes. It carries out one order at a time. Its argument names the kind of order
 // whose code it loads while it waits for the first.
 import { on } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
 import { LaketenderError } from '@laketender/common/errors';
 import {
   parsePayload,
@@ -10,6 +11,8 @@ import {
   type ProcessKind,
   type ToProcess,
 } from '@laketender/contracts/process-protocol';
+import type { PrefixSettings } from '@laketender/contracts/storages';
+import { readSettingsFrom } from '@laketender/storage/settings';
 import type { OrderHandler, WorkerLink } from './process/order-handler.ts';
 
 const HANDLERS: { [Kind in ProcessKind]: () => Promise<OrderHandler<Kind>> } = {
@@ -27,6 +30,10 @@ const HANDLERS: { [Kind in ProcessKind]: () => Promise<OrderHandler<Kind>> } = {
 let stopping = new AbortController();
 /** Undefined while no order is running. */
 let orphanGraceMs: number | undefined;
+
+/** The credentials of the running order's tables. The clients that were made with them go when they do. */
+let storages: PrefixSettings[] = [];
+readSettingsFrom(() => Promise.resolve(storages));
 
 // Ctrl-C reaches the whole process group, but it is the worker that decides what becomes of an order.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => undefined);
@@ -61,6 +68,7 @@ async function carryOut<Kind extends ProcessKind>(kind: Kind, payload: unknown):
     },
   };
   const ending = await handler.run(order, link);
+  storages = [];
 
   const isReusable = ending.isReusable && !stopping.signal.aborted;
   if (isReusable) {
@@ -84,6 +92,9 @@ async function receive<Type extends ToProcess['type']>(
   if (next.done) throw new LaketenderError('Its worker has gone.');
   const message = toProcessSchema.parse(next.value[0]);
   if (message.type !== type) throw new Error(`The worker sent an ${message.type} in place of an ${type}.`);
+  storages = message.storages.map(
+    (given) => storages.find((held) => isDeepStrictEqual(held, given)) ?? given,
+  );
   return message as Extract<ToProcess, { type: Type }>;
 }
 

@@ -45,6 +45,7 @@ export const newPipelineSchema = z.strictObject({
     key: target.key.unwrap().describe('Columns of the result, in which no two of its rows agree.'),
     ...{ partitionBy: target.partitionBy, type: target.type },
     ...upkeep,
+    catalog: target.catalog,
   }),
   gated: gated.default(false),
   liftsMasks: liftsMasks.default(false),

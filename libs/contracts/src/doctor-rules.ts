@@ -22,6 +22,7 @@ export const DOCTOR_RULES = [
   'bad-layout',
   'compaction-overdue',
   'cleaner-behind',
+  'deleted-files-kept',
 ] as const;
 
 export type DoctorRule = (typeof DOCTOR_RULES)[number];

@@ -2,6 +2,7 @@ import { line, pathSchema } from '@laketender/common/text-schemas';
 import { lockSchema } from '@laketender/locks/lock-spec';
 import { z } from 'zod';
 import { sourceSchema } from './ingestion-sources.ts';
+import { catalogPlaceSchema } from './metastores.ts';
 import { profileNameSchema } from './profiles.ts';
 import { overridesSchema } from './settings.ts';
 import { CREATABLE_VERSIONS } from './table-features.ts';
@@ -45,7 +46,12 @@ export const ingestionTargetSchema = z.strictObject({
   overrides: overridesSchema.optional(),
   pool: poolNameSchema.optional(),
   owner: ownerSchema.optional().describe('The team of a table that is not registered yet.'),
-  lock: lockSchema.optional().describe('For a new table, by default filesystem, or on S3 storage.'),
+  lock: lockSchema
+    .optional()
+    .describe('For a new table, by default filesystem, or on an object store storage.'),
+  catalog: catalogPlaceSchema
+    .optional()
+    .describe('Where the table is registered, for Spark, Trino and Athena.'),
 });
 export type IngestionTarget = z.infer<typeof ingestionTargetSchema>;
 

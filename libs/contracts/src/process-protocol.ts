@@ -3,6 +3,7 @@ import { refreshOrderSchema, sourceRenamesSchema } from './derived-work.ts';
 import { ingestionAnswerSchema, ingestionOrderSchema, ingestionReportSchema } from './ingestion-work.ts';
 import { attemptOutcomeSchema, fullCheckOrderSchema, workOrderSchema } from './job-work.ts';
 import { queryProcessOrderSchema, queryResultSchema, querySourcesSchema } from './query-work.ts';
+import { prefixSettingsSchema } from './storages.ts';
 
 // What passes between a worker and its child processes. The worker sends an order. The process may then report
 // progress, and make requests, each of which the worker answers. It ends the order with one result.
@@ -48,9 +49,12 @@ export function parsePayload<Kind extends ProcessKind, Name extends Part>(
   return SCHEMAS[kind][part].parse(value) as Payload<Kind, Name>;
 }
 
+/** The credentials that the order may use from now on. */
+const storages = z.array(prefixSettingsSchema);
+
 export const toProcessSchema = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('order'), kind: processKindSchema, payload: z.unknown() }),
-  z.object({ type: z.literal('answer'), payload: z.unknown() }),
+  z.object({ type: z.literal('order'), kind: processKindSchema, payload: z.unknown(), storages }),
+  z.object({ type: z.literal('answer'), payload: z.unknown(), storages }),
 ]);
 export type ToProcess = z.infer<typeof toProcessSchema>;
 

@@ -1,6 +1,7 @@
 import { line, pathSchema } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 import { jobStateSchema } from './jobs.ts';
+import { catalogPlaceSchema, catalogSyncSchema } from './metastores.ts';
 import { pageQuerySchema } from './paging.ts';
 import { tableNameSchema } from './tables.ts';
 import { columnNameSchema, relationNameSchema } from './views.ts';
@@ -115,7 +116,18 @@ export const newExportSchema = z.strictObject({
   path: pathSchema.describe('An empty or new folder inside the table roots.'),
   format: z.enum(['parquet', 'hudi']),
 });
-export type NewExport = z.infer<typeof newExportSchema>;
+
+export const exportRequestSchema = newExportSchema
+  .extend({
+    catalog: catalogPlaceSchema
+      .optional()
+      .describe('Where a Hudi export is registered once it has succeeded.'),
+  })
+  .refine(
+    ({ format, catalog }) => !catalog || format === 'hudi',
+    'only a Hudi export can be registered in a catalog',
+  );
+export type NewExport = z.infer<typeof exportRequestSchema>;
 
 export const exportSchema = z
   .object({
@@ -124,6 +136,7 @@ export const exportSchema = z
     state: jobStateSchema,
     rows: z.int().nullable(),
     error: z.string().nullable(),
+    catalog: catalogSyncSchema.nullable(),
     createdAt: z.iso.datetime(),
   })
   .meta({ id: 'Export' });

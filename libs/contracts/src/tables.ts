@@ -23,7 +23,9 @@ const tagsSchema = z
 export const ownerSchema = line(200);
 
 export const newTableSchema = z.strictObject({
-  path: pathSchema.describe('An absolute folder, or a file://, s3:// or s3a:// URL, as the server sees it.'),
+  path: pathSchema.describe(
+    'An absolute folder as the server sees it, or a URL of S3, HDFS, GCS, Azure or OSS.',
+  ),
   name: tableNameSchema.optional().describe("By default, the name in the table's properties."),
   profile: profileNameSchema.default(OBSERVE),
   overrides: overridesSchema.default({}),

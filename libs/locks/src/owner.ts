@@ -59,7 +59,7 @@ export function hasExited(owner: Owner): boolean {
   return status !== null && (status.isZombie || (owner.started !== null && status.started !== owner.started));
 }
 
-function pidSpace(): string | null {
+export function pidSpace(): string | null {
   return fromProc(
     () =>
       `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()} ${readlinkSync('/proc/self/ns/pid')}`,

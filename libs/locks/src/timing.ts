@@ -20,7 +20,7 @@ export interface Timing {
   fileExpiryMs: number;
   /** How long the writers honour our storage lock after we last renewed it. */
   leaseMs: number;
-  /** How long our ZooKeeper session outlives our last contact, if the server allows a timeout this long. */
+  /** How long our DynamoDB lease or ZooKeeper session outlives our last contact. ZooKeeper may allow less. */
   sessionMs: number;
   pollMs: number;
   /** How far Hudi lets the clocks of a table's writers differ. */

@@ -42,10 +42,10 @@ it("is the writers' default file unless a folder is declared, and a file of our 
 });
 
 it('refuses another provider by name', () => {
-  const open = () => setUp({ provider: 'dynamodb' }, new LocalStorage('/table'));
+  const open = () => setUp({ provider: 'etcd' }, new LocalStorage('/table'));
 
   expect(open).toThrow(RefusedError);
-  expect(open).toThrow('dynamodb');
+  expect(open).toThrow('etcd');
 });
 
 it("waits for a writer's lock, saying so, and takes it once it is released", async () => {

@@ -13,7 +13,13 @@ it.each([
 });
 
 it.each([
-  ['dynamodb://locks', 'provider dynamodb is not supported'],
+  ['zookeeper://zk:2181/a/b?security=ssl', 'The security "ssl" is not supported'],
+  ['etcd://locks', 'provider etcd is not supported'],
+  ['dynamodb://', 'not the name of a DynamoDB table'],
+  ['dynamodb://locks/', 'Leave it out, with its slash'],
+  ['dynamodb://locks/trips?region=a.example.com', 'not an AWS region'],
+  ['hms://metastore:9083/sales', 'not of the form hms://HOST:PORT/DATABASE/TABLE'],
+  ['hms://metastore/sales/trips', 'not of the form thrift://HOST:PORT'],
   ['zookeeper', 'HOST:PORT'],
   ['zookeeper://a/x', 'HOST:PORT'],
   ['zookeeper://a:65536', 'HOST:PORT'],
@@ -26,7 +32,7 @@ it.each([
 });
 
 it('refuses a lock that no writer can use where the table lies', () => {
-  expect(() => checkLockSpec({ provider: 'storage' }, '/t')).toThrow('only on object stores');
+  expect(() => checkLockSpec({ provider: 'storage' }, '/t')).toThrow('only on S3, GCS and Azure');
   expect(() => checkLockSpec({ provider: 'filesystem' }, 's3://lake/t')).toThrow('does not work on S3');
   expect(() => checkLockSpec({ provider: 'filesystem', path: '/shared' }, 's3://lake/t')).not.toThrow();
 });

@@ -17,6 +17,9 @@ const LOCKS = [
   { provider: 'storage' },
   { provider: 'zookeeper', servers: 'a:2181,b:2181' },
   { provider: 'zookeeper', servers: 'a:2181,b:2181', path: '/hudi/locks/trips' },
+  { provider: 'dynamodb', table: 'locks' },
+  { provider: 'dynamodb', table: 'locks', key: 'our trips', region: 'eu-west-1' },
+  { provider: 'hive-metastore', uris: 'thrift://a:9083,thrift://b:9083', database: 'sales', table: 'trips' },
 ];
 const WRITERS = [
   {},

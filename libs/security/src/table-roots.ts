@@ -5,7 +5,7 @@ import { lockFolderOf, lockProviderOf, withLockFolder, type LockSpec } from '@la
 import { onFileThread } from '@laketender/storage/local/file-calls';
 import { kindsIn, realPathOf } from '@laketender/storage/local/local-reads';
 import { normalizeLocation, storageProviderOf } from '@laketender/storage/location';
-import { openStorage } from '@laketender/storage/open-storage';
+import { openStorage, storageSettingsOf } from '@laketender/storage/open-storage';
 import { schemeOf } from '@laketender/storage/scheme';
 import type { Storage } from '@laketender/storage/storage';
 import { ConfinedStorage } from './confined-storage.ts';
@@ -36,12 +36,15 @@ export class TableRoots {
   ) {}
 
   /**
-   * Returns the real path or canonical URL of a location, and refuses one outside the roots. The location
+   * Returns the real path or canonical URL of a location, and refuses one outside the roots or on a host that is not allowed. The location
    * need not exist.
    */
   async resolve(location: string): Promise<string> {
     const path = await canonicalLocationOf(location);
     if (!(await this.contains(path))) throw new OutsideRootsError(location);
+    const provider = storageProviderOf(path);
+    const servers = (await provider.serversOf?.(path, await storageSettingsOf(path))) ?? [];
+    if (servers.length > 0) this.outbound.checkServers(servers.join(','));
     return path;
   }
 

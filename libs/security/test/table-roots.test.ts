@@ -95,7 +95,7 @@ it('holds a lock to the roots, or to the outbound hosts', async () => {
 it('names what is wrong with a relative path, another storage and a loop of links', async () => {
   const { top, roots } = layout();
   await expect(roots.resolve('tables/a')).rejects.toThrow('not an absolute path');
-  await expect(roots.resolve('gs://bucket/a')).rejects.toThrow('gs:// storage is not supported');
+  await expect(roots.resolve('ftp://bucket/a')).rejects.toThrow('ftp:// storage is not supported');
   await expect(roots.resolve(`${top}/root/loop`)).rejects.toThrow(UnusablePathError);
 });
 

@@ -65,7 +65,9 @@ async function rewrite(file, replacement) {
 it('has a damaged table for every rule', () => {
   const rules = [...Object.values(REPAIRABLE), ...Object.values(UNREPAIRABLE)].map(({ rule }) => rule);
   // These two have tests of their own.
-  expect(new Set([...rules, 'rows-changed', 'duplicate-keys'])).toEqual(new Set(DOCTOR_RULES));
+  expect(new Set([...rules, 'rows-changed', 'duplicate-keys', 'deleted-files-kept'])).toEqual(
+    new Set(DOCTOR_RULES),
+  );
 });
 
 const HEALTHY = TABLES.filter((name) => !name.endsWith('payload_custom'));

@@ -29,6 +29,8 @@ export interface Storage {
    * until the storage has shown its own: an object store does so in any response, and a disk on a write.
    */
   now(): number;
+  /** Whether deleting is known to free no space, as in a versioned bucket without a lifecycle rule. */
+  keepsDeletedFiles?(): Promise<boolean>;
   /** The same storage, rooted at a folder of this one. */
   within(folder: string): Storage;
 }

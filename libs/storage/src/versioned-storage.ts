@@ -2,6 +2,8 @@ import type { WritableStorage } from './storage.ts';
 
 /** A storage that can make a write depend on the version of the file, as a lease needs. */
 export interface VersionedStorage extends WritableStorage {
+  /** False for a store that has these methods, but cannot heed a version. */
+  readonly comparesVersions: boolean;
   /** Returns null if the file does not exist. */
   readVersioned(path: string): Promise<VersionedBytes | null>;
   /** Writes the file only if it meets the condition `expected`, and returns whether it did. */
@@ -24,5 +26,5 @@ export interface VersionedBytes {
 export type ExpectedVersion = string | null | undefined;
 
 export function isVersioned(storage: WritableStorage): storage is VersionedStorage {
-  return 'readVersioned' in storage;
+  return 'comparesVersions' in storage && storage.comparesVersions === true;
 }

@@ -19,7 +19,7 @@ export function staged(content, folder = scratchFolder()) {
 }
 
 /** Declares the tests that every storage must pass. `fresh` opens an empty location, for writing. */
-export function storageContract(fresh) {
+export function storageContract(fresh, { takesControlCharacters = true } = {}) {
   it('lists files and folders, and takes a missing folder for empty', async () => {
     const storage = fresh();
     for (const path of ['a/file', 'a/deep/er/file', 'ab/other']) await storage.write(path, bytes('abc'));
@@ -36,19 +36,24 @@ export function storageContract(fresh) {
     await expect(storage.open('missing')).rejects.toMatchObject({ code: 'ENOENT' });
   });
 
-  it.each(['a b+c', 'day=2024%2F01', 'é😀', '<&"\'>', '?x=1#y', '*[a]', '\u0001'])(
-    'keeps the name %j as it is, behind a fence too',
-    async (name) => {
-      const storage = fresh();
-      await storage.makeFolder(FENCE);
-      await storage.fencedBy(FENCE).write(`p/${name}/${name}`, bytes(name));
+  it.each([
+    'a b+c',
+    'day=2024%2F01',
+    'é😀',
+    '<&"\'>',
+    '?x=1#y',
+    '*[a]',
+    ...(takesControlCharacters ? ['\u0001'] : []),
+  ])('keeps the name %j as it is, behind a fence too', async (name) => {
+    const storage = fresh();
+    await storage.makeFolder(FENCE);
+    await storage.fencedBy(FENCE).write(`p/${name}/${name}`, bytes(name));
 
-      expect([await storage.listNames('p'), await storage.listNames(`p/${name}`)]).toEqual([[name], [name]]);
-      expect(await textAt(storage, `p/${name}/${name}`)).toBe(name);
-      await storage.fencedBy(FENCE).delete(`p/${name}/${name}`);
-      expect(await storage.stat(`p/${name}/${name}`)).toBeNull();
-    },
-  );
+    expect([await storage.listNames('p'), await storage.listNames(`p/${name}`)]).toEqual([[name], [name]]);
+    expect(await textAt(storage, `p/${name}/${name}`)).toBe(name);
+    await storage.fencedBy(FENCE).delete(`p/${name}/${name}`);
+    expect(await storage.stat(`p/${name}/${name}`)).toBeNull();
+  });
 
   it.each([false, true])('lets one of many create a file (fenced: %s)', async (isFenced) => {
     const storage = fresh();

@@ -5,6 +5,7 @@ import { migrate } from './connection/migrations.ts';
 import { RedisConnection, type RedisSettings } from './connection/redis-connection.ts';
 import { Keyring } from './encryption/keyring.ts';
 import { purgeReplacedValues } from './encryption/purge.ts';
+import { StorageSettingsCache } from './storage-settings-cache.ts';
 import { StoredSecrets } from './encryption/stored-secrets.ts';
 import { PrismaClient } from './generated/client.ts';
 import { Repositories } from './repositories.ts';
@@ -47,6 +48,7 @@ interface Parts {
 /** The database and the queues of one process. */
 export class Store extends Repositories {
   readonly secrets: StoredSecrets;
+  readonly storageSettings: StorageSettingsCache;
 
   private constructor(
     private readonly parts: Parts,
@@ -54,6 +56,7 @@ export class Store extends Repositories {
   ) {
     super(parts.client, parts.announcer.announce);
     this.secrets = new StoredSecrets(parts.client, keyring);
+    this.storageSettings = new StorageSettingsCache(this.storages, keyring);
   }
 
   /** Connects, and brings the database's schema up to date. */

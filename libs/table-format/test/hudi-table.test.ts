@@ -41,7 +41,7 @@ describe('properties', () => {
 it('opens a file URL, and refuses other schemes by name', async () => {
   const path = copyOfTable('v6_mor_no_mdt');
   expect((await openTable(pathToFileURL(path).href)).storage.location).toBe(path);
-  await expect(openTable('hdfs://host/table')).rejects.toThrow('hdfs:// storage is not supported');
+  await expect(openTable('ftp://host/table')).rejects.toThrow('ftp:// storage is not supported');
 });
 
 it('never reads outside the table', async () => {

@@ -11,6 +11,7 @@ import { columnNameOf } from '@laketender/table-format/record/column-types';
 import { createTable, isTable } from '@laketender/table-format/write/create-table';
 import { ConflictException, Inject, Injectable, UnprocessableEntityException } from '@nestjs/common';
 import { mayHave, ownerFor } from '../auth/teams.ts';
+import { CatalogSyncsService } from '../metastores/catalog-syncs.service.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkOutsideTables, TABLE_TYPES, usualLockOf } from '../tables/new-tables.ts';
@@ -28,6 +29,7 @@ export class DerivedTables {
     private readonly roots: TableRoots,
     private readonly tables: TablesService,
     private readonly policies: TablePolicies,
+    private readonly syncs: CatalogSyncsService,
     @Inject(OPTIONS) private readonly options: ApiOptions,
   ) {}
 
@@ -79,16 +81,19 @@ export class DerivedTables {
     await Promise.all([
       this.tables.check(path, registration, caller),
       this.policies.checkChange(undefined, registration, caller),
+      this.syncs.check(placement.catalog, caller),
     ]);
     const design = { name, type: TABLE_TYPES[type], version, key, partitionBy, schema, index };
     if (!(await createTable(storage, design, { lock: await this.roots.resolveLock(lock) })))
       throw new ConflictException(`A table has just been created at ${path}.`);
-    try {
-      return (await this.tables.register(registration, caller, 'created')).id;
-    } catch (error) {
-      await this.erase(path);
-      throw error;
-    }
+    const { id } = await this.tables
+      .register(registration, caller, 'created')
+      .catch(async (error: unknown) => {
+        await this.erase(path);
+        throw error;
+      });
+    await this.syncs.declare(id, placement.catalog);
+    return id;
   }
 
   async checkErasable(path: string, caller: Caller): Promise<void> {

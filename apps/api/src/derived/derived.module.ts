@@ -3,6 +3,7 @@ import { Module } from '@nestjs/common';
 import { ChecksModule } from '../checks/checks.module.ts';
 import { ContentsModule } from '../contents/contents.module.ts';
 import { JobsModule } from '../jobs/jobs.module.ts';
+import { MetastoresModule } from '../metastores/metastores.module.ts';
 import { ProfilesModule } from '../profiles/profiles.module.ts';
 import { QueriesModule } from '../queries/queries.module.ts';
 import { TablesModule } from '../tables/tables.module.ts';
@@ -19,7 +20,15 @@ import { RefreshScheduler } from './refresh-scheduler.ts';
 import { SuggestionsService } from './suggestions.service.ts';
 
 @Module({
-  imports: [TablesModule, ProfilesModule, ContentsModule, QueriesModule, ChecksModule, JobsModule],
+  imports: [
+    MetastoresModule,
+    TablesModule,
+    ProfilesModule,
+    ContentsModule,
+    QueriesModule,
+    ChecksModule,
+    JobsModule,
+  ],
   controllers: [
     PipelinesController,
     ProjectionsController,

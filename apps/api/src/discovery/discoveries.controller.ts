@@ -19,7 +19,7 @@ export class DiscoveriesController {
 
   @Get()
   @Allow('viewer')
-  @Answers(200, pageOf(discoverySchema), 'List the roots under which tables are discovered')
+  @Answers(200, pageOf(discoverySchema), 'List the roots and metastores in which tables are discovered')
   list(@Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<Discovery>> {
     return this.discoveries.list(query);
   }
@@ -40,7 +40,7 @@ export class DiscoveriesController {
 
   @Put(':name')
   @Allow('operator')
-  @Answers(200, discoverySchema, 'Register every table under a root, now and again')
+  @Answers(200, discoverySchema, 'Register every table under a root or in a metastore, now and again')
   save(
     @Name() name: string,
     @Body({ schema: discoverySettingsSchema }) body: DiscoverySettings,
@@ -51,7 +51,7 @@ export class DiscoveriesController {
 
   @Post(':name/scan')
   @Allow('operator')
-  @Answers(202, discoverySchema, 'Scan the root now')
+  @Answers(202, discoverySchema, 'Scan now')
   scan(@Name() name: string): Promise<Discovery> {
     return this.discoveries.scanNow(name);
   }

@@ -10,6 +10,7 @@ import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { OBSERVE } from '@laketender/contracts/profiles';
 import { slugSchema } from '@laketender/contracts/text';
 import type { Caller } from '@laketender/contracts/tokens';
+import { lockProviderOf } from '@laketender/locks/lock-spec';
 import { checkLockSpec } from '@laketender/locks/open-lock';
 import { TableRoots } from '@laketender/security/table-roots';
 import { storageProviderOf } from '@laketender/storage/location';
@@ -17,6 +18,7 @@ import type { DiscoveryRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { Injectable, NotFoundException, UnprocessableEntityException } from '@nestjs/common';
 import { pageRangeOf, toPage } from '../http/paging.ts';
+import { MetastoresService } from '../metastores/metastores.service.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkWriter } from '../tables/check-writer.ts';
 import { withNamedEngine } from '../tables/discovery-rules.ts';
@@ -29,6 +31,7 @@ export class DiscoveriesService {
     private readonly roots: TableRoots,
     private readonly policies: TablePolicies,
     private readonly scanner: Scanner,
+    private readonly metastores: MetastoresService,
   ) {}
 
   async list({ cursor, limit }: PageQuery): Promise<Page<Discovery>> {
@@ -80,15 +83,19 @@ export class DiscoveriesService {
   }
 
   /** Refuses up front the settings that would otherwise fail for each discovered table. */
-  private async check({ root, rules }: DiscoverySettings): Promise<void> {
-    const storage = await this.roots.open(root);
-    if (storageProviderOf(storage.location).isLocal && !(await storage.stat(''))?.isFolder) {
+  private async check({ root, metastore, rules }: DiscoverySettings): Promise<void> {
+    if (metastore !== undefined) await this.metastores.settingsOf(metastore);
+    const storage = root === undefined ? undefined : await this.roots.open(root);
+    if (storage && storageProviderOf(storage.location).isLocal && !(await storage.stat(''))?.isFolder) {
       throw new UnprocessableEntityException(`${root} is not a folder.`);
     }
     for (const { profile = OBSERVE, overrides = {}, switches = [], lock, writer = {} } of rules) {
       checkWriter(withNamedEngine(writer));
       await this.policies.check({ profile, overrides, switches });
-      if (lock) checkLockSpec(await this.roots.resolveLock(lock), storage.location);
+      const resolved = lock && (await this.roots.resolveLock(lock));
+      // A metastore's tables can be on any storage.
+      if (resolved && storage) checkLockSpec(resolved, storage.location);
+      else if (resolved) lockProviderOf(resolved).validate?.(resolved);
     }
   }
 }

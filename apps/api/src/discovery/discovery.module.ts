@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { MetastoresModule } from '../metastores/metastores.module.ts';
 import { ProfilesModule } from '../profiles/profiles.module.ts';
 import { TablesModule } from '../tables/tables.module.ts';
 import { DiscoveriesController } from './discoveries.controller.ts';
@@ -6,7 +7,7 @@ import { DiscoveriesService } from './discoveries.service.ts';
 import { Scanner } from './scanner.ts';
 
 @Module({
-  imports: [ProfilesModule, TablesModule],
+  imports: [MetastoresModule, ProfilesModule, TablesModule],
   controllers: [DiscoveriesController],
   providers: [DiscoveriesService, Scanner],
   exports: [DiscoveriesService],

@@ -3,7 +3,7 @@ import { joinPath, type Storage } from '@laketender/storage/storage';
 
 const FOLDER_CONCURRENCY = 16;
 
-export type Find = { folder: string; error?: string };
+type Find = { folder: string; error?: string };
 
 /**
  * Yields the folders below a root that hold a table, and those that could not be read. It never descends into

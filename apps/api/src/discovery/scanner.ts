@@ -16,9 +16,12 @@ import { loadTable } from '@laketender/table-format/table/hudi-table';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Audit } from '../audit/audit.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
+import { MetastoresService } from '../metastores/metastores.service.ts';
 import { applyRules } from '../tables/discovery-rules.ts';
 import { TablesService } from '../tables/tables.service.ts';
-import { findTables, type Find } from './find-tables.ts';
+import { findInMetastore } from './find-in-metastore.ts';
+import { findTables } from './find-tables.ts';
+import type { Find } from './finds.ts';
 
 const MAX_PROBLEMS = 100;
 const MAX_PREVIEWED = 1000;
@@ -27,11 +30,10 @@ const SCAN_SLOTS = 64;
 const PREVIEW_MS = 20_000;
 
 interface Candidate extends Find, ReturnType<typeof applyRules> {
-  path: string;
   isRegistered: boolean;
 }
 
-/** Scans each discovery's root when it is due, and registers the new tables. */
+/** Scans each discovery's root or metastore when it is due, and registers the new tables. */
 @Injectable()
 export class Scanner implements OnModuleInit {
   constructor(
@@ -40,6 +42,7 @@ export class Scanner implements OnModuleInit {
     private readonly tables: TablesService,
     private readonly audit: Audit,
     private readonly tasks: BackgroundTasks,
+    private readonly metastores: MetastoresService,
   ) {}
 
   onModuleInit(): void {
@@ -54,7 +57,7 @@ export class Scanner implements OnModuleInit {
   async preview(discovery: DiscoverySettings): Promise<DiscoveryPreview> {
     const preview: DiscoveryPreview = { tables: [], complete: false, problems: [] };
     const overdue = AbortSignal.timeout(PREVIEW_MS);
-    for await (const { path, error, isRegistered, isExcluded, settings } of this.candidates(
+    for await (const { key, path, place, error, isRegistered, isExcluded, settings } of this.candidates(
       discovery,
       overdue,
     )) {
@@ -62,7 +65,16 @@ export class Scanner implements OnModuleInit {
       const { profile = OBSERVE, pool = DEFAULT_POOL, lock, tags = [], owner = null } = settings;
       const action = isRegistered ? 'registered' : isExcluded ? 'excluded' : 'add';
       if (error === undefined)
-        preview.tables.push({ path, action, profile, pool, lock: lock?.provider ?? null, tags, owner });
+        preview.tables.push({
+          path,
+          ...(place && { name: key }),
+          action,
+          profile,
+          pool,
+          lock: lock?.provider ?? null,
+          tags,
+          owner,
+        });
       else if (preview.problems.length < MAX_PROBLEMS) preview.problems.push({ path, error });
     }
     return { ...preview, complete: !overdue.aborted };
@@ -87,9 +99,12 @@ export class Scanner implements OnModuleInit {
       if (scan.problems.length < MAX_PROBLEMS) scan.problems.push({ path, error: messageOf(error) });
     };
     try {
+      const synced = new Set(discovery.metastore ? await this.store.catalogSyncs.syncedPaths() : []);
       for await (const candidate of this.candidates(discovery, stopping)) {
         if (candidate.error !== undefined) note(candidate.path, candidate.error);
         else scan.found += 1;
+        if (candidate.isRegistered && !candidate.isExcluded && !synced.has(candidate.path))
+          await this.adopt(candidate);
         if (candidate.error !== undefined || candidate.isRegistered || stopping.aborted) continue;
         if (candidate.isExcluded) scan.excluded += 1;
         else
@@ -99,43 +114,60 @@ export class Scanner implements OnModuleInit {
           );
       }
     } catch (error) {
-      note(discovery.root, error);
+      note(discovery.root ?? discovery.metastore!, error);
     }
     return { ...scan, endedAt: new Date().toISOString() };
   }
 
-  private async *candidates(
-    { root, rules, maxDepth }: DiscoverySettings,
+  private async *candidates(discovery: DiscoverySettings, signal: AbortSignal): AsyncGenerator<Candidate> {
+    const known = new Set((await this.store.tablePaths.all()).map(({ path }) => path));
+    const { metastore: name, databases, rules } = discovery;
+    const finds =
+      name === undefined
+        ? this.findBelowRoot(discovery, known, signal)
+        : findInMetastore(await this.metastores.open(name), { name, databases }, this.roots, signal);
+    for await (const find of finds) {
+      const candidate = { ...find, isRegistered: known.has(find.path), ...applyRules(rules, find.key) };
+      // A catalog lists other teams' tables too. One that the rules exclude need not be within our reach.
+      yield find.place && candidate.isExcluded ? { ...candidate, error: undefined } : candidate;
+    }
+  }
+
+  private async *findBelowRoot(
+    { root = '', maxDepth }: DiscoverySettings,
+    known: Set<string>,
     signal: AbortSignal,
-  ): AsyncGenerator<Candidate> {
+  ): AsyncGenerator<Find> {
     const base = await this.roots.resolve(root);
     const pathOf = (folder: string): string =>
       joinPath(base.replace(/(?<=.)\/$/, ''), folder).replace(/^\/\//, '/');
-    const known = new Set((await this.store.tablePaths.all()).map(({ path }) => path));
     const isKnown = (folder: string): boolean => known.has(pathOf(folder));
-    for await (const find of findTables(await this.roots.open(root), maxDepth, isKnown, signal)) {
-      yield {
-        ...find,
-        path: pathOf(find.folder),
-        isRegistered: isKnown(find.folder),
-        ...applyRules(rules, find.folder),
-      };
-    }
+    for await (const { folder, error } of findTables(await this.roots.open(root), maxDepth, isKnown, signal))
+      yield { key: folder, path: pathOf(folder), error };
+  }
+
+  /** Has the entries of a registered table that was found in a metastore kept right. */
+  private async adopt({ path, place }: Find): Promise<void> {
+    const table = place && (await this.store.tables.find({ path }));
+    if (table) await this.store.catalogSyncs.adopt(table.id, place);
   }
 
   /**
    * Returns the number of tables added. A symbolic link can lead to a table that is already registered under
    * its real path.
    */
-  private async add(discovery: string, { folder, path: location, settings }: Candidate): Promise<0 | 1> {
+  private async add(discovery: string, { key, path: location, place, settings }: Candidate): Promise<0 | 1> {
     const { tables } = this.store;
     const path = await this.roots.resolve(location);
     if (await tables.exists({ path })) return 0;
     const ownName = (await loadTable(await this.roots.open(path))).config.name;
-    const name = (await tables.exists({ name: ownName })) ? joinPath(discovery, folder).slice(-200) : ownName;
-    const request = newTableSchema.parse({ ...withName(settings, ownName), path, name });
+    const wanted = place ? key.slice(-200) : ownName;
+    const name = (await tables.exists({ name: wanted })) ? joinPath(discovery, key).slice(-200) : wanted;
+    const names = { table: ownName, database: place?.database, catalogTable: place?.table };
+    const request = newTableSchema.parse({ ...withNames(settings, names), path, name });
     // Registering as admin is safe: the role that the rules need was checked when they were saved.
     const { id } = await this.tables.register(request, { name: `the discovery ${discovery}`, role: 'admin' });
+    if (place) await this.store.catalogSyncs.adopt(id, place);
     await this.audit.recordSystemChange({
       by: `discovery ${discovery}`,
       action: 'register a table',
@@ -147,11 +179,20 @@ export class Scanner implements OnModuleInit {
 }
 
 /**
- * Replaces `{table}` in a lock's path with the table's name. Hudi's default key for a ZooKeeper lock is the
- * table's name, so a single rule must be able to express that.
+ * Replaces `{table}` and the other names in a lock's fields. Each table has a lock of its own, whose key is by default
+ * the table's name, so a single rule must be able to express that.
  */
-function withName(settings: TableChange, name: string): TableChange {
-  const { lock } = settings;
-  if (!lock || !('path' in lock) || lock.path === undefined) return settings;
-  return { ...settings, lock: { ...lock, path: lock.path.replaceAll('{table}', () => name) } };
+function withNames(
+  settings: TableChange,
+  names: Record<string, string | undefined>,
+): Record<string, unknown> {
+  if (!settings.lock) return settings;
+  const fill = (text: string): string =>
+    text.replace(/\{(table|database|catalogTable)\}/g, (whole, name: string) => names[name] ?? whole);
+  return {
+    ...settings,
+    lock: Object.fromEntries(
+      Object.entries(settings.lock).map(([field, value]) => [field, value && fill(value)]),
+    ),
+  };
 }

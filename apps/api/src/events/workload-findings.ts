@@ -7,7 +7,7 @@ import type { ChangedTable } from '@laketender/store/repositories/outbox-reposit
 const FAILURES_TO_ALERT = 3;
 
 /**
- * Returns a finding for each failing quality check, snapshot schedule, ingestion or refresh, and for each
+ * Returns a finding for each failing quality check, snapshot schedule, ingestion, refresh or sync, and for each
  * replication slot warning. These open alerts even if the table itself is healthy.
  */
 export function workloadFindingsOf(table: ChangedTable): Finding[] {
@@ -20,6 +20,15 @@ export function workloadFindingsOf(table: ChangedTable): Finding[] {
         summary: `The ${kind} that writes this table keeps failing.`,
         evidence: `${FAILURES_TO_ALERT} or more refreshes in a row have failed.`,
         remedy: `Fix what the ${kind}'s page names. It goes on from its last commit.`,
+      })),
+    ...(table.catalogSync ? [table.catalogSync] : [])
+      .filter(({ failures }) => failures >= FAILURES_TO_ALERT)
+      .map(({ metastoreName }): Finding => ({
+        rule: 'catalog-sync',
+        severity: 'high',
+        summary: `The sync of this table to the metastore ${metastoreName} keeps failing.`,
+        evidence: `${FAILURES_TO_ALERT} or more syncs in a row have failed, so queries by the table's name may miss columns or partitions.`,
+        remedy: "Fix what the table's Settings tab names. The sync is tried again by itself.",
       })),
     ...table.checks.map(({ name, failure }): Finding => ({
       rule: `check:${name}`,

@@ -1,4 +1,5 @@
 import { Module } from '@nestjs/common';
+import { MetastoresModule } from '../metastores/metastores.module.ts';
 import { ProfilesModule } from '../profiles/profiles.module.ts';
 import { TablesModule } from '../tables/tables.module.ts';
 import { DeadLettersController } from './dead-letters.controller.ts';
@@ -9,7 +10,7 @@ import { SlotWatch } from './slot-watch.ts';
 import { Targets } from './targets.ts';
 
 @Module({
-  imports: [TablesModule, ProfilesModule],
+  imports: [MetastoresModule, TablesModule, ProfilesModule],
   controllers: [IngestionsController, DeadLettersController],
   providers: [IngestionsService, DeadLettersService, Targets, SlotWatch],
 })

@@ -35,6 +35,7 @@ import {
   UnprocessableEntityException,
 } from '@nestjs/common';
 import { ownerFor } from '../auth/teams.ts';
+import { CatalogSyncsService } from '../metastores/catalog-syncs.service.ts';
 import { TablePolicies } from '../profiles/table-policies.ts';
 import { checkNameIsFree } from '../tables/names.ts';
 import { checkOutsideTables, columnsIn, TABLE_TYPES, usualLockOf } from '../tables/new-tables.ts';
@@ -50,13 +51,25 @@ export class Targets {
     private readonly roots: TableRoots,
     private readonly tables: TablesService,
     private readonly policies: TablePolicies,
+    private readonly syncs: CatalogSyncsService,
   ) {}
 
   /**
    * Creates and registers the target table, unless that is already done, and returns its id. All checks run
    * before anything is created.
    */
-  async prepare({ name: ownName, source, target }: NewIngestion, caller: Caller): Promise<string> {
+  async prepare(ingestion: NewIngestion, caller: Caller): Promise<string> {
+    const { catalog } = ingestion.target;
+    await this.syncs.check(catalog, caller);
+    const id = await this.createOrAdopt(ingestion, caller);
+    await this.syncs.declare(id, catalog);
+    return id;
+  }
+
+  private async createOrAdopt(
+    { name: ownName, source, target }: NewIngestion,
+    caller: Caller,
+  ): Promise<string> {
     const path = await this.tables.placeFor(target.path, caller);
     const storage = openWritableStorage(path);
     const exists = await isTable(storage);

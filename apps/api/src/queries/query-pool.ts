@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { CatalogPlace } from '@laketender/contracts/metastores';
 import {
   queryOutcomeSchema,
   type QueryOrder,
@@ -36,6 +37,8 @@ export interface Submission {
   /** The owner whose limit of concurrent queries this query counts against. */
   owner: string;
   list?: string | undefined;
+  /** Where an export is registered. */
+  catalog?: CatalogPlace | undefined;
 }
 
 /** Hands queries to the query workers. The API itself reads no rows. */
@@ -57,9 +60,13 @@ export class QueryPool implements OnModuleInit {
    * Queues a query and returns its id at once. The outcome is stored only if a key is given to encrypt it
    * with.
    */
-  async submit({ order, owner, list }: Submission, key?: AnswerKey): Promise<string> {
+  async submit({ order, owner, list, catalog }: Submission, key?: AnswerKey): Promise<string> {
     const query = { order, owner, list, answerKey: key?.publicKey };
-    const id = await this.store.transaction((tx) => tx.queries.submit(query, MAX_CONCURRENT_QUERIES));
+    const id = await this.store.transaction(async (tx) => {
+      const submitted = await tx.queries.submit(query, MAX_CONCURRENT_QUERIES);
+      if (submitted && catalog) await tx.catalogSyncs.declareForExport(submitted, catalog);
+      return submitted;
+    });
     if (id === undefined)
       throw new TooManyRequestsException(`One caller can have ${MAX_CONCURRENT_QUERIES} queries at once.`, 1);
     return id;

@@ -1,12 +1,13 @@
 import type { Page, PageQuery } from '@laketender/contracts/paging';
 import { newExportSchema, pinSchema, type Export, type NewExport } from '@laketender/contracts/snapshots';
+import type { Caller } from '@laketender/contracts/tokens';
 import { openStorage } from '@laketender/storage/open-storage';
 import type { QueryRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
 import { ConflictException, Injectable } from '@nestjs/common';
 import { z } from 'zod';
-import type { Teams } from '../auth/teams.ts';
 import { pageRangeOf, toPage } from '../http/paging.ts';
+import { CatalogSyncsService, toCatalogSync } from '../metastores/catalog-syncs.service.ts';
 import { QueryPool } from '../queries/query-pool.ts';
 import { parentsOf } from '../tables/new-tables.ts';
 import { TablesService } from '../tables/tables.service.ts';
@@ -19,25 +20,36 @@ export class ExportsService {
     private readonly tables: TablesService,
     private readonly pool: QueryPool,
     private readonly snapshots: SnapshotsService,
+    private readonly syncs: CatalogSyncsService,
   ) {}
 
-  async start(name: string, { path: location, format }: NewExport, caller: Teams): Promise<Export> {
+  async start(name: string, { path: location, format, catalog }: NewExport, caller: Caller): Promise<Export> {
     const { tableId, pin } = await this.snapshots.rowOf(name);
     const path = await this.tables.placeFor(location, caller);
     await this.checkIsFree(path);
+    await this.syncs.check(catalog, caller);
     if (format === 'hudi')
       await this.store.masks.recordLineage(path, { reads: [], readsAll: true, sources: [{ tableId }] });
     const order = { kind: 'export', tableId, name, pin: pinSchema.parse(pin), path, format } as const;
-    const id = await this.pool.submit({ order, owner: 'exports', list: await this.listOf(name) });
-    return toExport(await this.store.queries.get(id));
+    const id = await this.pool.submit({ order, owner: 'exports', list: await this.listOf(name), catalog });
+    const [started] = await this.toExports([await this.store.queries.get(id)], caller);
+    return started!;
   }
 
-  async list(name: string, { cursor, limit }: PageQuery): Promise<Page<Export>> {
+  async list(name: string, { cursor, limit }: PageQuery, caller: Caller): Promise<Page<Export>> {
     const rows = await this.store.queries.list(
       await this.listOf(name),
       pageRangeOf({ cursor, limit }, z.uuid()),
     );
-    return toPage(rows.map(toExport), limit, ({ id }) => id);
+    return toPage(await this.toExports(rows, caller), limit, ({ id }) => id);
+  }
+
+  private async toExports(rows: QueryRow[], caller: Caller): Promise<Export[]> {
+    const syncs = await this.store.catalogSyncs.ofExports(rows.map(({ id }) => id));
+    return rows.map((row) => {
+      const sync = syncs.find(({ exportId }) => exportId === row.id);
+      return { ...toExport(row), catalog: sync ? toCatalogSync(sync, caller) : null };
+    });
   }
 
   /**
@@ -60,7 +72,7 @@ export class ExportsService {
   }
 }
 
-function toExport({ id, order, state, rows, error, createdAt }: QueryRow): Export {
+function toExport({ id, order, state, rows, error, createdAt }: QueryRow): Omit<Export, 'catalog'> {
   return {
     id,
     ...z.object(newExportSchema.shape).parse(order),

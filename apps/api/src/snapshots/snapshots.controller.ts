@@ -1,7 +1,7 @@
 import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
 import {
   exportSchema,
-  newExportSchema,
+  exportRequestSchema,
   newSnapshotSchema,
   scheduleNameSchema,
   scheduleSettingsSchema,
@@ -96,7 +96,7 @@ export class SnapshotsController {
   @Answers(202, exportSchema, 'Copy a snapshot, unmasked, to Parquet files or a Hudi table')
   export(
     @RelationName() name: string,
-    @Body({ schema: newExportSchema }) body: NewExport,
+    @Body({ schema: exportRequestSchema }) body: NewExport,
     @CurrentCaller() caller: Caller,
   ): Promise<Export> {
     return this.exports.start(name, body, caller);
@@ -109,8 +109,9 @@ export class SnapshotsController {
   listExports(
     @RelationName() name: string,
     @Query({ schema: pageQuerySchema }) query: PageQuery,
+    @CurrentCaller() caller: Caller,
   ): Promise<Page<Export>> {
-    return this.exports.list(name, query);
+    return this.exports.list(name, query, caller);
   }
 
   @Get('snapshot-schedules')

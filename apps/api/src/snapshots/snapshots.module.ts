@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { ContentsModule } from '../contents/contents.module.ts';
 import { JobsModule } from '../jobs/jobs.module.ts';
+import { MetastoresModule } from '../metastores/metastores.module.ts';
 import { QueriesModule } from '../queries/queries.module.ts';
 import { TablesModule } from '../tables/tables.module.ts';
 import { ExportsService } from './exports.service.ts';
@@ -10,7 +11,7 @@ import { SnapshotsController } from './snapshots.controller.ts';
 import { SnapshotsService } from './snapshots.service.ts';
 
 @Module({
-  imports: [ContentsModule, JobsModule, QueriesModule, TablesModule],
+  imports: [MetastoresModule, ContentsModule, JobsModule, QueriesModule, TablesModule],
   controllers: [SnapshotsController],
   providers: [Pins, SnapshotsService, SchedulesService, ExportsService],
 })

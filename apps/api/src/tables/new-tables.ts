@@ -13,7 +13,7 @@ export const TABLE_TYPES = {
 } as const;
 
 export function usualLockOf(path: string): LockSpec {
-  return { provider: storageProviderOf(path).locks[0] };
+  return { provider: storageProviderOf(path).locks[0] ?? 'none' };
 }
 
 export function columnsIn(names: string | string[] | undefined): string[] | undefined {

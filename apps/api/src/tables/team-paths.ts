@@ -42,6 +42,7 @@ export class TeamPaths {
     const owners: string[] = [];
     for (const { settings } of await this.store.discoveries.list()) {
       const { root, rules } = discoverySettingsSchema.parse(settings);
+      if (root === undefined) continue;
       const base = `${(await this.roots.resolve(root).catch(() => root)).replace(/\/$/, '')}/`;
       if (!`${path}/`.startsWith(base)) continue;
       const { owner } = applyRules(rules, path.slice(base.length)).settings;

@@ -28,7 +28,7 @@ export function readEnvironment(embedded?: { dataFolder: string; onLoopback: boo
 
   if (!variables.LAKETENDER_TABLE_ROOTS && !embedded)
     throw new SettingError(
-      'Set LAKETENDER_TABLE_ROOTS to the folders and S3 prefixes that hold your tables and their locks.',
+      'Set LAKETENDER_TABLE_ROOTS to the folders and prefixes that hold your tables and their locks.',
     );
   const allowed = variables.LAKETENDER_TABLE_ROOTS ?? (embedded?.onLoopback ? undefined : []);
   const outbound = variables.LAKETENDER_OUTBOUND_HOSTS ?? new OutboundHosts(undefined);

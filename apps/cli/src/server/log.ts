@@ -3,7 +3,7 @@ import { withoutSecrets } from '@laketender/store/text/redaction';
 
 /** Shorter secrets are not removed from the log, since they would match inside ordinary words. */
 const MIN_SECRET_LENGTH = 8;
-const SECRET_VARIABLE = /^(LAKETENDER|AWS)_\w*(SECRET|TOKEN|PASSWORD)\w*(?<!_FILE)$/;
+const SECRET_VARIABLE = /^(LAKETENDER|AWS|AZURE|OSS)_\w*(SECRET|TOKEN|PASSWORD|STORAGE_KEY)\w*(?<!_FILE)$/;
 
 const secrets = secretsInEnvironment();
 let jsonRole: string | undefined;

@@ -1,3 +1,4 @@
+import { readSettingsFrom } from '@laketender/storage/settings';
 import { UnreadableSecretError } from '@laketender/store/encryption/keyring';
 import { Store } from '@laketender/store/store';
 import type { Environment, Servers } from './environment.ts';
@@ -24,6 +25,7 @@ export async function openStore(
   });
   lifetime.defer(() => store.close());
   await encryptStoredSecrets(store, discardsUnreadableSecrets);
+  readSettingsFrom(store.storageSettings.current);
   await store.purgeReplacedValues().catch((error: Error) => {
     log.warn(
       `Cannot clear replaced secrets out of the database's files until the next start: ${error.message}`,

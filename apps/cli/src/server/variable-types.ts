@@ -71,7 +71,7 @@ export const tableRoots = listOf((entry) => {
   if (!storageProviderOf(root).isLocal) return root;
   const isRelative = !isAbsolute(entry) && !entry.startsWith('file:/');
   if (isRelative || statSync(root, { throwIfNoEntry: false })?.isDirectory() === false)
-    throw new Error(`${entry} is not the absolute path of a folder, or an S3 URL.`);
+    throw new Error(`${entry} is not the absolute path of a folder, or the URL of a store.`);
   return root;
 });
 

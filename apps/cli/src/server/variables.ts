@@ -25,7 +25,7 @@ export const VARIABLES = {
     LAKETENDER_TABLE_ROOTS: tableRoots
       .optional()
       .describe(
-        'The folders and `s3://` prefixes that may hold tables and locks, with commas between. `api` and `worker` need it. Without it, `up` on loopback allows **any path**. If it is empty, no path is allowed',
+        'The folders and URL prefixes that may hold tables and locks, with commas between. `api` and `worker` need it. Without it, `up` on loopback allows **any path**. If it is empty, no path is allowed',
       ),
     LAKETENDER_OUTBOUND_HOSTS: parsedBy((hosts) => new OutboundHosts(entriesOf(hosts)))
       .optional()
@@ -185,6 +185,19 @@ export const VARIABLES = {
       'The size above which the engine `auto` chooses Spark. By default, 100 GB',
     ),
     LAKETENDER_TOKEN: text.describe('The token with which `read --consumer` calls the API'),
+    LAKETENDER_S3_KMS_KEY_ID: text.describe('Encrypts new objects on S3 with SSE-KMS under this key'),
+    LAKETENDER_S3_REQUESTER_PAYS: text.describe('With `true`, we accept the charges for requests to S3'),
+    LAKETENDER_GCS_BILLING_PROJECT: text.describe('The project that pays for requests to GCS'),
+    LAKETENDER_ZOOKEEPER_USER: text.describe(
+      'For a [ZooKeeper lock](locks.md#zookeeper) that asks for a password',
+    ),
+    LAKETENDER_ZOOKEEPER_PASSWORD: text.describe("That user's password"),
+    LAKETENDER_ZOOKEEPER_PRINCIPAL: text.describe(
+      "The servers' Kerberos principal, in which `_HOST` is each one's name. By default, their service `zookeeper`",
+    ),
+    LAKETENDER_ZOOKEEPER_CA_FILE: text.describe("PEM certificates to trust in place of Node's"),
+    LAKETENDER_ZOOKEEPER_CERT_FILE: text.describe('Our own certificate as PEM, if the servers ask for one'),
+    LAKETENDER_ZOOKEEPER_KEY_FILE: text.describe("That certificate's key"),
   }),
 };
 

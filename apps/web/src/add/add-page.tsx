@@ -7,10 +7,7 @@ import { OneTable } from './one-table.tsx';
 import './add.css';
 
 const FOR_TEAMS = [{ id: 'table', label: 'One table', View: OneTable }] as const;
-const TABS = [
-  ...FOR_TEAMS,
-  { id: 'discoveries', label: 'Every table under a root', View: Discoveries },
-] as const;
+const TABS = [...FOR_TEAMS, { id: 'discoveries', label: 'Discover tables', View: Discoveries }] as const;
 
 export function AddPage(): ReactNode {
   const tabs = useCaller().data?.teams ? FOR_TEAMS : TABS;

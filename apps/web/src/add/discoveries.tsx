@@ -15,11 +15,11 @@ import { ScanProblems } from './discovery-preview.tsx';
 const COLUMNS: Column<Discovery>[] = [
   {
     title: 'Discovery',
-    cell: ({ name, root, rules }) => (
+    cell: ({ name, root, metastore, rules }) => (
       <>
         <span className="name">{name}</span>
         <small className="prose">
-          <bdi>{root}</bdi>, {formatCount(rules.length, 'rule')}
+          <bdi>{root ?? `The metastore ${metastore}`}</bdi>, {formatCount(rules.length, 'rule')}
         </small>
       </>
     ),
@@ -83,7 +83,7 @@ export function Discoveries(): ReactNode {
           action="Delete the discovery"
           onConfirm={() => remove.mutateAsync(discovery.name)}
         >
-          Its rules are deleted, and its root is scanned no more. The tables that it added stay.
+          Its rules are deleted, and it scans no more. The tables that it added stay.
         </Confirm>
       </span>
     ),
@@ -92,7 +92,8 @@ export function Discoveries(): ReactNode {
     <>
       <div className="row spread">
         <p className="muted">
-          A discovery scans a folder or an S3 prefix again and again, and adds each new table.
+          A discovery scans a folder, a storage prefix or a metastore again and again, and adds each new
+          table.
         </p>
         {canOperate && (
           <button className="button primary" onClick={() => setEditing({})}>

@@ -9,13 +9,20 @@ import { ArrowUp, Plus, X } from 'lucide-react';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { useChange } from '../api/change.ts';
 import { previewDiscovery, saveDiscovery } from '../api/discoveries.ts';
+import { useMetastoreNames } from '../api/metastores.ts';
 import { Failure, Spinner } from '../components/feedback.tsx';
 import { Field } from '../components/field.tsx';
 import { newName } from '../components/new-name.ts';
 import { PreviewView } from './discovery-preview.tsx';
 import { TableFields } from './table-fields.tsx';
 
-const BLANK = { ...discoverySettingsSchema.parse({ root: '/' }), name: '', root: '' };
+const BLANK: DiscoverySettings & { name: string } = {
+  ...discoverySettingsSchema.parse({ root: '/' }),
+  name: '',
+  root: '',
+};
+const PATH_PATTERN = 'For the path below the root: * within one folder, ** across any.';
+const NAME_PATTERN = 'For DATABASE.TABLE, such as sales.*';
 
 interface DiscoveryFormProps {
   existing: Discovery | undefined;
@@ -25,8 +32,11 @@ interface DiscoveryFormProps {
 
 /** The form for a discovery. Save is offered only after a preview of the current settings. */
 export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps): ReactNode {
-  const [{ name, root, rules, everyMinutes, maxDepth }, setDraft] = useState<typeof BLANK>(existing ?? BLANK);
-  const settings: DiscoverySettings = { root, rules, everyMinutes, maxDepth };
+  const [{ name, root, metastore, databases, rules, everyMinutes, maxDepth }, setDraft] = useState<
+    typeof BLANK
+  >(existing ?? BLANK);
+  const settings: DiscoverySettings = { root, metastore, databases, rules, everyMinutes, maxDepth };
+  const metastores = useMetastoreNames();
   const preview = useMutation({ mutationFn: () => previewDiscovery(settings) });
   const save = useChange(() => saveDiscovery(existing?.name ?? newName(name, others), settings));
   const change = (part: Partial<typeof BLANK>) => {
@@ -62,19 +72,56 @@ export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps)
             />
           </Field>
         )}
-        <Field label="Root" hint="A folder, as the server sees it, or an s3:// prefix.">
-          <input
-            className="mono"
-            required
-            defaultValue={root}
-            onChange={({ target }) => change({ root: target.value.trim() })}
-          />
-        </Field>
+        {metastores.length > 0 && (
+          <Field label="Look in">
+            <select
+              value={metastore ?? ''}
+              onChange={({ target: { value } }) =>
+                change({ metastore: value || undefined, root: value ? undefined : '', databases: undefined })
+              }
+            >
+              <option value="">A folder or a storage prefix</option>
+              {metastores.map((each) => (
+                <option key={each} value={each}>
+                  The metastore {each}
+                </option>
+              ))}
+            </select>
+          </Field>
+        )}
+        {metastore === undefined ? (
+          <Field
+            key="root"
+            label="Root"
+            hint="A folder, as the server sees it, or a URL such as s3:// or hdfs://."
+          >
+            <input
+              className="mono"
+              required
+              defaultValue={root}
+              onChange={({ target }) => change({ root: target.value.trim() })}
+            />
+          </Field>
+        ) : (
+          <Field key={metastore} label="Databases" hint="With commas between them. Leave it empty for all.">
+            <input
+              className="mono"
+              defaultValue={databases?.join(', ')}
+              onChange={({ target }) => change({ databases: target.value.match(/[^\s,]+/g) ?? undefined })}
+            />
+          </Field>
+        )}
         <div className="field-pair">
           <Field label="Minutes between scans">{number('everyMinutes', 1, 100_000)}</Field>
-          <Field label="Max depth below the root">{number('maxDepth', 0, 16)}</Field>
+          {metastore === undefined && (
+            <Field label="Max depth below the root">{number('maxDepth', 0, 16)}</Field>
+          )}
         </div>
-        <Rules rules={rules} onChange={(changed) => change({ rules: changed })} />
+        <Rules
+          rules={rules}
+          patternHint={metastore === undefined ? PATH_PATTERN : NAME_PATTERN}
+          onChange={(changed) => change({ rules: changed })}
+        />
         <Failure error={preview.error} />
         <div className="row">
           <button className={preview.data ? 'button' : 'button primary'} disabled={preview.isPending}>
@@ -86,7 +133,7 @@ export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps)
         </div>
       </form>
       {preview.data && (
-        <PreviewView preview={preview.data} root={root}>
+        <PreviewView preview={preview.data} root={root ?? `the metastore ${metastore}`}>
           <Failure error={save.error} />
           <button
             className="button primary"
@@ -101,7 +148,13 @@ export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps)
   );
 }
 
-function Rules({ rules, onChange }: { rules: DiscoveryRule[]; onChange: (rules: DiscoveryRule[]) => void }) {
+interface RulesProps {
+  rules: DiscoveryRule[];
+  patternHint: string;
+  onChange: (rules: DiscoveryRule[]) => void;
+}
+
+function Rules({ rules, patternHint, onChange }: RulesProps) {
   // A rule's inputs are uncontrolled, so `moves` is in their key to remount them when rules change places.
   const [moves, setMoves] = useState(0);
   const rearrange = (changed: DiscoveryRule[]) => {
@@ -144,7 +197,7 @@ function Rules({ rules, onChange }: { rules: DiscoveryRule[]; onChange: (rules: 
                 <X size={16} />
               </button>
             </div>
-            <Field label="Pattern" hint="For the path below the root: * within one folder, ** across any.">
+            <Field label="Pattern" hint={patternHint}>
               <input
                 className="mono"
                 required

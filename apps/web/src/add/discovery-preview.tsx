@@ -16,7 +16,15 @@ const ifAdded = (cell: (table: Found) => ReactNode) => (table: Found) =>
   table.action === 'add' && cell(table);
 
 const COLUMNS: Column<Found>[] = [
-  { title: 'Path', cell: ({ path }) => <bdi className="prose mono">{path}</bdi> },
+  {
+    title: 'Table',
+    cell: ({ name, path }) => (
+      <>
+        {name && <div className="name">{name}</div>}
+        <bdi className="prose mono">{path}</bdi>
+      </>
+    ),
+  },
   { title: 'Outcome', cell: ({ action }) => ACTIONS[action] },
   { title: 'Lock', cell: ifAdded(({ lock }) => lock ?? <span className="muted">not declared</span>) },
   { title: 'Profile', cell: ifAdded(({ profile }) => profile) },
@@ -52,10 +60,15 @@ export function PreviewView({
       <ScanProblems problems={problems} />
       {tables.length === 0 ? (
         <Notice tone="neutral">
-          No table was found under <bdi>{root}</bdi>. A later scan adds any that appears.
+          No table was found in <bdi>{root}</bdi>. A later scan adds any that appears.
         </Notice>
       ) : (
-        <LongGrid label="Tables found" columns={COLUMNS} items={tables} keyOf={({ path }) => path} />
+        <LongGrid
+          label="Tables found"
+          columns={COLUMNS}
+          items={tables}
+          keyOf={({ name, path }) => name ?? path}
+        />
       )}
     </section>
   );

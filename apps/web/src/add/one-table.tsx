@@ -32,7 +32,10 @@ function TableForm({ onAdded }: { onAdded: (table: Table) => void }) {
   };
   return (
     <form className="card form" onSubmit={submit}>
-      <Field label="Path" hint="The folder that holds .hoodie, as the server sees it, or its s3:// URL.">
+      <Field
+        label="Path"
+        hint="The folder that holds .hoodie, as the server sees it, or its URL, such as s3:// or hdfs://."
+      >
         <input name="path" className="mono" required placeholder="/data/warehouse/trips" />
       </Field>
       <Field label="Name">

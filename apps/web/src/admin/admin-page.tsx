@@ -5,6 +5,8 @@ import { Tabs, useTab } from '../components/tabs.tsx';
 import { Alerts } from './alerts.tsx';
 import { AuditLog } from './audit-log.tsx';
 import { Configuration } from './configuration.tsx';
+import { Metastores } from './metastores.tsx';
+import { Storages } from './storages.tsx';
 import { Tokens } from './tokens.tsx';
 import { Webhooks } from './webhooks.tsx';
 import './admin.css';
@@ -13,6 +15,8 @@ const FOR_ALL = [{ id: 'alerts', label: 'Alerts', View: Alerts }] as const;
 const FOR_ADMINS = [
   ...FOR_ALL,
   { id: 'tokens', label: 'Tokens', View: Tokens },
+  { id: 'storages', label: 'Storage', View: Storages },
+  { id: 'metastores', label: 'Metastores', View: Metastores },
   { id: 'webhooks', label: 'Webhooks', View: Webhooks },
   { id: 'audit', label: 'Audit log', View: AuditLog },
   { id: 'configuration', label: 'Configuration', View: Configuration },
@@ -28,7 +32,8 @@ export function AdminPage(): ReactNode {
       <PageHeading
         title="Admin"
         subtitle={
-          !isAdmin && 'Tokens, webhooks, the audit log and the configuration need an admin of all teams.'
+          !isAdmin &&
+          'Tokens, storage, metastores, webhooks, the audit log and the configuration need an admin of all teams.'
         }
       />
       <Tabs label="Admin" tabs={tabs} current={tab} />

@@ -3,6 +3,7 @@ import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { useCaller } from '../api/caller.ts';
 import { changePipeline, changeProjection, createPipeline, createProjection } from '../api/derived.ts';
+import { CatalogFields, catalogPlaceIn } from '../components/catalog-fields.tsx';
 import { Field, listOf, numberOf, requiredTextOf, textOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
 import { OwnerField } from '../components/owner-field.tsx';
@@ -28,6 +29,7 @@ export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
       owner: textOf(form, 'owner'),
       key: listOf(form, 'key') ?? [],
       partitionBy: listOf(form, 'partitionBy'),
+      catalog: catalogPlaceIn(form),
     };
     const { id } = await createPipeline({ ...settings, name: requiredTextOf(form, 'name'), target });
     // The new step's page says whether it will be refreshed incrementally.
@@ -47,7 +49,7 @@ export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
       />
       {!given.id && (
         <>
-          <Field label="Path of its table" hint="An empty folder, or an S3 URL.">
+          <Field label="Path of its table" hint="An empty folder, or a storage URL.">
             <input name="path" className="mono" required />
           </Field>
           <div className="field-pair">
@@ -59,6 +61,7 @@ export function StepForm({ given, onClose }: FormProps<Pipeline>): ReactNode {
             </Field>
           </div>
           <OwnerField ofSources />
+          <CatalogFields />
         </>
       )}
       <label className="switch">
@@ -116,7 +119,7 @@ export function ProjectionForm({ given, onClose }: FormProps<Projection>): React
         />
       </Field>
       {!given.id && (
-        <Field label="Path of its table" hint="Optional. An empty folder, or an S3 URL.">
+        <Field label="Path of its table" hint="Optional. An empty folder, or a storage URL.">
           <input name="path" className="mono" />
         </Field>
       )}

@@ -3,6 +3,7 @@ import type { LockSpec } from '@laketender/locks/lock-spec';
 import { useState, type ReactNode } from 'react';
 import { LockFields } from '../add/lock-fields.tsx';
 import { createIngestion, type NewIngestion } from '../api/ingestions.ts';
+import { CatalogFields, catalogPlaceIn } from '../components/catalog-fields.tsx';
 import { Choice } from '../components/choice.tsx';
 import { choiceOf, Field, listOf, requiredTextOf, textOf } from '../components/field.tsx';
 import { FormDialog } from '../components/form-dialog.tsx';
@@ -39,6 +40,7 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
         },
         target: {
           ...target,
+          catalog: target.catalog && { ...target.catalog, table: name.replace(/\W/g, '_') },
           path: `${target.path.replace(/\/$/, '')}/${name.replace(/[^\p{L}\p{N}-]/gu, '_')}`,
         },
       }).catch((cause: Error) =>
@@ -93,6 +95,7 @@ export function IngestionForm({ onClose }: { onClose: () => void }): ReactNode {
         <OwnerField />
       </div>
       <LockFields lock={lock} blank="The default lock, or the registered table's" onChange={setLock} />
+      <CatalogFields isForMany={ofDatabase} />
     </FormDialog>
   );
 }
@@ -106,6 +109,7 @@ function targetOf(form: FormData): NewIngestion['target'] {
     key: listOf(form, 'key'),
     ordering: textOf(form, 'ordering'),
     partitionBy: listOf(form, 'partitionBy'),
+    catalog: catalogPlaceIn(form),
   };
 }
 

@@ -1,8 +1,9 @@
 import type { Export, Snapshot } from '@laketender/contracts/snapshots';
-import type { ReactNode, SubmitEvent } from 'react';
+import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { useCaller } from '../api/caller.ts';
 import { useChange } from '../api/change.ts';
 import { startExport, useExports, useSnapshotStorage } from '../api/snapshots.ts';
+import { CatalogFields, catalogPlaceIn, CatalogState } from '../components/catalog-fields.tsx';
 import { Dialog } from '../components/dialog.tsx';
 import { Badge, Failure, Loaded, Notice } from '../components/feedback.tsx';
 import { choiceOf, requiredTextOf } from '../components/field.tsx';
@@ -15,10 +16,11 @@ import { TONES } from '../jobs/labels.tsx';
 const EXPORT_COLUMNS: Column<Export>[] = [
   {
     title: 'Folder',
-    cell: ({ path, error }) => (
+    cell: ({ path, error, catalog }) => (
       <span className="prose">
         <bdi className="mono">{path}</bdi>
         <small>{error}</small>
+        {catalog && error === null && <CatalogState sync={catalog} />}
       </span>
     ),
   },
@@ -75,10 +77,12 @@ export function SnapshotDetails({
 }
 
 function Exports({ snapshot }: { snapshot: Snapshot }) {
+  const [isHudi, setHudi] = useState(false);
   const start = useChange((form: FormData) =>
     startExport(snapshot, {
       path: requiredTextOf(form, 'path'),
       format: choiceOf<Export['format']>(form, 'format'),
+      catalog: catalogPlaceIn(form),
     }),
   );
   const submit = (event: SubmitEvent<HTMLFormElement>) => {
@@ -88,21 +92,28 @@ function Exports({ snapshot }: { snapshot: Snapshot }) {
   return (
     <Section title="Exports">
       <p className="muted">A copy for other engines, without masks.</p>
-      <form className="row" onSubmit={submit}>
-        <input
-          name="path"
-          aria-label="Folder"
-          className="mono grow"
-          required
-          placeholder="An empty folder, or an S3 prefix"
-        />
-        <select name="format" aria-label="Format">
-          <option value="parquet">Parquet files</option>
-          <option value="hudi">Hudi table</option>
-        </select>
-        <button className="button" disabled={start.isPending}>
-          Export
-        </button>
+      <form className="stack" onSubmit={submit}>
+        <div className="row">
+          <input
+            name="path"
+            aria-label="Folder"
+            className="mono grow"
+            required
+            placeholder="An empty folder, or a storage URL"
+          />
+          <select
+            name="format"
+            aria-label="Format"
+            onChange={({ target }) => setHudi(target.value === 'hudi')}
+          >
+            <option value="parquet">Parquet files</option>
+            <option value="hudi">Hudi table</option>
+          </select>
+          <button className="button" disabled={start.isPending}>
+            Export
+          </button>
+        </div>
+        {isHudi && <CatalogFields />}
       </form>
       <Failure error={start.error} />
       <PagedGrid

@@ -11,6 +11,7 @@ import { Confirm } from '../components/dialog.tsx';
 import { Failure, Notice } from '../components/feedback.tsx';
 import { Field, textOf } from '../components/field.tsx';
 import { TablePolicyPanel } from '../profiles/table-policy.tsx';
+import { CatalogPanel } from './catalog.tsx';
 
 export function Settings({ table }: { table: Table }): ReactNode {
   return (
@@ -18,6 +19,7 @@ export function Settings({ table }: { table: Table }): ReactNode {
       <General table={table} />
       <TablePolicyPanel table={table} />
       <WriterSettingsPanel table={table} />
+      <CatalogPanel table={table} />
       {useCanOperate() && <Unregister table={table} />}
     </>
   );

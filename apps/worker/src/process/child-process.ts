@@ -12,6 +12,7 @@ import {
   type ProcessKind,
   type ToProcess,
 } from '@laketender/contracts/process-protocol';
+import { StorageGrants } from './storage-grants.ts';
 
 const SECRETS = [
   'DATABASE_URL',
@@ -81,16 +82,16 @@ export class ChildProcess {
     let isReusable = false;
     try {
       const messages = on(this.process, 'message', { close: ['close'] });
-      this.send({ type: 'order', kind, payload: order });
+      const grants = new StorageGrants(kind, order);
+      this.send({ type: 'order', kind, payload: order, storages: await grants.current() });
       for await (const [received] of messages) {
         const message = fromProcessSchema.parse(received);
         if (message.type === 'progress') controls.onProgress?.(message.text);
-        else if (message.type === 'request')
-          this.send({
-            type: 'answer',
-            payload: await controls.answer?.(parsePayload(kind, 'request', message.payload)),
-          });
-        else {
+        else if (message.type === 'request') {
+          const answer = await controls.answer?.(parsePayload(kind, 'request', message.payload));
+          if (answer) grants.addNamedIn(answer);
+          this.send({ type: 'answer', payload: answer, storages: await grants.current() });
+        } else {
           const result = parsePayload(kind, 'result', message.payload);
           isReusable = message.isReusable;
           return { result };

@@ -26,7 +26,7 @@ describe.each([
 describe('a ZooKeeper lock', () => {
   /** Queues as Curator does. Its name sorts after ours, so that only its number can put it first. */
   async function rivalAt(path, data = Buffer.from('10.0.0.1')) {
-    const session = await ZooKeeperSession.open(zookeeper.address, 60_000);
+    const session = new ZooKeeperSession({ servers: zookeeper.address }, 60_000);
     onTestFinished(() => session.close());
     await session.makePath(path);
     await session.enqueue(`${path}/_c_zzzz-lock-`, data);

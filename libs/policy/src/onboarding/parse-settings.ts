@@ -25,7 +25,7 @@ const SETTING = new RegExp(
 /** A shell's quotes go around name and value, as in `--conf 'name=a value'`. */
 const QUOTED_FLAG_VALUE = /(?<=-conf +)(["'])([\w.-]+)=((?:(?!\1)[^=\n])* (?:(?!\1)[^=\n])*)\1/g;
 /** In a properties file, a value goes on to the end of its line. */
-const PATH_WITH_SPACES = /^(hoodie\.[\w.]+path) ?= ?([^\s"'=][^\n"'=]*)$/gm;
+const TEXT_WITH_SPACES = /^(hoodie\.[\w.]+(?:path|_key)) ?= ?([^\s"'=][^\n"'=]*)$/gm;
 const COMMENT = /^[ \t]*!.*|(?:^|[ \t])(?:#|\/\/|--(?![\w-])|--(?=['"])).*/gm;
 
 /**
@@ -44,7 +44,7 @@ export function parseSettings(pasted: string): Map<string, string> {
     .replace(COMMENT, '')
     .replace(/\\\n */g, '')
     .replace(QUOTED_FLAG_VALUE, '$2=$1$3$1')
-    .replace(PATH_WITH_SPACES, '$1="$2"');
+    .replace(TEXT_WITH_SPACES, '$1="$2"');
   const settings = new Map<string, string>();
   for (const [, key = '', double, single, bare = ''] of lines.matchAll(SETTING)) {
     settings.set(key, (double ?? single ?? bare.replace(/,$/, '').replaceAll('\\', '')).trim());

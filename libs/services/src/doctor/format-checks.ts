@@ -6,6 +6,7 @@ import { cleanerBehind } from './rules/cleaner-behind.ts';
 import { clockSkew } from './rules/clock-skew.ts';
 import { compactionOverdue } from './rules/compaction-overdue.ts';
 import { damagedFile, unownedFiles } from './rules/damaged-file.ts';
+import { deletedFilesKept } from './rules/deleted-files-kept.ts';
 import { lockUnsafe } from './rules/lock-unsafe.ts';
 import { lostCheckpoint } from './rules/lost-checkpoint.ts';
 import { metadataDrift } from './rules/metadata-drift.ts';
@@ -39,4 +40,5 @@ export const FORMAT_CHECKS: Check[] = [
   badLayout,
   compactionOverdue,
   cleanerBehind,
+  deletedFilesKept,
 ];

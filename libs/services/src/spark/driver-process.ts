@@ -78,7 +78,12 @@ export class Driver {
         detached: true,
         stdio: ['ignore', 'pipe', 'pipe'],
         // A killed Spark leaves its default local folders behind, whereas this scratch folder is cleaned up.
-        env: { SPARK_LOCAL_DIRS: folder, ...Object.fromEntries(inherited), ...PYSPARK },
+        env: {
+          SPARK_LOCAL_DIRS: folder,
+          ...Object.fromEntries(inherited),
+          ...submission.variables,
+          ...PYSPARK,
+        },
       });
       const driver = new Driver(child, folder, options);
       await driver.connect(server, submission.secretConf);

@@ -57,10 +57,9 @@ export class SparkJob implements Executor {
     handle: TableHandle,
     execution: Execution,
     service: SparkService,
-    installation: Installation,
+    { installation, submission }: { installation: Installation; submission: Submission },
     options: RunOptions,
   ) {
-    const { storage, config } = execution.table;
     this.handle = handle;
     this.table = execution.table;
     this.opened = execution;
@@ -68,11 +67,7 @@ export class SparkJob implements Executor {
     this.settings = options.spark ?? {};
     this.timing = { ...DEFAULT_TIMING, ...options.timing };
     this.installation = installation;
-    this.submission = submissionFor(
-      installation,
-      storage.location,
-      `Laketender: ${service} of ${config.name}`,
-    );
+    this.submission = submission;
   }
 
   /** Makes every check that needs no Spark, and writes nothing. The caller must `stop` the job. */
@@ -81,7 +76,10 @@ export class SparkJob implements Executor {
     const table = await openTableOf(handle, { forHudi: true, isRestoring: service === 'restore' });
     await storageProviderOf(table.storage.location).hadoop.checkWritable?.(table.storage.location);
     withUserOptions(await guardsFor(table), installation.conf);
-    return new SparkJob(handle, await executionOn(table, handle, options), service, installation, options);
+    const name = `Laketender: ${service} of ${table.config.name}`;
+    const submission = await submissionFor(installation, table.storage.location, name);
+    const execution = await executionOn(table, handle, options);
+    return new SparkJob(handle, execution, service, { installation, submission }, options);
   }
 
   execution(): Promise<Execution> {
@@ -92,7 +90,8 @@ export class SparkJob implements Executor {
   async start(): Promise<SparkApplication> {
     if (this.application) return this.application;
     const { table, session, signal, onProgress } = this.opened;
-    const redact = redactorFor(this.installation.conf, process.env);
+    const { secretConf, variables } = this.submission;
+    const redact = redactorFor(this.installation.conf, process.env, secretConf, variables);
     onProgress(`Starting Spark for the ${this.service}`);
     const zone = jvmZoneFor(table, session.clock);
     this.driver = await Driver.start(this.submission, {

@@ -11,7 +11,7 @@ const PATH_FIELDS = new Set([
   'filesToBeDeleted',
   'logBlocksToBeDeleted',
 ]);
-const ABSOLUTE = /^(?:[a-z][a-z0-9+.-]*:(?:\/\/([^/]*))?)?(\/.*)$/is;
+const ABSOLUTE = /^(?:[a-z][a-z0-9+.-]*:)?(?:\/\/([^/]*))?(\/.*)$/is;
 
 /**
  * Refuses a plan that names files outside the table. Hudi uses a plan's paths unchanged, so in a copy of a

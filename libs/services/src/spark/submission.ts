@@ -1,6 +1,8 @@
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { RefusedError } from '@laketender/common/errors';
 import { storageProviderOf } from '@laketender/storage/location';
+import { storageSettingsOf } from '@laketender/storage/open-storage';
+import { hadoopSettingsOf } from '@laketender/storage/provider';
 import { isUrl, type Installation } from './installation.ts';
 import { isSecret } from './secrets.ts';
 
@@ -9,6 +11,8 @@ export interface Submission {
   program: string;
   /** The arguments of spark-submit, except the last: `Driver.start` appends the address of its socket. */
   arguments: string[];
+  /** Environment variables, besides our own. */
+  variables: Record<string, string>;
   /**
    * Secret settings, which are sent to the driver over its socket, since any user can read a command line.
    */
@@ -28,10 +32,15 @@ const DEFAULTS = {
   'spark.ui.showConsoleProgress': 'false',
 };
 
-export function submissionFor(installation: Installation, location: string, name: string): Submission {
+export async function submissionFor(
+  installation: Installation,
+  location: string,
+  name: string,
+): Promise<Submission> {
   const { submit, bundle, master, jars } = installation;
   const { 'spark.jars': moreJars, ...chosen } = sparkConfOf(installation.conf);
-  const conf = { 'spark.app.name': name, ...DEFAULTS, ...storageConfOf(location), ...chosen, ...REQUIRED };
+  const storage = await storageAccessOf(location);
+  const conf = { 'spark.app.name': name, ...DEFAULTS, ...storage.conf, ...chosen, ...REQUIRED };
   const urls = [bundle, ...jars].map((jar) => (isUrl(jar) ? jar : pathToFileURL(jar).href));
   const entries = Object.entries(conf);
   return {
@@ -42,6 +51,7 @@ export function submissionFor(installation: Installation, location: string, name
       ...entries.filter(([key]) => !isSecret(key)).flatMap(([key, value]) => ['--conf', `${key}=${value}`]),
       DRIVER,
     ],
+    variables: storage.variables,
     secretConf: Object.fromEntries(entries.filter(([key]) => isSecret(key))),
   };
 }
@@ -69,7 +79,13 @@ function sparkConfOf(conf: Record<string, string>): Record<string, string> {
 }
 
 /** Returns Hadoop's settings for the table's storage, under the names by which Spark passes them on. */
-function storageConfOf(location: string): Record<string, string> {
-  const settings = Object.entries(storageProviderOf(location).hadoop.settings());
-  return Object.fromEntries(settings.map(([key, value]) => [`spark.hadoop.${key}`, value]));
+async function storageAccessOf(
+  location: string,
+): Promise<{ conf: Record<string, string>; variables: Record<string, string> }> {
+  const { hadoop } = storageProviderOf(location);
+  const settings = await storageSettingsOf(location);
+  return {
+    conf: hadoopSettingsOf('spark.hadoop.', await hadoop.settings(location, settings)),
+    variables: hadoop.variables?.(settings) ?? {},
+  };
 }

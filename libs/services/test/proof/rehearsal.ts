@@ -57,9 +57,9 @@ export class Rehearsal {
     return this.scenario.run(path, { ...OPTIONS, ...this.settings, ...options });
   }
 
-  async runAgain(path) {
+  async runAgain(path, options = {}) {
     try {
-      await this.run(path);
+      await this.run(path, options);
     } catch (error) {
       if (!this.scenario.done?.test(error.message)) throw error;
     }

@@ -13,6 +13,7 @@ export const localProvider: StorageProvider = {
   schemes: ['file'],
   isLocal: true,
   locks: ['filesystem'],
+  fields: [],
   normalize: (location) => resolve(schemeOf(location) === undefined ? location : folderOfUrl(location)),
   open: (folder) => new LocalStorage(folder),
   failureDomainOf(folder) {
@@ -26,7 +27,7 @@ export const localProvider: StorageProvider = {
     // Hadoop writes a `file:` URL with nothing escaped, while other tools escape it.
     locationsOf: (basePath) =>
       /^file:/i.test(basePath) ? [basePath, basePath.replace(/^file:(\/\/(localhost)?(?=\/))?/i, '')] : [],
-    settings: () => ({}),
+    settings: () => Promise.resolve({}),
     classes: {},
     checkWritable: refuseForeignTable,
   },

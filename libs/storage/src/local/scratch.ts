@@ -2,6 +2,7 @@ import { mkdtemp, readdir, rm } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { errorCodeOf } from '@laketender/common/errors';
+import type { Staging } from '../storage.ts';
 import { StorageError } from '../storage-error.ts';
 
 const PREFIX = `laketender-scratch-${hostname().replace(/\W/g, '_')}-`;
@@ -35,4 +36,10 @@ function isRunning(pid: number): boolean {
   } catch (error) {
     return errorCodeOf(error) !== 'ESRCH';
   }
+}
+
+/** Opens a staging folder for a storage that is not this machine's disk. */
+export async function openScratchStaging(): Promise<Staging> {
+  const folder = await makeScratchFolder();
+  return { folder, close: () => rm(folder, { recursive: true, force: true }) };
 }

@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { mapConcurrent } from '@laketender/common/concurrency';
 import { openLocalFile } from '../local/local-file.ts';
-import { makeScratchFolder } from '../local/scratch.ts';
+import { openScratchStaging } from '../local/scratch.ts';
 import {
   assertInside,
   fileNameOf,
@@ -11,12 +11,13 @@ import {
   type StorageEntry,
 } from '../storage.ts';
 import type { ExpectedVersion, VersionedBytes, VersionedStorage } from '../versioned-storage.ts';
+import { DELETE_CONCURRENCY } from './announced-fence.ts';
 import { existing, namingFailures } from './errors.ts';
+import { folderKey, inDeletionOrder, joinKey, parentOf } from './keys.ts';
 import { ObjectFile } from './object-file.ts';
 import { sourceOf, type ObjectFence, type ObjectStore } from './object-store.ts';
 
 const NOTHING = sourceOf(Buffer.alloc(0));
-const DELETE_CONCURRENCY = 16;
 /**
  * Matches listed names that are not files: a folder's own marker, EMR's folder marker, and names that no path
  * can reach.
@@ -29,6 +30,7 @@ const NOT_A_NAME = /^\.{0,2}$|_\$folder\$$/;
  */
 export class ObjectStorage implements VersionedStorage {
   readonly location: string;
+  readonly comparesVersions: boolean;
   private readonly store: ObjectStore;
   private readonly prefix: string;
   /** The table's prefix with its slash, which stays the same in a storage that `within` returns. */
@@ -40,6 +42,7 @@ export class ObjectStorage implements VersionedStorage {
     this.prefix = prefix;
     this.root = root;
     this.fence = fence;
+    this.comparesVersions = store.comparesVersions;
     this.location = this.describe('');
   }
 
@@ -103,6 +106,14 @@ export class ObjectStorage implements VersionedStorage {
     return this.openObject(path);
   }
 
+  keepsDeletedFiles(): Promise<boolean> {
+    return this.attempt(
+      'look at',
+      '',
+      async (key) => (await this.store.keepsOldVersions?.(folderKey(key))) ?? false,
+    );
+  }
+
   async write(path: string, bytes: Uint8Array): Promise<void> {
     await this.replace(path, bytes, undefined);
   }
@@ -117,9 +128,8 @@ export class ObjectStorage implements VersionedStorage {
     );
   }
 
-  async openStaging(): Promise<Staging> {
-    const folder = await makeScratchFolder();
-    return { folder, close: () => rm(folder, { recursive: true, force: true }) };
+  openStaging(): Promise<Staging> {
+    return openScratchStaging();
   }
 
   async moveIn(stagedFile: string, path: string, signal?: AbortSignal): Promise<void> {
@@ -141,7 +151,7 @@ export class ObjectStorage implements VersionedStorage {
   deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void> {
     return this.attempt('delete', path, async (key) => {
       const found = await this.store.get(key);
-      if (found?.bytes.equals(bytes)) await this.store.delete(key, found.version);
+      if (found?.bytes.equals(bytes)) await this.store.delete(key, this.conditionOn(found));
     });
   }
 
@@ -149,7 +159,7 @@ export class ObjectStorage implements VersionedStorage {
     if (at) return;
     await this.attempt('write', path, async (key) => {
       const found = await this.store.get(key);
-      if (found) await this.store.put(key, sourceOf(found.bytes), { expected: found.version });
+      if (found) await this.store.put(key, sourceOf(found.bytes), { expected: this.conditionOn(found) });
     });
   }
 
@@ -191,8 +201,13 @@ export class ObjectStorage implements VersionedStorage {
   }
 
   private async remove(keys: string[]): Promise<void> {
-    if (this.fence) await this.fence.delete(keys);
-    else await mapConcurrent(DELETE_CONCURRENCY, keys, (key) => this.store.delete(key));
+    if (this.fence) return this.fence.delete(keys);
+    for (const wave of inDeletionOrder(keys))
+      await mapConcurrent(DELETE_CONCURRENCY, wave, (key) => this.store.delete(key));
+  }
+
+  private conditionOn({ version }: VersionedBytes): string | undefined {
+    return this.comparesVersions ? version : undefined;
   }
 
   /**
@@ -221,17 +236,4 @@ export class ObjectStorage implements VersionedStorage {
   private attempt<T>(action: string, path: string, run: (key: string) => Promise<T>): Promise<T> {
     return namingFailures(action, this.describe(path), () => run(this.keyOf(path)));
   }
-}
-
-function joinKey(...paths: string[]): string {
-  const parts = paths.flatMap((path) => path.split('/'));
-  return parts.filter((part) => part !== '' && part !== '.').join('/');
-}
-
-function folderKey(key: string): string {
-  return key === '' ? '' : `${key}/`;
-}
-
-function parentOf(key: string): string {
-  return key.slice(0, Math.max(0, key.lastIndexOf('/')));
 }

@@ -9,6 +9,8 @@ import type { ExpectedVersion, VersionedBytes } from '../versioned-storage.ts';
 export interface ObjectStore {
   /** The bucket's canonical URL, such as `s3://lake`. */
   readonly url: string;
+  /** Whether a write and a delete can depend on an object's version. Every store can refuse to overwrite one. */
+  readonly comparesVersions: boolean;
   /** The current time by the clock that dates the objects. */
   now(): number;
   /** Lists the keys that start with `prefix`. Unless `isDeep`, each subfolder is one key that ends with `/`. */
@@ -28,6 +30,8 @@ export interface ObjectStore {
    * a deleted marker can take effect any more, even one that has already begun.
    */
   stopFencedOutChanges(root: string): Promise<void>;
+  /** Whether the bucket is known to keep the deleted objects below a prefix for ever. */
+  keepsOldVersions?(prefix: string): Promise<boolean>;
 }
 
 /** Changes that fail with `fenceRemovedError` unless the fence's marker exists. */

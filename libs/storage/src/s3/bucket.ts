@@ -1,23 +1,23 @@
 import { randomUUID } from 'node:crypto';
-import type { GetObjectCommandInput, S3ClientConfig } from '@aws-sdk/client-s3';
+import type { GetObjectCommandInput } from '@aws-sdk/client-s3';
+import { RefusedError } from '@laketender/common/errors';
 import { retry } from '@laketender/common/retry';
 import type { ListedObject, ListOptions } from '../object-store/object-store.ts';
+import type { SettingsReader, StorageSettings } from '../settings.ts';
 import type { ExpectedVersion, VersionedBytes } from '../versioned-storage.ts';
-import { connect, type Connection, type Credentials } from './connection.ts';
+import { connect, type Connection, type ConnectionOptions } from './connection.ts';
 import { isMissing, isNamed, statusOf } from './failure.ts';
 
-export interface BucketOptions {
-  /** By default, those that the SDK finds in the environment. */
-  credentials?: Credentials | undefined;
-  /** Client settings that override those from the environment. */
-  client?: S3ClientConfig;
+export interface BucketOptions extends ConnectionOptions {
+  /** Without them, the SDK takes everything from the environment. */
+  settings?: SettingsReader;
   /** How long a fenced delete stays valid, which is the longest that a takeover waits for one. */
   deleteSeconds?: number;
 }
 
 const WRITE_ID = 'laketender-write';
 const RETRIES = { maxAttempts: 5, backoff: { firstMs: 50, maxMs: 400 } };
-const SAME_TIME_MS = 1500;
+const NO_SETTINGS: StorageSettings = {};
 
 /**
  * Sends requests for one bucket's keys. The SDK retries a request that fails in transit, and its errors pass
@@ -27,7 +27,8 @@ export class Bucket {
   readonly name: string;
   readonly deleteSeconds: number;
   private readonly options: BucketOptions;
-  private connection: Promise<Connection> | undefined;
+  private current: { settings: StorageSettings; connection: Promise<Connection> } | undefined;
+  private canRefuseOverwrites = false;
   private opened: Connection | undefined;
 
   constructor(name: string, options: BucketOptions = {}) {
@@ -36,21 +37,29 @@ export class Bucket {
     this.options = options;
   }
 
-  connect(): Promise<Connection> {
-    const { credentials, client } = this.options;
-    return (this.connection ??= connect(this.name, credentials, client).then(
-      (opened) => (this.opened = opened),
-    ));
+  /** Connects anew once the settings have changed. */
+  async connect(): Promise<Connection> {
+    const settings = (await this.options.settings?.()) ?? NO_SETTINGS;
+    if (this.current?.settings !== settings)
+      this.current = { settings, connection: connect(this.name, settings, this.options) };
+    return (this.opened = await this.current.connection);
   }
 
-  /**
-   * The store's current time. The store reports whole seconds, so this machine's finer clock is used as long
-   * as the two agree.
-   */
   now(): number {
-    const ours = Date.now();
-    const theirs = this.opened?.now() ?? ours;
-    return ours >= theirs && ours - theirs <= SAME_TIME_MS ? ours : theirs;
+    return this.opened?.clock.now() ?? Date.now();
+  }
+
+  /** Refuses a bucket of OSS with versioning, which overwrites an object whatever a request says. */
+  private async checkRefusesOverwrites(): Promise<void> {
+    if (this.options.dialect !== 'oss' || this.canRefuseOverwrites) return;
+    const { client } = await this.connect();
+    if ((await client.getBucketVersioning({ Bucket: this.name })).Status !== undefined) {
+      throw new RefusedError(
+        `The bucket ${this.name} has versioning, under which OSS cannot refuse to overwrite a file. Its tables ` +
+          'can be observed and read, but not changed.',
+      );
+    }
+    this.canRefuseOverwrites = true;
   }
 
   async list(
@@ -128,6 +137,7 @@ export class Bucket {
     key: string,
     write: (metadata: Record<string, string>) => Promise<unknown>,
   ): Promise<boolean> {
+    await this.checkRefusesOverwrites();
     const id = randomUUID();
     const isRaced = (error: unknown): boolean => isNamed(error, 'ConditionalRequestConflict');
     const attempt = async (): Promise<boolean> => {
@@ -135,7 +145,7 @@ export class Bucket {
         await write({ [WRITE_ID]: id });
         return true;
       } catch (error) {
-        const isUnmet = statusOf(error) === 412 || isMissing(error);
+        const isUnmet = statusOf(error) === 412 || isMissing(error) || isNamed(error, 'FileAlreadyExists');
         if (!isUnmet && !isRaced(error) && !isNamed(error, 'NoSuchUpload')) throw error;
         if ((await this.head(key))?.writeId === id) return true;
         if (isUnmet) return false;

@@ -1,77 +1,91 @@
 import type { S3, S3ClientConfig } from '@aws-sdk/client-s3';
-import { messageOf } from '@laketender/common/errors';
+import { awsClientSettings, defaultRegionOf } from '../aws/client-settings.ts';
+import { awsCredentialsOf } from '../aws/credentials.ts';
+import { oncePerSettings, type StorageSettings } from '../settings.ts';
+import { StoreClock } from '../store-clock.ts';
 import { statusOf } from './failure.ts';
 
 export interface Connection {
   client: S3;
-  /** The store's time, estimated from its last response. The estimate can be behind, but is never ahead. */
-  now(): number;
+  clock: StoreClock;
 }
 
-export interface Credentials {
-  accessKeyId: string;
-  secretAccessKey: string;
-  sessionToken?: string | undefined;
+/** Alibaba's OSS has an S3 interface with conditions of its own. */
+type Dialect = 's3' | 'oss';
+
+export interface ConnectionOptions {
+  dialect?: Dialect;
+  /** Client settings that override all others. */
+  client?: S3ClientConfig;
 }
 
-/** The time that a request waits for a socket counts against its connection timeout. */
-const AGENT = { maxSockets: 256 };
+export const REQUEST_PAYER = 'x-amz-request-payer';
 
-const shared = new Map<string, Promise<Connection>>();
+const connectionsOf = oncePerSettings(() => new Map<string, Promise<Connection>>());
 
 /**
- * Returns one client for all tables that have the same bucket and credentials, so that they share sockets and
+ * Returns one client for all tables that have the same bucket and settings, so that they share sockets and
  * the region. The SDK is loaded on first use.
  */
 export function connect(
   bucket: string,
-  credentials: Credentials | undefined,
-  overrides: S3ClientConfig | undefined,
+  settings: StorageSettings,
+  options: ConnectionOptions,
 ): Promise<Connection> {
-  if (overrides) return openConnection({ credentials, ...overrides });
-  // We pin the SDK's version, so its notice about later ones is nothing that an operator can act on.
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-  const settings = JSON.stringify([
-    bucket,
-    credentials,
-    Object.entries(process.env).filter(([name]) => name.startsWith('AWS_')),
-  ]);
-  const connection =
-    shared.get(settings) ?? openConnection({ credentials: credentials && { ...credentials } });
-  shared.set(settings, connection);
+  if (options.client) return openConnection(settings, options);
+  const variables = Object.entries(process.env).filter(([name]) => name.startsWith('AWS_'));
+  const shared = connectionsOf(settings);
+  const key = JSON.stringify([bucket, options.dialect, variables]);
+  const connection = shared.get(key) ?? openConnection(settings, options);
+  shared.set(key, connection);
   return connection;
 }
 
-async function openConnection(overrides: S3ClientConfig): Promise<Connection> {
+async function openConnection(
+  settings: StorageSettings,
+  { dialect = 's3', client: overrides = {} }: ConnectionOptions,
+): Promise<Connection> {
+  const credentials = await awsCredentialsOf(settings);
   const { S3 } = await import('@aws-sdk/client-s3');
-  const { AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3, AWS_MAX_ATTEMPTS } = process.env;
+  const { AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 } = process.env;
   const given = typeof overrides.region === 'function' ? await overrides.region() : overrides.region;
-  const location = { region: given ?? (await regionOf(new S3({}))) };
+  const location = { region: given ?? settings.region ?? (await defaultRegionOf(new S3({}))) };
+  const endpoint = overrides.endpoint ?? settings.endpoint ?? (AWS_ENDPOINT_URL_S3 || AWS_ENDPOINT_URL);
   const client = new S3({
-    forcePathStyle: Boolean(overrides.endpoint ?? (AWS_ENDPOINT_URL_S3 || AWS_ENDPOINT_URL)),
-    ...(!AWS_MAX_ATTEMPTS && { maxAttempts: 6 }),
+    ...awsClientSettings(settings.endpoint),
+    credentials,
+    // OSS serves only addresses with the bucket in the host.
+    forcePathStyle: Boolean(endpoint) && dialect === 's3',
     // Each body's SHA-256 is signed anyway, and not every store knows the SDK's further checksums.
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
-    requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000, httpAgent: AGENT, httpsAgent: AGENT },
     ...overrides,
     region: () => Promise.resolve(location.region),
   });
   followRegion(client, location);
-  return { client, now: followClock(client) };
+  addHeaders(client, settings, dialect);
+  return { client, clock: followClock(client) };
 }
 
-/**
- * Returns the configured region, or `us-east-1` if there is none. S3-compatible stores seldom have a region,
- * and AWS redirects a request that names the wrong one.
- */
-async function regionOf(unconfigured: S3): Promise<string> {
-  try {
-    return await unconfigured.config.region();
-  } catch (error) {
-    if (messageOf(error) === 'Region is missing') return 'us-east-1';
-    throw error;
-  }
+/** Adds what the settings ask of every request, and of every new object. */
+function addHeaders(client: S3, { requesterPays, kmsKeyId }: StorageSettings, dialect: Dialect): void {
+  client.middlewareStack.add(
+    (next, { commandName = '' }) =>
+      (call) => {
+        const { headers } = call.request as { headers: Record<string, string> };
+        if (requesterPays === 'true') headers[REQUEST_PAYER] = 'requester';
+        if (kmsKeyId && /^(PutObject|CreateMultipartUpload)Command$/.test(commandName)) {
+          headers['x-amz-server-side-encryption'] = 'aws:kms';
+          headers['x-amz-server-side-encryption-aws-kms-key-id'] = kmsKeyId;
+        }
+        if (dialect === 'oss' && headers['if-none-match'] === '*') {
+          delete headers['if-none-match'];
+          headers['x-oss-forbid-overwrite'] = 'true';
+        }
+        return next(call);
+      },
+    { step: 'build' },
+  );
 }
 
 /**
@@ -106,16 +120,15 @@ function regionNamedIn(error: unknown): string | undefined {
   return isRedirect ? region : undefined;
 }
 
-function followClock(client: S3): () => number {
-  let offset = Date.now() - performance.now();
+function followClock(client: S3): StoreClock {
+  const clock = new StoreClock();
   client.middlewareStack.add(
     (next) => async (request) => {
       const result = await next(request);
-      const date = Date.parse((result.response as { headers: Record<string, string> }).headers.date ?? '');
-      if (!Number.isNaN(date)) offset = date - performance.now();
+      clock.record((result.response as { headers: Record<string, string> }).headers.date);
       return result;
     },
     { step: 'deserialize', priority: 'low' },
   );
-  return () => offset + performance.now();
+  return clock;
 }

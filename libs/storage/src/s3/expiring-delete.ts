@@ -1,4 +1,5 @@
 import type { Bucket } from './bucket.ts';
+import { REQUEST_PAYER } from './connection.ts';
 
 /**
  * Sends a delete that the store itself refuses once `bucket.deleteSeconds` have passed since `signedAt`, by
@@ -15,7 +16,12 @@ export async function deleteBeforeExpiry(bucket: Bucket, key: string, signedAt: 
     (next, context) => async (call) => {
       const signer = await client.config.signer(context.endpointV2?.properties?.authSchemes?.[0]);
       const request = call.request as Parameters<typeof signer.sign>[0];
-      const headers = { host: request.headers.host ?? '', 'X-Amz-Content-Sha256': 'UNSIGNED-PAYLOAD' };
+      const { host = '', [REQUEST_PAYER]: payer } = request.headers;
+      const headers = {
+        host,
+        'X-Amz-Content-Sha256': 'UNSIGNED-PAYLOAD',
+        ...(payer && { [REQUEST_PAYER]: payer }),
+      };
       // The SDK's signer keeps the first region that it was asked for.
       const signingRegion = await client.config.region();
       const validity = { signingDate: new Date(signedAt), expiresIn: bucket.deleteSeconds, signingRegion };

@@ -1,7 +1,5 @@
-import { errorCodeOf, LaketenderError, messageOf } from '@laketender/common/errors';
+import { errorCodeOf, isUnreachable, LaketenderError, messageOf } from '@laketender/common/errors';
 import { codedError, missingError } from '../object-store/errors.ts';
-
-const UNREACHABLE = /^(ECONNREFUSED|ECONNRESET|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|ETIMEDOUT|EPIPE)$/;
 
 /** The HTTP status with which the store refused a request. */
 export function statusOf(error: unknown): number | undefined {
@@ -39,7 +37,7 @@ function wordsFor(error: Error): string | undefined {
   const status = statusOf(error);
   if (isNamed(error, 'NoSuchBucket')) return 'the bucket does not exist';
   if (isNamed(error, 'CredentialsProviderError')) {
-    return `no AWS credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (${error.message})`;
+    return `no AWS credentials were found. Give the storage a key, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (${error.message})`;
   }
   if (isNamed(error, 'InvalidAccessKeyId', 'SignatureDoesNotMatch', 'ExpiredToken', 'InvalidToken')) {
     return `the store rejects the AWS credentials (${error.name})${answerIn(error)}`;
@@ -48,7 +46,7 @@ function wordsFor(error: Error): string | undefined {
   if (status === 403)
     return `access is denied. Check the AWS credentials and the bucket's policy${answerIn(error)}`;
   if (status === 301) return 'the bucket is in another region. Set AWS_REGION';
-  if (isNamed(error, 'TimeoutError') || UNREACHABLE.test(errorCodeOf(error) ?? '')) {
+  if (isNamed(error, 'TimeoutError') || isUnreachable(error)) {
     const detail = messageOf(error) || errorCodeOf(error);
     return `the store cannot be reached (${detail}). Check AWS_ENDPOINT_URL and the network`;
   }

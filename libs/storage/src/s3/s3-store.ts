@@ -1,3 +1,4 @@
+import { rangeHeaderOf } from '../object-store/byte-ranges.ts';
 import { replacedError } from '../object-store/errors.ts';
 import type {
   GetOptions,
@@ -11,16 +12,20 @@ import type {
 import type { VersionedBytes } from '../versioned-storage.ts';
 import { Bucket, orNull, type BucketOptions } from './bucket.ts';
 import { statusOf, withPlainCause } from './failure.ts';
-import { S3Fence, stopFencedOutChanges } from './fence.ts';
+import { s3Fence, stopFencedOutChanges } from './fence.ts';
 import { PART_BYTES, upload } from './upload.ts';
+import { keepsOldVersions } from './versioning.ts';
 
 /** One S3 bucket as an `ObjectStore`. It chooses the requests, and turns the SDK's errors into plain causes. */
 export class S3Store implements ObjectStore {
   readonly url: string;
+  readonly comparesVersions: boolean;
   readonly bucket: Bucket;
 
   constructor(bucket: string, options: BucketOptions = {}) {
-    this.url = `s3://${bucket}`;
+    const { dialect = 's3' } = options;
+    this.url = `${dialect}://${bucket}`;
+    this.comparesVersions = dialect === 's3';
     this.bucket = new Bucket(bucket, options);
   }
 
@@ -60,22 +65,14 @@ export class S3Store implements ObjectStore {
   }
 
   fence(root: string, marker: string): ObjectFence {
-    const fence = new S3Fence(this.bucket, root, marker);
-    return {
-      // Only a multipart upload can be revoked, so even a small object is written as one.
-      put: (key, source, options) =>
-        withPlainCause(upload(this.bucket, key, source, { ...options, guard: fence.guardFor(key) })),
-      delete: (keys) => withPlainCause(fence.delete(keys)),
-    };
+    return s3Fence(this, this.bucket, root, marker);
   }
 
   stopFencedOutChanges(root: string): Promise<void> {
-    return withPlainCause(stopFencedOutChanges(this.bucket, root));
+    return withPlainCause(stopFencedOutChanges(this, this.bucket, root));
   }
-}
 
-function rangeHeaderOf(range: NonNullable<GetOptions['range']>): string {
-  return 'last' in range
-    ? `bytes=-${range.last}`
-    : `bytes=${range.offset}-${range.offset + range.length - 1}`;
+  keepsOldVersions(prefix: string): Promise<boolean> {
+    return withPlainCause(keepsOldVersions(this.bucket, prefix));
+  }
 }

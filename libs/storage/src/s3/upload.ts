@@ -2,15 +2,9 @@ import type { CompletedPart } from '@aws-sdk/client-s3';
 import { mapConcurrent } from '@laketender/common/concurrency';
 import { rangesOf } from '../object-store/byte-ranges.ts';
 import type { PutOptions, Source } from '../object-store/object-store.ts';
+import { unguarded, type UploadGuard } from '../object-store/upload-guard.ts';
 import { conditionOf, type Bucket } from './bucket.ts';
 import { isNamed } from './failure.ts';
-
-/** Runs the rest of an upload that has been given its id. `complete` is the one step that readers can see. */
-export type UploadGuard = (
-  uploadId: string,
-  sendParts: () => Promise<void>,
-  complete: () => Promise<void>,
-) => Promise<void>;
 
 interface UploadOptions extends PutOptions {
   guard?: UploadGuard;
@@ -71,8 +65,3 @@ export async function abortUpload(bucket: Bucket, key: string, uploadId: string)
     if (!isNamed(error, 'NoSuchUpload')) throw error;
   }
 }
-
-const unguarded: UploadGuard = async (_, sendParts, complete) => {
-  await sendParts();
-  await complete();
-};

@@ -46,12 +46,11 @@ it('lists a folder of more than one page', async () => {
 it("takes the credentials that it is opened with, and not the environment's", async () => {
   const location = minio.newLocation();
   const openWith = (secretAccessKey) =>
-    openWritableStorage(location, { credentials: { accessKeyId: 'testkey', secretAccessKey } });
+    openWritableStorage(location, { accessKeyId: 'testkey', secretAccessKey });
   await openWith('testsecret').write('file', bytes('abc'));
 
   await expect(openWith('wrong').read('file')).rejects.toThrow('the store rejects the AWS credentials');
   expect(await textAt(openWritableStorage(location), 'file')).toBe('abc');
-  expect(() => openWith('')).toThrow('need the fields accessKeyId and secretAccessKey');
 });
 
 describe('a read', () => {

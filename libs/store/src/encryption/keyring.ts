@@ -1,10 +1,11 @@
 import { createHash, scryptSync } from 'node:crypto';
 import { decrypt, encrypt } from './cipher.ts';
 
-/** Matches an encrypted value. No plain webhook URL, webhook secret or mask key begins like this. */
+/** Matches an encrypted value. No plain webhook URL, webhook secret, mask key or JSON begins like this. */
 const ENCRYPTED = /^encrypted:v1:([\da-f]{8}):(.*)$/s;
 
-export type Purpose = 'webhook URL' | 'webhook secret' | 'source secret' | 'mask key';
+export type Purpose =
+  'webhook URL' | 'webhook secret' | 'source secret' | 'mask key' | 'storage setting' | 'metastore setting';
 
 export class UnreadableSecretError extends Error {}
 

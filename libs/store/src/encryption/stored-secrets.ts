@@ -25,7 +25,17 @@ interface SecretRow {
   discard(): Promise<unknown>;
 }
 
-/** The secrets in the database: the mask key, webhooks' URLs and secrets, and sources' passwords and keys. */
+/** A table whose rows each have one encrypted text of settings. */
+interface SettingsTable {
+  findMany(): Promise<{ name: string; settings: string }[]>;
+  updateMany(change: {
+    where: { name: string; settings: string };
+    data: { settings: string };
+  }): Promise<{ count: number }>;
+  deleteMany(filter: { where: { name: string } }): Promise<unknown>;
+}
+
+/** The secrets in the database: the mask key, and those of webhooks, sources, storages and metastores. */
 export class StoredSecrets {
   constructor(
     private readonly db: PrismaClient,
@@ -121,6 +131,20 @@ export class StoredSecrets {
           tx.ingestion.updateMany({ where: { id }, data: { source: dropSourceSecrets(source) } }),
       }),
     );
-    return [...maskKeys, ...webhooks, ...ingestions];
+    const settingsRows = async (kind: 'storage' | 'metastore', table: SettingsTable): Promise<SecretRow[]> =>
+      (await table.findMany()).map(({ name, settings }) => ({
+        title: `the ${kind} ${name}`,
+        reencrypt: async () => {
+          const data = { settings: keyring.reencrypt(settings, `${kind} setting`) };
+          return (
+            data.settings !== settings &&
+            (await table.updateMany({ where: { name, settings }, data })).count > 0
+          );
+        },
+        discard: () => table.deleteMany({ where: { name } }),
+      }));
+    const storages = await settingsRows('storage', tx.storage);
+    const metastores = await settingsRows('metastore', tx.metastore);
+    return [...maskKeys, ...webhooks, ...ingestions, ...storages, ...metastores];
   }
 }

@@ -2,6 +2,7 @@ import type { Comparison, IngestionProgress } from '@laketender/contracts/ingest
 import { Prisma, type Ingestion, type Table } from '../generated/client.ts';
 import { databaseNow } from '../sql/statements.ts';
 import { storable, storableJson } from '../text/storable.ts';
+import { CatalogSyncRepository } from './catalog-sync-repository.ts';
 import { Repository } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
 
@@ -19,6 +20,7 @@ const RELEASED = { holder: null, progress: Prisma.DbNull };
  * rests on the table's commits.
  */
 export class IngestionRunRepository extends Repository {
+  private readonly catalogSyncs = new CatalogSyncRepository(this.db, this.announce);
   private readonly schedules = new ScheduleRepository(this.db, this.announce);
 
   /** Starts a run under a task's lease, unless the ingestion has been paused or deleted. */
@@ -61,6 +63,7 @@ export class IngestionRunRepository extends Repository {
       data: { lastInstant, lastCommitAt, records: { increment: records } },
     });
     await this.schedules.requestObservation(run.tableId);
+    await this.catalogSyncs.request(run.tableId);
     await this.resetFailures(run);
   }
 

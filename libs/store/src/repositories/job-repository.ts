@@ -4,6 +4,7 @@ import type { AttemptOutcome, Baseline } from '@laketender/contracts/job-work';
 import { Prisma, type Job, type Table } from '../generated/client.ts';
 import { databaseNow, fromNow, isUniqueViolation, NOW } from '../sql/statements.ts';
 import { storable, storableJson } from '../text/storable.ts';
+import { CatalogSyncRepository } from './catalog-sync-repository.ts';
 import { Repository } from './repository.ts';
 import { DECIDE_NOW } from './schedule-repository.ts';
 
@@ -35,6 +36,8 @@ interface Submission {
 
 /** Every change to a job's state. Each is one conditional statement, so any number of processes may race. */
 export class JobRepository extends Repository {
+  private readonly catalogSyncs = new CatalogSyncRepository(this.db, this.announce);
+
   /**
    * Records a job and wakes a worker. If the table already has a job with the idempotency key,
    * returns that job.
@@ -166,6 +169,8 @@ export class JobRepository extends Repository {
     { kind, reason }: Pick<AttemptOutcome, 'kind' | 'reason'>,
     next: Prisma.Sql,
   ): Promise<void> {
+    // An attempt that failed may have committed too. The request comes first, so that a crash here cannot lose it.
+    await this.catalogSyncs.request(attempt.tableId);
     const [job] = await this.db.$queryRaw<Pick<Job, 'cancelledBy'>[]>`
       WITH released AS (
         UPDATE jobs SET "heldTableId" = NULL, holder = NULL, progress = NULL, "eventDue" = true, ${next}

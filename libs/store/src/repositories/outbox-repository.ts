@@ -25,6 +25,7 @@ const TABLE = {
   checks: { where: { failure: { not: null } }, select: { name: true, failure: true } },
   snapshotSchedules: { where: { lastError: { not: null } }, select: { name: true, lastError: true } },
   ingestions: { select: { name: true, paused: true, failures: true, lastError: true, warning: true } },
+  catalogSync: { select: { metastoreName: true, failures: true } },
   derivation: { select: { kind: true, paused: true, failures: true } },
 } as const;
 

@@ -4,6 +4,7 @@ import type { QueryRow } from '../rows/models.ts';
 import { databaseNow } from '../sql/statements.ts';
 import { ANSWER_LIFETIME } from '../tasks/kinds.ts';
 import { storable } from '../text/storable.ts';
+import { CatalogSyncRepository } from './catalog-sync-repository.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 const ADMISSION_LOCK = 0x71756572;
@@ -19,6 +20,8 @@ interface NewStoredQuery {
  * Queries, and their answers on the way to the API. A query is never retried: its caller can submit it again.
  */
 export class QueryRepository extends Repository {
+  private readonly catalogSyncs = new CatalogSyncRepository(this.db, this.announce);
+
   /**
    * Queues a query and returns its id, unless its owner has `maxActive` unfinished ones. Call it in a
    * transaction, whose lock serializes the count and the insert across replicas.
@@ -106,6 +109,7 @@ export class QueryRepository extends Repository {
         INSERT INTO query_answers ("queryId", encrypted)
         SELECT id, ${encrypted}::bytea FROM queries WHERE id = ${id}::uuid AND state = 'running' FOR KEY SHARE`;
     }
+    if (result.kind === 'export') await this.catalogSyncs.request(id);
     await this.db.query.updateMany({
       where,
       data: {

@@ -4,6 +4,7 @@ import { Prisma } from '../generated/client.ts';
 import type { RefreshRow } from '../rows/models.ts';
 import { databaseNow, NOW } from '../sql/statements.ts';
 import { storable } from '../text/storable.ts';
+import { CatalogSyncRepository } from './catalog-sync-repository.ts';
 import { ConsumerRepository } from './consumer-repository.ts';
 import { Repository, type PageRange } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
@@ -39,6 +40,7 @@ function refreshRequestSql(isWrite: Prisma.Sql): Prisma.Sql {
  * work: correctness rests on the table's commits.
  */
 export class RefreshRepository extends Repository {
+  private readonly catalogSyncs = new CatalogSyncRepository(this.db, this.announce);
   private readonly consumers = new ConsumerRepository(this.db, this.announce);
   private readonly schedules = new ScheduleRepository(this.db, this.announce);
 
@@ -163,7 +165,10 @@ export class RefreshRepository extends Repository {
       const next = await this.db.derivationSource.findMany({ where: { tableId } });
       await this.request(next.map(({ derivationId }) => derivationId));
     }
-    if (receipt.instant !== null) await this.schedules.requestObservation(tableId);
+    if (receipt.instant !== null) {
+      await this.schedules.requestObservation(tableId);
+      await this.catalogSyncs.request(tableId);
+    }
     if (run.failures > 0) await this.schedules.requestEvent(tableId);
     await this.db.$executeRaw`
       UPDATE derivations SET holder = NULL,  released = NULL, failures = 0, "lastError" = NULL,

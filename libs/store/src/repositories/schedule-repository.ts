@@ -7,7 +7,7 @@ import {
   type TableSchedule,
 } from '../generated/client.ts';
 import type { DecisionRow } from '../rows/models.ts';
-import { databaseNow, NOW } from '../sql/statements.ts';
+import { databaseNow, fromNow, NOW } from '../sql/statements.ts';
 import { tablesOf } from '../sql/visibility.ts';
 import { storable } from '../text/storable.ts';
 import { Repository, type PageRange } from './repository.ts';
@@ -53,6 +53,15 @@ export class ScheduleRepository extends Repository {
       UPDATE table_schedules SET "isObservationRequested" = true WHERE ${schedulesOf(tableIds)}`;
     this.announceObservation();
     return count;
+  }
+
+  /** Has the tables at or below a prefix observed again, if their last observation failed. It waits until every process has the prefix's new settings. */
+  async observeUnreadableBelow(prefix: string): Promise<void> {
+    await this.db.$executeRaw`
+      UPDATE table_schedules SET "nextObservationAt" = least("nextObservationAt", ${fromNow(2000)})
+      FROM tables JOIN table_observations AS observation ON observation."tableId" = id
+      WHERE table_schedules."tableId" = id AND error IS NOT NULL AND starts_with(path || '/', ${prefix} || '/')`;
+    this.announceObservation();
   }
 
   /**

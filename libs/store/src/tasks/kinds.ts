@@ -148,6 +148,11 @@ export const TASK_KINDS = {
     queue: () => API_QUEUE,
     due: [sql`SELECT name, NULL::uuid, '', "nextScanAt" FROM discoveries`],
   },
+  'catalog-sync': {
+    action: 'sync a catalog',
+    queue: () => '_catalog-syncs',
+    due: [sql`SELECT id::text, "tableId", '', "dueAt" FROM catalog_syncs`],
+  },
   'quality-checks': singleton(
     'run quality checks',
     sql`(SELECT min(CASE WHEN "awaitsFirstRun" OR "lastWriteAt" <> "seenWriteAt" THEN ${NOW} ELSE "nextRunAt" END)

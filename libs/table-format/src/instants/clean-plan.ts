@@ -4,6 +4,7 @@ import { readContainer, writeContainer } from '../avro/container.ts';
 import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Instant } from '../timeline/instant.ts';
+import { pathInPlan } from './path-in-plan.ts';
 
 /** The key in a clean's extra metadata for the comma-separated list of the savepoints that it respected. */
 export const SAVEPOINTS_KEY = 'savepointed_timestamps';
@@ -91,10 +92,8 @@ export function decodeCleanPlan(bytes: Buffer, file: string): CleanPlan {
 }
 
 export function encodeCleanPlan(plan: CleanPlan, location: string): Buffer {
-  // Without scheme and bucket, a path is right whether the writers say `s3://` or `s3a://`.
-  const root = location.replace(/^\w+:\/\/[^/]*/, '').replace(/\/$/, '');
   const pathsOf = (partition: string, names: string[]): StoredFile[] =>
-    names.map((name) => ({ filePath: `${root}/${joinPath(partition, name)}`, isBootstrapBaseFile: false }));
+    names.map((name) => ({ filePath: pathInPlan(location, partition, name), isBootstrapBaseFile: false }));
   const earliest = plan.earliestToRetain;
   const stored: StoredPlan = {
     earliestInstantToRetain: earliest && {

@@ -1,9 +1,10 @@
 import { parsing } from '@laketender/common/errors';
 import { groupBy } from '@laketender/common/group-by';
-import { fileNameOf, joinPath, type Storage } from '@laketender/storage/storage';
+import { fileNameOf, type Storage } from '@laketender/storage/storage';
 import { readContainer, writeContainer } from '../avro/container.ts';
 import { arrayOf, mapOf, modelRecord } from '../avro/declare.ts';
 import type { CancelledSlice, RollbackFiles } from './rollback-files.ts';
+import { pathInPlan } from './path-in-plan.ts';
 
 /** An instant, as rollbacks and restores name it. */
 export interface InstantInfo {
@@ -73,7 +74,7 @@ export function encodeRollbackPlan(
     partitionPath: partition,
     fileId,
     latestBaseInstant: target.commitTime,
-    filesToBeDeleted: [absolutePathOf(storage, partition, name)],
+    filesToBeDeleted: [pathInPlan(storage.location, partition, name)],
     logBlocksToBeDeleted: {},
   }));
   const blocks = slices.map(({ partition, fileId, baseInstant, logs }) => ({
@@ -121,7 +122,7 @@ export function rollbackMetadataOf(storage: Storage, record: RollbackRecord): ob
   const cancelled = groupBy(slices, ({ partition }) => partition);
   let totalFilesDeleted = 0;
   const partitions = [...new Set([...names.keys(), ...cancelled.keys()])].map((partition) => {
-    const pathOf = ({ name }: { name: string }): string => absolutePathOf(storage, partition, name);
+    const pathOf = ({ name }: { name: string }): string => pathInPlan(storage.location, partition, name);
     const logs = (cancelled.get(partition) ?? []).flatMap((slice) => slice.logs);
     const sizesOf = (cancels: boolean): Record<string, number> =>
       Object.fromEntries(logs.filter((log) => log.cancels === cancels).map((log) => [pathOf(log), log.size]));
@@ -144,12 +145,4 @@ export function rollbackMetadataOf(storage: Storage, record: RollbackRecord): ob
     version: 1,
     instantsRollback: [target],
   };
-}
-
-/**
- * Returns a file's absolute path without a scheme, as in Hudi's own plans, so that it works for writers on
- * both `s3://` and `s3a://`.
- */
-function absolutePathOf({ location }: Storage, partition: string, name: string): string {
-  return joinPath(location.replace(/^\w+:(?=\/\/)/, ''), partition, name);
 }

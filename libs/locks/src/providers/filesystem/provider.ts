@@ -27,8 +27,8 @@ export const filesystemLock: LockProvider<typeof schema> = {
     path: HUDI_LOCK,
     folderField: 'path',
     refusalOn: (storage) =>
-      `Hudi's file system lock does not work on ${storage}. Declare the lock that the writers use: storage, ` +
-      'zookeeper, or a file system lock in a folder that they and we share.',
+      `Hudi's file system lock does not work on ${storage}. Declare the lock that the writers use, such as ` +
+      'storage, zookeeper, dynamodb, or a file system lock in a folder that they and we share.',
   },
   writers: {
     settings: ({ path }, { isFlink }) => ({

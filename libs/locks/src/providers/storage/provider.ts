@@ -9,19 +9,19 @@ export const storageLock: LockProvider<typeof schema> = {
   url: null,
   form: {
     label: 'Storage lock',
-    hint: "For writers that use Hudi's StorageBasedLockProvider, on S3.",
+    hint: "For writers that use Hudi's StorageBasedLockProvider, on S3, GCS or Azure.",
     fields: [],
   },
   file: {
     path: LEASE_FILE,
     refusalOn: () =>
-      'Hudi offers its storage lock only on object stores, so it would exclude no writer of this table. ' +
-      'Declare the lock that they use: filesystem, zookeeper, or none if there are no writers.',
+      'Hudi offers its storage lock only on S3, GCS and Azure, so it would exclude no writer of this table. ' +
+      'Declare the lock that they use, or none if there are no writers.',
   },
   writers: {
     settings: () => ({ [PROVIDER_SETTING]: `${PROVIDER_PACKAGE}.StorageBasedLockProvider` }),
     notes: () => [
-      "The storage lock needs Hudi 1.0.2 or later, and its AWS bundle on the writers' class path. On 1.0.2 it keeps us out, but not a second writer.",
+      "The storage lock needs Hudi 1.0.2 or later on S3, 1.1 on GCS and 1.2 on Azure, and Hudi's bundle for that cloud on the writers' class path. On 1.0.2 it keeps us out, but not a second writer.",
     ],
     check: () => [],
     waitsInAttempt: true,

@@ -1,17 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { errorCodeOf } from '@laketender/common/errors';
-import { storageProviderOf } from '@laketender/storage/location';
 import type { WritableStorage } from '@laketender/storage/storage';
-import xxhash from 'xxhash-wasm';
 import { lockTaken, type HeldLock, type LockContext, type TableLock } from '../../lock.ts';
 import { decodeOwner, describeOwner, encodeOwner, hasExited } from '../../owner.ts';
+import { basePathHashesOf } from '../../protocols/base-path-hashes.ts';
 import { HolderTrackingLock } from '../../protocols/holder-tracking-lock.ts';
 import { LockWait } from '../../protocols/lock-wait.ts';
 import { ZooKeeperSession } from './session.ts';
 import type { ZooKeeperLockSpec } from './spec.ts';
 
-/** The seed of Hudi's `HashID`. */
-const HASH_SEED = 0xffffffffdabadaban;
 const SEQUENCE_MARK = 'lock-';
 
 export function openLock(spec: ZooKeeperLockSpec, table: WritableStorage, context: LockContext): TableLock {
@@ -39,7 +36,7 @@ class ZooKeeperLock implements TableLock {
     const paths = path === undefined ? await implicitLockPaths(this.location) : [path];
     const name = `zookeeper://${servers}${path ?? ''}`;
     const wait = new LockWait(name, this.context, signal);
-    const session = await ZooKeeperSession.open(servers, this.context.timing.sessionMs);
+    const session = new ZooKeeperSession(this.spec, this.context.timing.sessionMs);
     const ours = encodeOwner(token);
     const nodes: string[] = [];
     try {
@@ -96,17 +93,8 @@ class ZooKeeperLock implements TableLock {
   }
 }
 
-/**
- * Hudi hashes the table's path as each writer happens to spell it, and we cannot know how. So we take the
- * lock of each usual spelling, always in this order.
- */
 export async function implicitLockPaths(location: string): Promise<string[]> {
-  const hash = await xxhash();
-  const roots = storageProviderOf(location).hadoop.spellingsOf(location);
-  return roots
-    .flatMap((root) => [root, `${root}/`])
-    .map((spelling) => hash.h64(spelling, HASH_SEED).toString(16).toUpperCase().padStart(16, '0'))
-    .map((digits) => `/tmp/${digits}/lock_key`);
+  return (await basePathHashesOf(location)).map((hash) => `/tmp/${hash}/lock_key`);
 }
 
 function sequenceOf(node: string): string {

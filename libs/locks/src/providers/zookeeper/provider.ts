@@ -1,6 +1,6 @@
 import { LOCK_PREFIX, PROVIDER_PACKAGE, PROVIDER_SETTING } from '../../hudi-settings.ts';
 import type { CheckedWriter, LockProvider } from '../../provider.ts';
-import { parseUrl, schema, validate, type ZooKeeperLockSpec } from './spec.ts';
+import { parseUrl, schema, SECURITIES, validate, type ZooKeeperLockSpec } from './spec.ts';
 
 const PREFIX = `${LOCK_PREFIX}zookeeper.`;
 
@@ -10,7 +10,7 @@ export const zooKeeperLock: LockProvider<typeof schema> = {
   schema,
   url: {
     scheme: 'zookeeper',
-    syntax: 'zookeeper://HOST:PORT[,HOST:PORT][/BASE_PATH/LOCK_KEY]',
+    syntax: 'zookeeper://HOST:PORT[,HOST:PORT][/BASE_PATH/LOCK_KEY][?security=SECURITY]',
     parse: parseUrl,
   },
   form: {
@@ -31,12 +31,24 @@ export const zooKeeperLock: LockProvider<typeof schema> = {
         placeholder: "From the table's path",
         isRequired: false,
       },
+      {
+        name: 'security',
+        label: 'Security',
+        hint: `What the servers ask for: ${SECURITIES.join(', ')}.`,
+        placeholder: 'None',
+        isRequired: false,
+      },
     ],
   },
   file: null,
   writers: {
     settings: writerSettings,
-    notes: ({ path }) => (path === undefined ? ['This provider needs Hudi 1.0 or later.'] : []),
+    notes: ({ path, security }) => [
+      ...(path === undefined ? ['This provider needs Hudi 1.0 or later.'] : []),
+      ...(security
+        ? ["Give the writers' JVMs ZooKeeper's own settings for TLS and SASL, for which Hudi has none."]
+        : []),
+    ],
     check: (spec, writer) => differingSettings(spec, writer).map((name) => ({ setting: PREFIX + name })),
     waitsInAttempt: true,
     isDeletedOnTimeout: false,

@@ -1,76 +1,94 @@
-import { every, pollUntil } from '@laketender/common/retry';
-import type { Client } from 'node-zookeeper-client';
+import { AddressNotAllowedError } from '@laketender/common/address-guard';
+import { LaketenderError, messageOf } from '@laketender/common/errors';
+import { every, retry } from '@laketender/common/retry';
+import { counted, int32 } from '@laketender/hadoop/byte-reader';
 import { LockError } from '../../lock.ts';
-import { ClientSocket } from './client-socket.ts';
-
-type Reply<T> = (error: object | null, value: T) => void;
+import {
+  Connection,
+  newSession,
+  type Fields,
+  type Operation,
+  type Reply,
+  type SessionState,
+} from './connection.ts';
+import { authenticate, tlsOptionsFor } from './security.ts';
+import type { ZooKeeperLockSpec } from './spec.ts';
 
 /** ZooKeeper refused a request. `code` is its name for the cause, such as `NO_NODE`. */
 class ZooKeeperError extends LockError {
   readonly code: string;
 
   constructor(servers: string, path: string, code: string) {
-    super(`ZooKeeper at ${servers} answered ${code} for ${path}.`);
+    const advice = /AUTH/.test(code)
+      ? " Check the lock's security, and what the node's ACL allows our identity."
+      : '';
+    super(`ZooKeeper at ${servers} answered ${code} for ${path}.${advice}`);
     this.code = code;
   }
 }
 
+const PERSISTENT = 0;
 const EPHEMERAL_SEQUENTIAL = 3;
-const POLL_MS = 10;
+const ANY_VERSION = int32(-1);
+const NO_WATCH = Buffer.alloc(1);
+/** All permissions for anyone, as Curator's nodes have. */
+const OPEN_ACL = [int32(1), int32(31), counted(Buffer.from('world')), counted(Buffer.from('anyone'))];
 const MAX_ATTEMPTS = 3;
+const RECONNECT_MS = 100;
 
 /** A ZooKeeper session, whose ephemeral nodes end with it. A request is retried if the connection breaks. */
 export class ZooKeeperSession {
-  private readonly servers: string;
-  private readonly client: Client;
-  private readonly socket: ClientSocket;
+  private readonly servers: string[];
+  private readonly state: SessionState;
   /** How long one attempt may take. By default, all of them take as long as Hudi waits for a connection. */
   private readonly attemptTimeoutMs: number;
-  private state: 'connecting' | 'connected' | 'expired' = 'connecting';
+  private connection: Connection | undefined;
+  private lastRequest: Promise<unknown> = Promise.resolve();
+  private pinging: NodeJS.Timeout | undefined;
+  private isOver = false;
 
-  private constructor(servers: string, client: Client, sessionMs: number) {
-    this.servers = servers;
-    this.client = client;
+  /** Connects at the first request. */
+  constructor(
+    private readonly ensemble: Pick<ZooKeeperLockSpec, 'servers' | 'security'>,
+    sessionMs: number,
+  ) {
+    this.servers = ensemble.servers.split(',');
+    this.state = newSession(sessionMs);
     this.attemptTimeoutMs = sessionMs / 4 / MAX_ATTEMPTS;
-    this.socket = new ClientSocket(client);
-    client.on('state', ({ name }) => {
-      if (this.state === 'expired') return;
-      this.state = name === 'EXPIRED' ? 'expired' : name === 'SYNC_CONNECTED' ? 'connected' : 'connecting';
-    });
-    client.connect();
   }
 
-  static async open(servers: string, sessionMs: number): Promise<ZooKeeperSession> {
-    const { default: zookeeper } = await import('node-zookeeper-client');
-    const client = zookeeper.createClient(servers, { sessionTimeout: sessionMs, spinDelay: 500, retries: 0 });
-    return new ZooKeeperSession(servers, client, sessionMs);
-  }
-
+  /** Creates only the nodes that are missing, since we may have no right to create those above them. */
   async makePath(path: string): Promise<void> {
-    await this.request(path, (reply) => this.client.mkdirp(path, reply));
+    try {
+      await this.create(path, Buffer.alloc(0), PERSISTENT);
+    } catch (error) {
+      if (!(error instanceof ZooKeeperError) || !['NO_NODE', 'NODE_EXISTS'].includes(error.code)) throw error;
+      if (error.code === 'NODE_EXISTS') return;
+      await this.makePath(path.slice(0, path.lastIndexOf('/')));
+      await this.makePath(path);
+    }
   }
 
-  /**
-   * Creates an ephemeral sequential node. A retry can leave a second node, which also ends with the session.
-   */
-  async enqueue(prefix: string, data: Buffer): Promise<void> {
-    await this.request(prefix, (reply) => this.client.create(prefix, data, EPHEMERAL_SEQUENTIAL, reply));
+  /** Creates an ephemeral sequential node. A retry can leave a second node, which also ends with the session. */
+  enqueue(prefix: string, data: Buffer): Promise<void> {
+    return this.create(prefix, data, EPHEMERAL_SEQUENTIAL);
   }
 
-  children(path: string): Promise<string[]> {
-    return this.request(path, (reply) => this.client.getChildren(path, reply));
+  async children(path: string): Promise<string[]> {
+    const reply = await this.request('getChildren', path, [NO_WATCH]);
+    return Array.from({ length: reply.int() }, () => reply.bytes().toString());
   }
 
-  read(path: string): Promise<Buffer | undefined> {
-    return this.request(path, (reply) => this.client.getData(path, reply));
+  async read(path: string): Promise<Buffer> {
+    return (await this.request('getData', path, [NO_WATCH])).bytes();
   }
 
   async write(path: string, data: Buffer): Promise<void> {
-    await this.request(path, (reply) => this.client.setData(path, data, reply));
+    await this.request('setData', path, [counted(data), ANY_VERSION]);
   }
 
-  remove(path: string): Promise<void> {
-    return this.request(path, (reply) => this.client.remove(path, reply));
+  async remove(path: string): Promise<void> {
+    await this.request('delete', path, [ANY_VERSION]);
   }
 
   /**
@@ -78,49 +96,79 @@ export class ZooKeeperSession {
    * session ends when it times out.
    */
   async close(): Promise<void> {
-    this.socket.stopReconnecting();
-    if (this.state === 'connected') {
-      this.client.close();
-      await this.waitWhile('connected');
+    this.isOver = true;
+    clearTimeout(this.pinging);
+    await this.lastRequest;
+    await Promise.allSettled([this.connection?.request('close')]);
+    this.disconnect();
+  }
+
+  private async create(path: string, data: Buffer, mode: number): Promise<void> {
+    await this.request('create', path, [counted(data), ...OPEN_ACL, int32(mode)]);
+  }
+
+  private async request(operation: Operation, path: string, fields: Buffer[]): Promise<Fields> {
+    const reply = await this.inTurn(operation, [counted(Buffer.from(path)), ...fields]);
+    if (reply && reply.code === undefined) return reply.body;
+    throw new ZooKeeperError(this.ensemble.servers, path, reply?.code ?? 'SESSION_EXPIRED');
+  }
+
+  /** Returns null if the session is over. */
+  private inTurn(operation: Operation, fields: Buffer[]): Promise<Reply | null> {
+    const reply = this.lastRequest.then(() => this.send(operation, fields));
+    this.lastRequest = Promise.allSettled([reply]).then(() => this.pingLater());
+    return reply;
+  }
+
+  private pingLater(): void {
+    clearTimeout(this.pinging);
+    if (this.isOver) return;
+    // A ping that fails is followed by another, and the next request reports the cause.
+    const ping = (): void => void Promise.allSettled([this.inTurn('ping', [])]);
+    this.pinging = setTimeout(ping, this.state.timeoutMs / 4).unref();
+  }
+
+  private async send(operation: Operation, fields: Buffer[]): Promise<Reply | null> {
+    const tryNextServer = async (): Promise<Reply | null> => {
+      try {
+        return (await (await this.connected())?.request(operation, fields)) ?? null;
+      } catch (error) {
+        this.disconnect();
+        this.servers.push(this.servers.shift()!);
+        throw error;
+      }
+    };
+    const shouldRetry = (error: unknown): boolean => !(error instanceof LaketenderError);
+    const attempt = (): Promise<Reply | null> =>
+      retry(tryNextServer, { shouldRetry, backoff: every(RECONNECT_MS), timeoutMs: this.attemptTimeoutMs });
+    try {
+      // The timeout is counted in attempts, not elapsed time, so that a process that was frozen does not blame the
+      // server.
+      return await retry(attempt, { shouldRetry, maxAttempts: MAX_ATTEMPTS });
+    } catch (cause) {
+      if (cause instanceof LaketenderError && !(cause instanceof AddressNotAllowedError)) throw cause;
+      const advice =
+        cause instanceof AddressNotAllowedError
+          ? cause.message
+          : `Check the address, the network and the lock's security (${messageOf(cause)}).`;
+      throw new LockError(`ZooKeeper at ${this.ensemble.servers} cannot be reached. ${advice}`, { cause });
     }
-    this.socket.close();
   }
 
-  private async request<T>(path: string, send: (reply: Reply<T>) => void): Promise<T> {
-    // The timeout is counted in attempts, not elapsed time, so that a process that was frozen does not blame the
-    // server.
-    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-      await this.waitWhile('connecting');
-      if (this.state === 'expired') throw new ZooKeeperError(this.servers, path, 'SESSION_EXPIRED');
-      const answer = this.state === 'connected' ? await within(this.attemptTimeoutMs, send) : null;
-      if (!answer) this.socket.drop();
-      if (!answer || answer.code === 'CONNECTION_LOSS') continue;
-      if (answer.code === undefined) return answer.value;
-      throw new ZooKeeperError(this.servers, path, answer.code);
-    }
-    const advice = this.socket.refusal?.message ?? 'Check the address and the network.';
-    throw new LockError(`ZooKeeper at ${this.servers} cannot be reached. ${advice}`);
+  private async connected(): Promise<Connection | undefined> {
+    if (this.isOver) return undefined;
+    if (this.connection) return this.connection;
+    const { security } = this.ensemble;
+    const [host = '', port] = this.servers[0]!.split(':');
+    const options = { tls: await tlsOptionsFor(security), timeoutMs: this.attemptTimeoutMs };
+    this.connection = (await Connection.open({ host, port: Number(port) }, this.state, options)) ?? undefined;
+    if (this.connection) await authenticate(this.connection, security, host);
+    else this.isOver = true;
+    return this.connection;
   }
 
-  /** Waits until the session has left a state, or an attempt's time is up. */
-  private async waitWhile(state: 'connecting' | 'connected'): Promise<void> {
-    await pollUntil(() => this.state !== state, {
-      backoff: every(POLL_MS),
-      timeoutMs: this.attemptTimeoutMs,
-    });
+  private disconnect(): void {
+    this.connection?.close();
+    this.connection = undefined;
   }
-}
-
-/** Sends a request, and returns null if no answer comes within `ms`. */
-function within<T>(
-  ms: number,
-  send: (reply: Reply<T>) => void,
-): Promise<{ code: string | undefined; value: T } | null> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms, null);
-    send((error, value) => {
-      clearTimeout(timer);
-      resolve({ code: (error as { name: string } | null)?.name, value });
-    });
-  });
 }

@@ -1,8 +1,9 @@
 import { RefusedError } from '@laketender/common/errors';
-import { line, pathSchema } from '@laketender/common/text-schemas';
+import { line, pathSchema, useOneOf } from '@laketender/common/text-schemas';
 import { z } from 'zod';
 
 const SERVER = /^[\w.-]+:([1-9]\d{0,4})$/;
+export const SECURITIES = ['tls', 'password', 'kerberos', 'tls+password', 'tls+kerberos'] as const;
 
 export const schema = z.strictObject({
   provider: z.literal('zookeeper'),
@@ -10,12 +11,27 @@ export const schema = z.strictObject({
   path: pathSchema
     .optional()
     .describe("/BASE_PATH/LOCK_KEY. Leave it out if the writers derive it from the table's path."),
+  security: z
+    .enum(SECURITIES)
+    .optional()
+    .describe('What the servers ask for. Passwords and certificates are in variables.'),
 });
 export type ZooKeeperLockSpec = z.infer<typeof schema>;
 
 export function parseUrl(url: string): ZooKeeperLockSpec {
-  const [, servers = '', path] = /^zookeeper:\/\/([^/]*)(\/.*)?$/s.exec(url) ?? [];
-  return { provider: 'zookeeper', servers, ...(path !== undefined && { path }) };
+  const [, servers = '', path, given] =
+    /^zookeeper:\/\/([^/]*?)(\/.*?)?(?:\?security=(.*))?$/s.exec(url) ?? [];
+  const security = SECURITIES.find((each) => each === given);
+  if (given !== security)
+    throw new RefusedError(
+      `The security ${JSON.stringify(given)} is not supported: ${useOneOf(SECURITIES)}.`,
+    );
+  return {
+    provider: 'zookeeper',
+    servers,
+    ...(path !== undefined && { path }),
+    ...(security && { security }),
+  };
 }
 
 export function validate({ servers, path }: ZooKeeperLockSpec): void {

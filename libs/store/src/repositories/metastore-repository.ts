@@ -1,0 +1,26 @@
+import type { MetastoreRow } from '../rows/models.ts';
+import { Repository, type PageRange } from './repository.ts';
+
+/** Hive metastores and Glue catalogs. Their settings are passed in and out encrypted. */
+export class MetastoreRepository extends Repository {
+  find(name: string): Promise<MetastoreRow | null> {
+    return this.db.metastore.findUnique({ where: { name } });
+  }
+
+  list(range: PageRange): Promise<MetastoreRow[]> {
+    return this.db.metastore.findMany({
+      where: { name: { gt: range.after } },
+      orderBy: { name: 'asc' },
+      take: range.take,
+    });
+  }
+
+  async save({ name, settings }: MetastoreRow): Promise<void> {
+    await this.db.metastore.upsert({ where: { name }, create: { name, settings }, update: { settings } });
+  }
+
+  /** Also ends the syncs to it. Returns whether the metastore existed. */
+  async delete(name: string): Promise<boolean> {
+    return (await this.db.metastore.deleteMany({ where: { name } })).count > 0;
+  }
+}
