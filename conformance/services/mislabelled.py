@@ -23,6 +23,34 @@ def mislabelled_timestamps_version_8(stage: Stage) -> None:
     compact_and_filter(stage, Ledger(stage, options=options))
 
 
+@story("1.2.0")
+def mislabelled_timestamps_local(stage: Stage) -> None:
+    """Local timestamps were stored as plain longs."""
+    ledger = Ledger(stage)
+    ledger.builder.use_schema(f"{SCHEMA}, seen long")
+
+    def write(operation: str, numbers: range, ts: int) -> None:
+        rows = [{**row_of(number, ts), "seen": FIRST_MILLISECOND + number * ts} for number in numbers]
+        ledger.table.write(operation, ledger.builder.frame(rows), SERVICES_OFF)
+
+    def expect_found() -> None:
+        frame = ledger.table.frame({"hoodie.enable.data.skipping": "true"})
+        for condition in ("seen > timestamp_ntz'2023-01-01'", "seen < timestamp_ntz'2024-01-01'", "seen is not null"):
+            found = len(frame.where(condition).collect())
+            expect(found == 12, f"{condition} finds {found} of 12 rows")
+
+    with stage.step("Hudi stores longs, and then commits a schema of local timestamps"):
+        write("insert", range(12), 1)
+        write("upsert", range(4), 2)
+        commit_type_of_seen(ledger, "local-timestamp-millis")
+    with stage.step("We compact, and Hudi finds the times"):
+        expect(ledger.serve("compact")["receipts"], "we compacted nothing")
+        expect_found()
+    with stage.step("Hudi finds them after we have compacted the metadata table"):
+        expect(ledger.serve("metadata", "--force")["receipts"], "we compacted nothing")
+        expect_found()
+
+
 def compact_and_filter(stage: Stage, ledger: Ledger) -> None:
     ledger.builder.use_schema(f"{SCHEMA}, seen timestamp")
 
@@ -36,7 +64,7 @@ def compact_and_filter(stage: Stage, ledger: Ledger) -> None:
     with stage.step("Hudi stores milliseconds as microseconds, and then commits a schema of milliseconds"):
         write("insert", range(12), 1)
         write("upsert", range(4), 2)
-        commit_schema_in_milliseconds(ledger)
+        commit_type_of_seen(ledger, "timestamp-millis")
         ledger.expect_replay()
     with stage.step("We compact, and Hudi reads and finds the same times"):
         expect(ledger.serve("compact")["receipts"], "we compacted nothing")
@@ -56,11 +84,12 @@ def time_after(span: timedelta) -> str:
     return f"{datetime(1970, 1, 1) + span:%Y-%m-%dT%H:%M:%S.%f}Z"
 
 
-def commit_schema_in_milliseconds(ledger: Ledger) -> None:
+def commit_type_of_seen(ledger: Ledger, logical_type: str) -> None:
     """Spark has no type of milliseconds, so an empty commit through the write client brings the schema."""
     hudi = ledger.stage.hudi
     resolver = hudi.classes.common.table.TableSchemaResolver(ledger.table.meta_client())
-    schema = json.loads(resolver.getTableSchema(False).toString().replace("timestamp-micros", "timestamp-millis"))
+    schema = json.loads(resolver.getTableSchema(False).toString())
+    schema["fields"][-1]["type"] = ["null", {"type": "long", "logicalType": logical_type}]
     with ledger.table.write_client(SERVICES_OFF) as client:
         client.getConfig().setSchema(json.dumps(schema))
         time = client.startCommit()

@@ -289,6 +289,13 @@ describe.each(['v8_mor_backlog', 'v9_mor_backlog'])('the partition statistics of
     expect(boundsOf(created.ColumnStatsMetadata)).toMatchObject({ min: score.bounds.min, max: 1e9 });
   });
 
+  // Only the ranges of version 9 name their type.
+  if (name.startsWith('v9')) it('cover all times once a plain long has become a local timestamp', async () => {
+    const { after } = await around([column('ts', timestamp('millis', false), 1n, 2n)]);
+
+    expect(after.ts.bounds).toMatchObject({ min: -62_135_596_800_000n, max: 253_402_300_799_999n });
+  });
+
   it('stay as they are for a column whose type has changed, or that has none', async () => {
     const { before, after } = await around(
       [column('ts', { kind: 'double' }, 0, 1e9), column('added', LONG, 1n, 2n)],

@@ -8,7 +8,7 @@ import { mergeStats } from './read-indexes.ts';
 import { RECORD_TYPE, type MetadataRecord, type StoredStats } from './record.ts';
 import { readHistories } from './record-history.ts';
 import { rangesOfRenamedColumns, type PartitionRange } from './renamed-ranges.ts';
-import { canWiden, relabelledFor, storedRangeOf, unionOf } from './stored-range.ts';
+import { canWiden, relabelledFor, replacementOfUnlabelled, storedRangeOf, unionOf } from './stored-range.ts';
 
 const ALWAYS_INDEXED = ['_hoodie_commit_time', '_hoodie_record_key', '_hoodie_partition_path'];
 
@@ -146,7 +146,16 @@ async function partitionStatsRecords(
     missing.delete(key);
     const stats = ours.get(key)?.stats;
     const stored = mergeStats(records);
-    if (!stats || !stored || !canWiden(records, stats)) continue;
+    if (!stats || !stored) continue;
+    const replacement = replacementOfUnlabelled(stored, stats);
+    if (replacement) {
+      // The counts allow for both nulls and values, which a concurrent write can add.
+      const nullCount = (stored.nullCount ?? 0n) + 1n;
+      const valueCount = (stored.valueCount ?? 0n) + 2n;
+      const range = { ...stored, ...replacement, nullCount, valueCount, isTightBound: true };
+      widened.push({ key, type: RECORD_TYPE.partitionStats, ColumnStatsMetadata: range });
+    }
+    if (replacement || !canWiden(records, stats)) continue;
     widened.push({
       key,
       type: RECORD_TYPE.partitionStats,

@@ -8,8 +8,13 @@ export type StatsVersion = 'V1' | 'V2';
 const V1_PRECISION = 30n;
 const V1_SCALE = 15;
 const DECIMAL_ORDINAL = 10;
+const LONG_ORDINAL = 4;
 const MILLIS_ORDINAL = 15;
 const MICROS_ORDINAL = 16;
+const LOCAL_MILLIS_ORDINAL = 18;
+const LOCAL_MICROS_ORDINAL = 19;
+/** The start of the year 1. */
+const MIN_MILLIS = -62_135_596_800_000n;
 /** The end of the year 9999. A greater number counts true microseconds. */
 const MAX_MILLIS = 253_402_300_799_999n;
 const MAX_FLOAT = 3.4028234663852886e38;
@@ -81,6 +86,19 @@ export function relabelledFor<Range extends StoredRange>(stored: Range, next: St
   };
 }
 
+/**
+ * Returns a range of all times, if `stored` is of plain longs and `next` of local timestamps, and otherwise
+ * null. Hudi cannot merge those two types, so the range must be replaced, and this one hides no write.
+ */
+export function replacementOfUnlabelled(stored: StoredRange, next: StoredRange): StoredRange | null {
+  const ordinal = next.valueType?.typeOrdinal;
+  const isLocal = ordinal === LOCAL_MILLIS_ORDINAL || ordinal === LOCAL_MICROS_ORDINAL;
+  if (!isLocal || stored.valueType?.typeOrdinal !== LONG_ORDINAL) return null;
+  const scale = ordinal === LOCAL_MICROS_ORDINAL ? 1000n : 1n;
+  const all = { minValue: wrap('Long', MIN_MILLIS * scale), maxValue: wrap('Long', (MAX_MILLIS + 1n) * scale - 1n) };
+  return unionOf(unionOf(stored, all), next);
+}
+
 /** Whether Hudi can merge `next` into a range with this history. */
 export function canWiden(history: MetadataRecord[], next: StoredRange): boolean {
   return history.every(
@@ -124,7 +142,7 @@ function encodingOf(type: Primitive): { wrapper: string; ordinal: number } {
     case 'int':
       return { wrapper: 'Int', ordinal: 3 };
     case 'long':
-      return { wrapper: 'Long', ordinal: 4 };
+      return { wrapper: 'Long', ordinal: LONG_ORDINAL };
     case 'float':
       return { wrapper: 'Float', ordinal: 5 };
     case 'double':
@@ -145,7 +163,7 @@ function encodingOf(type: Primitive): { wrapper: string; ordinal: number } {
     case 'timestamp':
       return {
         wrapper: 'Long',
-        ordinal: (type.utc ? MILLIS_ORDINAL : 18) + (type.unit === 'millis' ? 0 : 1),
+        ordinal: (type.utc ? MILLIS_ORDINAL : LOCAL_MILLIS_ORDINAL) + (type.unit === 'millis' ? 0 : 1),
       };
   }
 }
