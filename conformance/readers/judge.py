@@ -100,10 +100,14 @@ def settle_disputes(release: str, cases: list[Case], scratch: Path) -> None:
         for case in cases
         for command in {reading.after for reading in case.disputed}
     }
-    in_own_process(partial(serve_with_hudi, release, list(copies.values()), scratch))
+    failures = in_own_process(partial(serve_with_hudi, release, list(copies.values()), scratch))
     for case in cases:
         for reading, fault in case.disputed.items():
-            theirs = case.fault_of(reading, copies[case.name, reading.after][2])
+            copy = copies[case.name, reading.after][2]
+            if copy in failures:
+                case.outcomes.append(Outcome(reading.step, "failed", f"{fault}; Hudi gave no result: {failures[copy]}"))
+                continue
+            theirs = case.fault_of(reading, copy)
             ours = "" if fault == theirs else f"; on ours: {fault}"
             case.outcomes.append(
                 Outcome(reading.step, "skipped", f"on Hudi's own result: {theirs}{ours}")

@@ -290,11 +290,12 @@ describe.each(['v8_mor_backlog', 'v9_mor_backlog'])('the partition statistics of
   });
 
   // Only the ranges of version 9 name their type.
-  if (name.startsWith('v9')) it('cover all times once a plain long has become a local timestamp', async () => {
-    const { after } = await around([column('ts', timestamp('millis', false), 1n, 2n)]);
+  if (name.startsWith('v9'))
+    it('cover all times once a plain long has become a local timestamp', async () => {
+      const { after } = await around([column('ts', timestamp('millis', false), 1n, 2n)]);
 
-    expect(after.ts.bounds).toMatchObject({ min: -62_135_596_800_000n, max: 253_402_300_799_999n });
-  });
+      expect(after.ts.bounds).toMatchObject({ min: -62_135_596_800_000n, max: 253_402_300_799_999n });
+    });
 
   it('stay as they are for a column whose type has changed, or that has none', async () => {
     const { before, after } = await around(

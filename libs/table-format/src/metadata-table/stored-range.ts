@@ -95,7 +95,10 @@ export function replacementOfUnlabelled(stored: StoredRange, next: StoredRange):
   const isLocal = ordinal === LOCAL_MILLIS_ORDINAL || ordinal === LOCAL_MICROS_ORDINAL;
   if (!isLocal || stored.valueType?.typeOrdinal !== LONG_ORDINAL) return null;
   const scale = ordinal === LOCAL_MICROS_ORDINAL ? 1000n : 1n;
-  const all = { minValue: wrap('Long', MIN_MILLIS * scale), maxValue: wrap('Long', (MAX_MILLIS + 1n) * scale - 1n) };
+  const all = {
+    minValue: wrap('Long', MIN_MILLIS * scale),
+    maxValue: wrap('Long', (MAX_MILLIS + 1n) * scale - 1n),
+  };
   return unionOf(unionOf(stored, all), next);
 }
 
