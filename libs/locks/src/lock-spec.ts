@@ -35,14 +35,18 @@ export function findLockProvider(name: string): AnyLockProvider | undefined {
 
 /** Returns a lock's provider, and refuses an unknown one by name. */
 export function lockProviderOf({ provider: name }: { provider: string }): AnyLockProvider {
-  return findLockProvider(name) ?? refuseUnknown(name);
+  return findLockProvider(name) ?? refuseUnknown(name, NAMES);
 }
 
 /** Reads the value of `--lock`: a provider's name, or its URL. */
 export function parseLockSpec(text: string): LockSpec {
   const scheme = text.replace(/:.*/s, '');
   const provider =
-    PROVIDERS.find(({ name, url }) => (url ? url.scheme === scheme : name === text)) ?? refuseUnknown(scheme);
+    PROVIDERS.find(({ name, url }) => (url ? url.scheme === scheme : name === text)) ??
+    refuseUnknown(
+      scheme,
+      PROVIDERS.map(({ name, url }) => (url ? `${url.scheme}://` : name)),
+    );
   const spec = provider.url?.parse(text) ?? provider.schema.parse({ provider: text });
   provider.validate?.(spec);
   return spec;
@@ -61,6 +65,6 @@ export function withLockFolder(spec: LockSpec, folder: string): LockSpec {
   return field ? { ...spec, [field]: folder } : spec;
 }
 
-function refuseUnknown(name: string): never {
-  throw new RefusedError(`The lock provider ${name} is not supported (supported: ${NAMES.join(', ')}).`);
+function refuseUnknown(name: string, supported: readonly string[]): never {
+  throw new RefusedError(`The lock provider ${name} is not supported (supported: ${supported.join(', ')}).`);
 }

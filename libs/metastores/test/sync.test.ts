@@ -103,7 +103,10 @@ describe("a new partition's values", () => {
   const valuesAt = (path, keys, { known = [], isUrlEncoded = false } = {}) => {
     const entry = entryOf({ id: 'int' }, keys);
     const partitions = known.map(([at, ...values]) => ({ location: `s3a://lake/t/${at}`, values }));
-    return partitionsAt([path], entry, registeredIn(entry, partitions), isUrlEncoded)[0].values;
+    return partitionsAt([path], entry, registeredIn(entry, partitions), {
+      isUrlEncoded,
+      isHiveStyle: false,
+    })[0].values;
   };
 
   it.each([
@@ -111,6 +114,7 @@ describe("a new partition's values", () => {
     ['region=east/day=a=b', ['region', 'day'], ['east', 'a=b']],
     ['2024/01/31', ['day'], ['2024-01-31']],
     ['a%2Fb', ['name'], ['a%2Fb']],
+    ['k=v', ['name'], ['k=v']],
   ])('come from the path %s', (path, keys, values) => {
     expect(valuesAt(path, keys)).toEqual(values);
   });
@@ -120,6 +124,16 @@ describe("a new partition's values", () => {
     expect(valuesAt('c%2Fd', ['name'], { isUrlEncoded: true, known: [['a%2Fb', 'a%2Fb']] })).toEqual([
       'c%2Fd',
     ]);
+  });
+
+  it("lose a name that is not their key's only if the other partitions do", () => {
+    expect(valuesAt('y=2025', ['year'], { known: [['y=2024', '2024']] })).toEqual(['2025']);
+  });
+
+  it('are refused if another folder has them', () => {
+    expect(() => valuesAt('v', ['name'], { known: [['k=v', 'v']] })).toThrow(
+      'The folders k=v and v have the same values',
+    );
   });
 
   it('are not guessed if the other partitions have theirs by another rule', () => {

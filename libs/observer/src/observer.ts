@@ -149,8 +149,10 @@ export class Observer {
     await this.checkIfNeeded(table, result, ended);
     if (result.found === 'no-change') this.unchanged.push(table);
     else if (result.found === 'liveness') await store.observations.saveLiveness(table, result.pending);
-    else if (await store.observations.saveState(table, result))
+    else if (await store.observations.saveState(table, result)) {
+      await store.catalogSyncs.noteChange(table.id);
       await store.samples.recordTable(table.id, table.startedAt, result.observation);
+    }
   }
 
   private async checkIfNeeded(

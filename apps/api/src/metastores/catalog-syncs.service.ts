@@ -2,7 +2,12 @@ import type { CatalogPlace, CatalogSync, TableCatalog } from '@laketender/contra
 import type { Caller } from '@laketender/contracts/tokens';
 import type { CatalogSyncRow } from '@laketender/store/rows/models';
 import { Store } from '@laketender/store/store';
-import { ForbiddenException, Injectable, NotFoundException } from '@nestjs/common';
+import {
+  ForbiddenException,
+  Injectable,
+  NotFoundException,
+  UnprocessableEntityException,
+} from '@nestjs/common';
 import { noSuchTable } from '../http/no-such-table.ts';
 import { MetastoresService } from './metastores.service.ts';
 
@@ -22,7 +27,11 @@ export class CatalogSyncsService {
   /** Refuses a place in which the caller may not create entries. Without a place, it does nothing. */
   async check(place: CatalogPlace | undefined, { role, teams }: Caller): Promise<void> {
     if (!place) return;
-    const { openDatabases } = await this.metastores.settingsOf(place.metastore);
+    const { kind, openDatabases } = await this.metastores.settingsOf(place.metastore);
+    if (kind === 'hive' && `${place.database}${place.table}`.includes('-'))
+      throw new UnprocessableEntityException(
+        'A name in a Hive metastore can have only letters, digits and "_".',
+      );
     if ((role === 'admin' && !teams) || openDatabases.includes(place.database)) return;
     throw new ForbiddenException(
       `Only an admin of all teams may create entries in ${place.database}, until it is among the openDatabases of the metastore ${place.metastore}.`,

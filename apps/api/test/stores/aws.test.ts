@@ -1,12 +1,13 @@
 import { GlueCatalog } from '@laketender/metastores/glue-catalog';
 import { syncTable } from '@laketender/metastores/sync/sync-table';
 import { openStorage } from '@laketender/storage/open-storage';
+import { openTable } from '@laketender/table-format/table/hudi-table';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { readValues } from '../../../../testing/rows.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';
 import { freePort } from '../../../../testing/service/free-port.ts';
-import { eventually } from '../../../../testing/service/program.ts';
+import { eventually, Program } from '../../../../testing/service/program.ts';
 import { AmazonLockClient, dynamoDbForThisFile, LOCK_TABLE } from '../../../../testing/storage/dynamodb.ts';
 import { glueForThisFile } from '../../../../testing/storage/glue.ts';
 import { BUCKET, Minio } from '../../../../testing/storage/minio.ts';
@@ -233,6 +234,7 @@ it('lets an operator register only in an open database, and shows a failing sync
     secrets: [],
   });
 
+  await put(route, { metastore: 'moving', database: 'team', table: 'my-table' }, 422, operator);
   await put(route, { metastore: 'moving', database: 'team', table: 't' }, 200, operator);
 
   await becomes(table, { state: 'failing', error: expect.stringContaining('cannot be reached') });
@@ -248,4 +250,19 @@ it('lets an operator register only in an open database, and shows a failing sync
 
   await becomes(table, { state: 'synced', error: null });
   await eventually(async () => expect(await alerts()).toEqual([]));
+});
+
+it('syncs a table that we registered after a commit that the service did not make', async () => {
+  const { api } = service;
+  const path = service.copyOf('v9_mor_backlog');
+  const table = await api.register({ path });
+  await put('/metastores/plain', { kind: 'glue' });
+  await put(`/tables/${table.id}/catalog`, { metastore: 'plain', database: 'outside', table: 't' });
+  await becomes(table, { state: 'synced' });
+
+  const run = Program.laketender(['compact', path, '--lock', 'none']);
+  expect(await run.ended, run.output).toBe(0);
+
+  const { time } = (await openTable(path)).timeline.completedWrites.at(-1);
+  await becomes(table, { state: 'synced', syncedInstant: time });
 });

@@ -40,7 +40,10 @@ export function CatalogFields({ place, isRequired, isForMany }: CatalogFieldsPro
             <input name="catalog database" className="mono" required defaultValue={place?.database} />
           </Field>
           {!isForMany && (
-            <Field label="Name in the metastore" hint="A merge-on-read table also gets _ro and _rt.">
+            <Field
+              label="Name in the metastore"
+              hint="If the table is merge-on-read, it also gets _ro and _rt."
+            >
               <input name="catalog table" className="mono" required defaultValue={place?.table} />
             </Field>
           )}

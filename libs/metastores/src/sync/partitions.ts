@@ -13,37 +13,65 @@ export function registeredIn(entry: Entry, partitions: Partition[]): Registered 
   return new Map(inside.map((partition) => [pathIn(partition.location).slice(root.length), partition]));
 }
 
+/** One way to derive a partition's values from its path. */
+interface Reading {
+  /** Whether a folder loses all up to its first `=`, and not only the name of its key. */
+  stripsAnyName: boolean;
+  decodes: boolean;
+}
+
 /**
  * Returns the partitions for these paths. Refuses an entry whose own partitions show that its sync tool derives values
- * in another way, since queries would then miss the rows of ours.
+ * in another way, and two paths with the same values, since queries would then miss rows.
  */
 export function partitionsAt(
   paths: string[],
   entry: Entry,
   registered: Registered,
-  isUrlEncoded: boolean,
+  { isUrlEncoded, isHiveStyle }: { isUrlEncoded: boolean; isHiveStyle: boolean },
 ): Partition[] {
+  const keys = entry.partitionKeys.map(({ name }) => name);
+  const name = `${entry.database}.${entry.name}`;
   const refuse = (path: string): never => {
     throw new RefusedError(
-      `Cannot tell the values of ${entry.partitionKeys.map(({ name }) => name).join(', ')} in ${entry.database}.${entry.name} ` +
-        `from a path such as ${path}, so new partitions are left to the writers' own sync.`,
+      `Cannot tell the values of ${keys.join(', ')} in ${name} from a path such as ${path}, so new partitions ` +
+        "are left to the writers' own sync.",
     );
   };
-  const valuesAt = (path: string, decodes: boolean): string[] =>
-    valuesIn(path, entry.partitionKeys.length, decodes) ?? refuse(path);
-  const firstMisfit = (decodes: boolean): string | undefined =>
-    [...registered].find(([path, { values }]) => !isDeepStrictEqual(values, valuesAt(path, decodes)))?.[0];
-  // Older sync tools leave the values of an encoded path as they are.
-  const decodes = isUrlEncoded && firstMisfit(true) === undefined;
-  const misfit = firstMisfit(decodes);
-  if (misfit !== undefined) refuse(misfit);
+  const valuesAt = (path: string, reading: Reading): string[] =>
+    valuesIn(path, keys, reading) ?? refuse(path);
+  const firstMisfit = (reading: Reading): string | undefined =>
+    [...registered].find(([path, { values }]) => !isDeepStrictEqual(values, valuesAt(path, reading)))?.[0];
+  // Hudi's sync tool strips any name, and its older releases leave the values of an encoded path as they are.
+  const readings = [isHiveStyle, true].flatMap((stripsAnyName) =>
+    [isUrlEncoded, false].map((decodes) => ({ stripsAnyName, decodes })),
+  );
+  const reading =
+    readings.find((each) => firstMisfit(each) === undefined) ?? refuse(firstMisfit(readings[0]!)!);
+
+  const pathsByValues = new Map([...registered].map(([path, { values }]) => [JSON.stringify(values), path]));
   const root = locationOf(entry).replace(/\/+$/, '');
-  return paths.map((path) => ({ values: valuesAt(path, decodes), location: `${root}/${path}` }));
+  return paths.map((path) => {
+    const values = valuesAt(path, reading);
+    const rival = pathsByValues.get(JSON.stringify(values));
+    if (rival !== undefined)
+      throw new RefusedError(
+        `The folders ${rival} and ${path} have the same values in ${name}, which can hold only one of them.`,
+      );
+    pathsByValues.set(JSON.stringify(values), path);
+    return { values, location: `${root}/${path}` };
+  });
 }
 
 /** As Hudi's extractors: a folder for each key, with or without `KEY=`, or one key whose folders are joined by `-`. */
-function valuesIn(path: string, keyCount: number, decodes: boolean): string[] | undefined {
-  const values = path.split('/').map((folder) => folder.replace(/^[^=]*=/, ''));
-  const joined = keyCount === 1 ? [values.join('-')] : values;
-  return joined.length === keyCount ? joined.map((value) => (decodes ? unescape(value) : value)) : undefined;
+function valuesIn(path: string, keys: string[], { stripsAnyName, decodes }: Reading): string[] | undefined {
+  const values = path.split('/').map((folder) => {
+    const [name = ''] = folder.split('=');
+    const isNamed = name !== folder && (stripsAnyName || keys.includes(name.toLowerCase()));
+    return isNamed ? folder.slice(name.length + 1) : folder;
+  });
+  const joined = keys.length === 1 ? [values.join('-')] : values;
+  return joined.length === keys.length
+    ? joined.map((value) => (decodes ? unescape(value) : value))
+    : undefined;
 }

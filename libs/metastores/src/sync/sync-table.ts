@@ -147,9 +147,13 @@ async function syncPartitions(
   }
   const missing = [...partitions].filter((path) => !registered.has(path));
   if (missing.length === 0) return;
-  const isUrlEncoded =
-    table.config.properties.get('hoodie.datasource.write.partitionpath.urlencode') === 'true';
-  await metastore.addPartitions(entry, partitionsAt(missing, entry, registered, isUrlEncoded));
+  const isSet = (name: string): boolean =>
+    table.config.properties.get(`hoodie.datasource.write.${name}`) === 'true';
+  const style = {
+    isUrlEncoded: isSet('partitionpath.urlencode'),
+    isHiveStyle: isSet('hive_style_partitioning'),
+  };
+  await metastore.addPartitions(entry, partitionsAt(missing, entry, registered, style));
 }
 
 function lastCommitChangeOf({ parameters }: Entry, { timeline }: HudiTable): EntryChange | undefined {

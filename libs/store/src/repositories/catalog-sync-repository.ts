@@ -1,6 +1,6 @@
 import { DAY, HOUR, MINUTE } from '@laketender/common/durations';
 import type { CatalogPlace } from '@laketender/contracts/metastores';
-import type { Prisma } from '../generated/client.ts';
+import { Prisma } from '../generated/client.ts';
 import type { CatalogSyncRow } from '../rows/models.ts';
 import { databaseNow, fromNow, NOW } from '../sql/statements.ts';
 import { storable } from '../text/storable.ts';
@@ -71,11 +71,13 @@ export class CatalogSyncRepository extends Repository {
   }
 
   /** Notes that our work may have changed a table or finished an export. Its sync starts once it has rested. */
-  async request(id: string): Promise<void> {
-    const count = await this.db.$executeRaw`
-      UPDATE catalog_syncs SET requests = requests + 1, "dueAt" = least("dueAt", greatest(${NOW}, "restUntil"))
-      WHERE "tableId" = ${id}::uuid OR "exportId" = ${id}::uuid`;
-    if (count > 0) this.announce('catalog-sync');
+  request(id: string): Promise<void> {
+    return this.requestWhere(Prisma.sql`"tableId" = ${id}::uuid OR "exportId" = ${id}::uuid`);
+  }
+
+  /** Notes that anyone may have changed a table. The writers of a discovered one sync their own commits. */
+  noteChange(tableId: string): Promise<void> {
+    return this.requestWhere(Prisma.sql`"tableId" = ${tableId}::uuid AND creates`);
   }
 
   /** Has a table synced at once. Returns whether it has a sync. */
@@ -114,6 +116,13 @@ export class CatalogSyncRepository extends Repository {
       WHERE id = ${run.id}::uuid`;
     this.announce('catalog-sync');
     if (run.tableId) await this.schedules.requestEvent(run.tableId);
+  }
+
+  private async requestWhere(condition: Prisma.Sql): Promise<void> {
+    const count = await this.db.$executeRaw`
+      UPDATE catalog_syncs SET requests = requests + 1, "dueAt" = least("dueAt", greatest(${NOW}, "restUntil"))
+      WHERE ${condition}`;
+    if (count > 0) this.announce('catalog-sync');
   }
 }
 
