@@ -49,7 +49,7 @@ describe('a lock that is added to the registry', () => {
   });
 
   it('is offered in the refusal of an unknown lock', () => {
-    expect(() => parseLockSpec('other')).toThrow(/, example\)\.$/);
+    expect(() => parseLockSpec('other')).toThrow(', ex://).');
     expect(lockSchema.safeParse({ provider: 'other' }).error.issues[0].message).toMatch(/or "example"$/);
   });
 });
