@@ -28,6 +28,19 @@ it('redacts a hidden column that has taken the name of one that a view shows', a
   expect(rows).toEqual([['a', null]]);
 });
 
+it("refuses a view whose filter's name has passed to another column, and no other view", async () => {
+  const table = new AlteredTable({ team: 7, guest: 8, city: 9 });
+  table.put({ id: 'a', team: 'theirs', guest: 'ours', city: 'Oslo' });
+  table.alter({ host: 7, team: 8, city: 9 }).put();
+  const through = (filter) => {
+    const view = { columns: ['id'], filter, masks: {} };
+    return ask('FROM t', { t: { location: table.path, guard: { masks: {}, view, hashKey } } });
+  };
+
+  await expect(through(`"Team" = 'ours'`)).rejects.toThrow('more than one column has had');
+  expect((await through("host = 'theirs' AND city = 'Oslo'")).rows).toEqual([['a']]);
+});
+
 it('shows a derived table that a column of its source was dropped and added again', async () => {
   const table = new AlteredTable({ tag: 7 });
   table.put({ id: 'a', tag: 'old' });

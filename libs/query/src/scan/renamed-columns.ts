@@ -1,3 +1,4 @@
+import { RefusedError } from '@laketender/common/errors';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import {
   namesOfIds,
@@ -23,6 +24,7 @@ export async function followingRenames(
   if (!columns) return guard;
   const names = namesOfIds(history);
   const { view } = guard;
+  if (view?.filter) refuseSharedNames(view.filter, [...names.values()]);
   const masked = Object.keys({ ...guard.masks, ...view?.masks });
   const otherNamesOf = ({ id, name }: IdentifiedField): string[] =>
     [...(names.get(id) ?? [])].filter((other) => !includes([name], other));
@@ -52,10 +54,25 @@ export async function followingRenames(
   };
 }
 
+/** A filter on a name that two columns have had can be meant for the other one, and show rows that it should hide. */
+function refuseSharedNames(filter: string, namesOfColumns: Iterable<string>[]): void {
+  const shared = wordsIn(filter).find(
+    (word) => namesOfColumns.filter((names) => includes([...names], word)).length > 1,
+  );
+  if (shared === undefined) return;
+  throw new RefusedError(
+    `The view's filter reads ${shared}, a name that more than one column has had. Rename the column to a new name, and filter on that.`,
+  );
+}
+
+function wordsIn(sql: string): string[] {
+  return sql.split(/[^\p{L}\p{N}_]+/u);
+}
+
 /** Replaces the masks of these columns, and each expression that may read one of them. */
 function withRedacted(masks: Guard['masks'], columns: string[]): Guard['masks'] {
   const replaced = Object.entries(masks).filter(([name, mask]) => {
-    const words = typeof mask === 'object' && 'sql' in mask ? mask.sql.split(/[^\p{L}\p{N}_]+/u) : [];
+    const words = typeof mask === 'object' && 'sql' in mask ? wordsIn(mask.sql) : [];
     return [name, ...words].some((word) => includes(columns, word));
   });
   return { ...masks, ...redacting(replaced.map(([name]) => name)) };
