@@ -1,7 +1,7 @@
 import { joinPath, withFile, type Storage } from '@laketender/storage/storage';
 import type { Field } from '@laketender/table-format/avro/table-schema';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
-import { calendarMarkOf, type CalendarMark } from '@laketender/table-format/parquet/calendar';
+import type { CalendarMark } from '@laketender/table-format/parquet/calendar';
 import { fieldsOfFooter } from '@laketender/table-format/parquet/file-schema';
 import { readParquetFooter, type ParquetNode } from '@laketender/table-format/parquet/footer';
 import { compareText } from '@laketender/table-format/timeline/instant';
@@ -74,11 +74,10 @@ export async function knowsCalendar(storage: Storage, slices: FileSlice[]): Prom
 
 async function readFooter(storage: Storage, path: string, shared: Known['fields']): Promise<BaseFooter> {
   const footer = await withFile(storage, path, readParquetFooter);
-  const { rowCount: rows, codec, columns, nullCounts } = footer;
-  const own = { rows, codec, nullCounts, marks: [...footer.keyValues.keys()] };
+  const { rowCount: rows, codec, columns, nullCounts, marks, calendar } = footer;
+  const own = { rows, codec, nullCounts, marks };
   // Hudi writes an empty base file with whatever schema is at hand.
   if (rows === 0) return { ...own, calendar: null, fields: [], columns: [] };
-  const calendar = calendarMarkOf(footer.keyValues);
   refuseUnplaceableTimestamps(footer, calendar, storage.describe(path));
   const key = JSON.stringify([columns, calendar?.isJulian || calendar?.isInt96Julian ? calendar : null]);
   const schema = shared.get(key) ?? {

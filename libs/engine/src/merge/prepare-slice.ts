@@ -4,7 +4,6 @@ import { OPERATION_FIELD, parseSchema } from '@laketender/table-format/avro/tabl
 import type { SliceBlock } from '@laketender/table-format/file-group/committed-blocks';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { deleteEncodingOf, deleteListOf } from '@laketender/table-format/log/delete-block';
-import { calendarMarkOf } from '@laketender/table-format/parquet/calendar';
 import { fieldsOfFooter } from '@laketender/table-format/parquet/file-schema';
 import { readParquetFooter } from '@laketender/table-format/parquet/footer';
 import { embeddedFile, type BlockGroup, type GroupedBlock } from '../decode/stage-log.ts';
@@ -173,7 +172,7 @@ function parquetBlockSource(shape: TableShape, block: SliceBlock): Promise<Sourc
   return withFile(shape.table.storage, block.path, async (file) => {
     const footer = await readParquetFooter(embeddedFile(file, block));
     const fields = shape.columnNames.resolve(fieldsOfFooter(footer, file.name), block.instant, file.name);
-    return parquetSource(shape, file.name, { fields, calendar: calendarMarkOf(footer.keyValues) });
+    return parquetSource(shape, file.name, { fields, calendar: footer.calendar });
   });
 }
 

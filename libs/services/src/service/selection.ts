@@ -9,14 +9,15 @@ import { listFileGroups } from '@laketender/table-format/file-system-view/file-g
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { ReadHandle } from './table-handle.ts';
 
-const NATURAL = new Intl.Collator('en', { numeric: true });
+/** Made on first use, since that loads the collation data. */
+let natural: Intl.Collator | undefined;
 
 /**
  * Sorts partitions oldest first, if their paths spell a date from the year down. Numbers compare by value, so
  * `2024/9` comes before `2024/10`.
  */
 export function byPartitionAge(a: string, b: string): number {
-  return NATURAL.compare(a, b);
+  return (natural ??= new Intl.Collator('en', { numeric: true })).compare(a, b);
 }
 
 /**

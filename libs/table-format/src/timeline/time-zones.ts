@@ -38,6 +38,8 @@ export function isTimeZone(name: string): boolean {
 
 function zoneNamed(name: string | undefined): Zone {
   if (name === undefined) return SystemZone.instance;
+  // The first lookup of a named zone loads the time zone data, which takes 30 ms.
+  if (name === 'UTC') return FixedOffsetZone.utcInstance;
   const [, sign, hours, minutes = '0'] = FIXED_OFFSET.exec(name) ?? [];
   if (sign === undefined) return IANAZone.create(name);
   return FixedOffsetZone.instance((sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes)));
