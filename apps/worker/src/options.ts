@@ -7,6 +7,8 @@ export interface WorkerOptions extends ObserverOptions {
   memoryBytes: number | undefined;
   /** The engine for jobs that ask for `auto`. */
   engine: 'auto' | 'native' | 'spark';
+  /** A compaction or a clustering with more work than this is shared with the pool's other workers. */
+  shareAboveBytes: number;
   /** The time limit for one attempt. */
   timeLimitSeconds: number;
   /** How long a worker may go without renewing a lease before its work is given to another worker. */

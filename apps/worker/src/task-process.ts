@@ -17,6 +17,7 @@ import type { OrderHandler, WorkerLink } from './process/order-handler.ts';
 
 const HANDLERS: { [Kind in ProcessKind]: () => Promise<OrderHandler<Kind>> } = {
   job: async () => (await import('./orders/job/order-handlers.ts')).jobOrders,
+  batch: async () => (await import('./orders/job/order-handlers.ts')).batchOrders,
   refresh: async () => (await import('./orders/job/order-handlers.ts')).refreshOrders,
   'full-check': async () => (await import('./orders/job/order-handlers.ts')).fullCheckOrders,
   query: async () => (await import('./orders/query-orders.ts')).queryOrders,
@@ -76,7 +77,7 @@ async function carryOut<Kind extends ProcessKind>(kind: Kind, payload: unknown):
     orphanGraceMs = undefined;
     showIdle(handler);
   }
-  await send({ type: 'result', payload: ending.result, isReusable });
+  await send({ type: 'result', payload: ending.result, isReusable, isLarge: ending.isLarge });
   if (isReusable) await handler.prepareNext?.(order);
   return isReusable;
 }

@@ -25,6 +25,11 @@ it("gives a job only the settings of its table and of its lock's folder", async 
   expect(await prefixesOf(new StorageGrants('job', { path: '/data/trips', lock: null }))).toEqual([]);
 });
 
+it('gives a batch only the settings of its table', async () => {
+  const grants = new StorageGrants('batch', { path: 's3://lake/finance/ledger' });
+  expect(await prefixesOf(grants)).toEqual(['s3://lake/finance']);
+});
+
 it('gives a query the settings of each table once its worker has let it read that', async () => {
   const grants = new StorageGrants('query', { order: { kind: 'sql', sql: "FROM 's3://lake/finance'" } });
   expect(await prefixesOf(grants)).toEqual([]);

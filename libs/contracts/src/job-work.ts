@@ -18,6 +18,8 @@ export const workOrderSchema = z.object({
   lock: lockSchema.nullable(),
   writer: writerSchema,
   memoryBytes: z.number().optional(),
+  /** A rewrite with more work than this is shared with the pool's other workers. */
+  shareAboveBytes: z.number().optional(),
   /** Set only for a repair. */
   circumstances: circumstancesSchema.optional(),
 });

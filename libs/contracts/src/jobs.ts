@@ -80,6 +80,22 @@ export const jobAttemptSchema = z.object({
 });
 export type JobAttempt = z.infer<typeof jobAttemptSchema>;
 
+export const jobBatchSchema = z
+  .object({
+    attempt: z.int(),
+    instant: z.string().describe('The plan that it is a part of.'),
+    number: z.int(),
+    fileGroups: z.int(),
+    bytes: z.number().describe('The size of the files that it reads.'),
+    state: z.enum(['queued', 'running', 'done', 'stopped']),
+    runs: z.int().describe('How often it was started.'),
+    worker: z.string().nullable().describe('`HOST:PID` of the worker that started it last.'),
+    startedAt: z.iso.datetime().nullable(),
+    finishedAt: z.iso.datetime().nullable(),
+  })
+  .meta({ id: 'JobBatch' });
+export type JobBatch = z.infer<typeof jobBatchSchema>;
+
 export const logLineSchema = z.object({
   number: z.int().describe('From 1. A gap stands for lines that were dropped from a long log.'),
   attempt: z.int(),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { batchOrderSchema, poolAnswerSchema, poolRequestSchema } from './batch-work.ts';
 import { refreshOrderSchema, sourceRenamesSchema } from './derived-work.ts';
 import { ingestionAnswerSchema, ingestionOrderSchema, ingestionReportSchema } from './ingestion-work.ts';
 import { attemptOutcomeSchema, fullCheckOrderSchema, workOrderSchema } from './job-work.ts';
@@ -11,7 +12,8 @@ import { prefixSettingsSchema } from './storages.ts';
 const withoutRequests = { request: z.never(), answer: z.never() };
 
 const SCHEMAS = {
-  job: { order: workOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
+  job: { order: workOrderSchema, request: poolRequestSchema, answer: poolAnswerSchema, result: attemptOutcomeSchema },
+  batch: { order: batchOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
   /** A request is answered once the renames are recorded, so that masks hold before any row is copied. */
   refresh: {
     order: refreshOrderSchema,
@@ -61,6 +63,8 @@ export type ToProcess = z.infer<typeof toProcessSchema>;
 export const fromProcessSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('progress'), text: z.string() }),
   z.object({ type: z.literal('request'), payload: z.unknown() }),
-  z.object({ type: z.literal('result'), payload: z.unknown(), isReusable: z.boolean() }),
+  z.object({ type: z.literal('result'), payload: z.unknown(), isReusable: z.boolean(),
+ /** The process holds so much memory that it is kept only for an order that follows at once. */
+ isLarge: z.boolean().optional() }),
 ]);
 export type FromProcess = z.infer<typeof fromProcessSchema>;

@@ -36,9 +36,20 @@ const skippingSchema = z
   );
 export type Skipping = z.infer<typeof skippingSchema>;
 
+const sharingSchema = z
+  .object({
+    batches: z.int(),
+    workers: z.int().describe('How many workers finished a batch.'),
+    reruns: z.int().describe('How often a batch was started again, after a run that died, stopped or failed.'),
+  })
+  .describe("Present if the plan was offered to the pool's other workers. `cpuMs` includes their batches.");
+export type Sharing = z.infer<typeof sharingSchema>;
+
+const rewrite = { ...rows, sharing: sharingSchema.optional() };
+
 const nativeReceiptSchema = z.discriminatedUnion('service', [
   receiptOf('compaction', {
-    ...rows,
+    ...rewrite,
     fileGroups: z.array(
       z.object({
         partition: z.string(),
@@ -59,7 +70,7 @@ const nativeReceiptSchema = z.discriminatedUnion('service', [
     ),
   }),
   receiptOf('clustering', {
-    ...rows,
+    ...rewrite,
     sortBy: z.array(z.string()),
     layout: z.enum(['linear', 'zorder']),
     skipping: z.array(skippingSchema),

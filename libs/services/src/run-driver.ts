@@ -55,7 +55,7 @@ export async function runDriver<
   return runOnFittestEngine(runOn, options, () => whyTooLarge(driver, handle, options, runOn));
 }
 
-/** Runs natively, unless the work is too large for one machine, or needs a feature that only Hudi has. */
+/** Runs natively, unless the work is too large for its workers, or needs a feature that only Hudi has. */
 async function runOnFittestEngine<Result extends Outcome>(
   runOn: RunOn<Result>,
   { onProgress }: RunOptions,
@@ -78,7 +78,7 @@ async function runOnFittestEngine<Result extends Outcome>(
 }
 
 /**
- * Returns why a run is too large for one machine, or undefined if it is not. Only rewrites are measured, since
+ * Returns why a run is too large for the workers that could share it, or undefined if it is not. Only rewrites are measured, since
  * only their work grows with the data's size.
  */
 async function whyTooLarge(
@@ -89,9 +89,20 @@ async function whyTooLarge(
 ): Promise<string | undefined> {
   if (!declarationOf(driver.service).rewrites) return undefined;
   const limit = sizeLimitOf(options.spark);
-  const { bytes } = totalOf((await runOn('native', { dryRun: true })).plans);
-  if (bytes <= limit || (await driver.needsNative?.(handle))) return undefined;
-  return `Spark was chosen, since the ${driver.service} reads ${describeBytes(bytes)}, above the limit of ${describeBytes(limit)}.`;
+  const { plans } = await runOn('native', { dryRun: true });
+  const { bytes } = totalOf(plans);
+  if (bytes <= limit) return undefined;
+  const workers = await workersFor(plans, options);
+  if (bytes <= limit * workers || (await driver.needsNative?.(handle))) return undefined;
+  const each = workers > 1 ? ` for each of ${workers} workers` : '';
+  return `Spark was chosen, since the ${driver.service} reads ${describeBytes(bytes)}, above the limit of ${describeBytes(limit)}${each}.`;
+}
+
+/** How many workers would share these plans. No file group is split between two. */
+async function workersFor(plans: Outcome['plans'], { pool }: RunOptions): Promise<number> {
+  if (!pool || totalOf(plans).bytes < pool.shareAboveBytes) return 1;
+  const fileGroups = plans.map((plan) => ('fileGroups' in plan ? Number(plan.fileGroups) : 1));
+  return Math.min((await pool.capacity()).workers, Math.max(...fileGroups));
 }
 
 function suggestSpark(error: unknown): never {

@@ -35,7 +35,7 @@ async function executionAt(path) {
 
 /** Runs one unit as another process would: it has only the message, and opens the table for itself. */
 async function runElsewhere({ attempt }, shape, unit, run, send = viaJson) {
-  const message = send({ plan: rewritePlanOf(shape, attempt.ticket), unit });
+  const message = send({ plan: rewritePlanOf(shape, await attempt.share()), unit });
   const storage = openWritableStorage(message.plan.location);
   const { result, published } = send(
     await atRemoteSite(message.plan, storage, { memoryBytes: 2 ** 29 }, (site) => run(site, [message.unit])),
@@ -123,8 +123,11 @@ describe('a compaction whose units run elsewhere', () => {
     const files = dataFilesOf(table.path);
 
     const run = compacting(table.path, async (claimed, { shape, units }) => {
+      const plan = rewritePlanOf(shape, await claimed.attempt.share());
       await claimed.attempt.abort();
-      return runElsewhere(claimed, shape, units[0], runCompactionUnits);
+      return atRemoteSite(plan, openWritableStorage(table.path), { memoryBytes: 2 ** 29 }, (site) =>
+        runCompactionUnits(site, units),
+      );
     });
 
     await expect(run).rejects.toThrow(TakenOverError);

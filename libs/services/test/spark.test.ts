@@ -140,6 +140,21 @@ describe('auto', () => {
     },
   );
 
+  it('allows the size limit for each worker of the pool that can have a file group', async () => {
+    installSpark();
+    const path = copyOfTable('v8_mor_backlog');
+    const dryRun = { ...AUTO, dryRun: true, lock: { provider: 'none' } };
+    const [{ bytes, fileGroups }] = (await compactTable(path, dryRun)).plans;
+    const reasonOn = async (workers, aboveBytes) => {
+      const pool = { shareAboveBytes: 1, capacity: async () => ({ workers, slots: 2 * workers }) };
+      return (await compactTable(path, { ...dryRun, spark: { aboveBytes }, pool })).engineReason;
+    };
+
+    expect(await reasonOn(2, bytes / 2.5)).toMatch(/Spark was chosen.* for each of 2 workers/);
+    expect(await reasonOn(3, bytes / 2.5)).toMatch(/native engine was chosen/);
+    expect(await reasonOn(1000, bytes / 100)).toMatch(`for each of ${fileGroups} workers`);
+  });
+
   it('does not take a refusal for safety to Spark', async () => {
     const told = installSpark();
     await expect(

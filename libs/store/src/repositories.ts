@@ -1,5 +1,6 @@
 import { AlertRepository } from './repositories/alert-repository.ts';
 import { AuditRepository } from './repositories/audit-repository.ts';
+import { BatchRepository } from './repositories/batch-repository.ts';
 import { CatalogRepository } from './repositories/catalog-repository.ts';
 import { CatalogSyncRepository } from './repositories/catalog-sync-repository.ts';
 import { CheckRepository } from './repositories/check-repository.ts';
@@ -62,6 +63,7 @@ export class Repositories {
   readonly samples: SampleRepository;
   readonly fleet: FleetRepository;
   readonly jobs: JobRepository;
+  readonly batches: BatchRepository;
   readonly jobHistory: JobHistoryRepository;
   readonly jobTallies: JobTallyRepository;
   readonly logs: JobLogRepository;
@@ -112,6 +114,7 @@ export class Repositories {
     this.samples = new SampleRepository(db, announce);
     this.fleet = new FleetRepository(db, announce);
     this.jobs = new JobRepository(db, announce);
+    this.batches = new BatchRepository(db, announce);
     this.jobHistory = new JobHistoryRepository(db, announce);
     this.jobTallies = new JobTallyRepository(db, announce);
     this.logs = new JobLogRepository(db, announce);

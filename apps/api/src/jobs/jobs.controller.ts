@@ -1,6 +1,7 @@
 import { newJobSchema, type NewJob } from '@laketender/contracts/job-requests';
 import {
   jobAttemptSchema,
+  jobBatchSchema,
   jobQuerySchema,
   jobSchema,
   logLineSchema,
@@ -8,12 +9,13 @@ import {
   waitQuerySchema,
   type Job,
   type JobAttempt,
+  type JobBatch,
   type JobQuery,
   type LogLine,
   type LogQuery,
   type WaitQuery,
 } from '@laketender/contracts/jobs';
-import { pageOf, type Page } from '@laketender/contracts/paging';
+import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
 import type { Caller } from '@laketender/contracts/tokens';
 import { Body, Controller, Get, Headers, Post, Query, UseInterceptors, UseGuards } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
@@ -74,6 +76,14 @@ export class JobsController {
   @Answers(200, pageOf(jobAttemptSchema), "List a job's attempts")
   attempts(@Id() id: string): Promise<Page<JobAttempt>> {
     return this.jobs.attempts(id);
+  }
+
+  @Get('jobs/:id/batches')
+  @Allow('viewer')
+  @Concerns('job')
+  @Answers(200, pageOf(jobBatchSchema), 'List the batches in which a job shares its work with other workers')
+  batches(@Id() id: string, @Query({ schema: pageQuerySchema }) query: PageQuery): Promise<Page<JobBatch>> {
+    return this.jobs.batches(id, query);
   }
 
   @Post('jobs/:id/retry')

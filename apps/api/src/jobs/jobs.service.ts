@@ -5,15 +5,18 @@ import { whyAdminOnly } from '@laketender/contracts/job-roles';
 import {
   idempotencyKeySchema,
   jobAttemptSchema,
+  jobBatchSchema,
   type Job,
   type JobAttempt,
+  type JobBatch,
   type JobQuery,
   type LogLine,
   type LogQuery,
 } from '@laketender/contracts/jobs';
-import type { Page } from '@laketender/contracts/paging';
+import type { Page, PageQuery } from '@laketender/contracts/paging';
 import type { Caller } from '@laketender/contracts/tokens';
 import { whyNoJobs } from '@laketender/policy/holds';
+import type { BatchSummary } from '@laketender/store/repositories/batch-repository';
 import { Store } from '@laketender/store/store';
 import {
   BadRequestException,
@@ -114,6 +117,13 @@ export class JobsService {
     return { items, next: null };
   }
 
+  async batches(jobId: string, query: PageQuery): Promise<Page<JobBatch>> {
+    if (!(await this.store.jobHistory.exists(jobId))) throw noSuchJob(jobId);
+    const rows = await this.store.batches.list(jobId, pageRangeOf(query, z.uuid()));
+    const { items, next } = toPage(rows, query.limit, ({ id }) => id);
+    return { items: items.map(toJobBatch), next };
+  }
+
   async retry(id: string, caller: Caller): Promise<Job> {
     const { table, request, state } = await this.get(id);
     if (!['failed', 'cancelled', 'skipped'].includes(state)) {
@@ -188,6 +198,17 @@ export class JobsService {
         : job,
     );
   }
+}
+
+function toJobBatch({ startedAt, finishedAt, isOpen, holder, ...batch }: BatchSummary): JobBatch {
+  const closed = finishedAt ? 'done' : 'stopped';
+  const open = holder ? 'running' : 'queued';
+  return jobBatchSchema.parse({
+    ...batch,
+    state: isOpen ? open : closed,
+    startedAt: startedAt?.toISOString() ?? null,
+    finishedAt: finishedAt?.toISOString() ?? null,
+  });
 }
 
 function checkRole({ role }: Caller, request: NewJob): void {

@@ -5,6 +5,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { isIP, isIPv4 } from 'node:net';
 import { isAbsolute } from 'node:path';
 import { messageOf } from '@laketender/common/errors';
+import { bytesIn } from '@laketender/common/sizes';
 import { normalizeLocation, storageProviderOf } from '@laketender/storage/location';
 import type { RedisAddress } from '@laketender/store/connection/redis-connection';
 import { z } from 'zod';
@@ -41,6 +42,12 @@ export function wholeNumber(min: number, max = 999_999): z.ZodType<number, strin
     throw new Error(`must be a whole number from ${min} to ${max}, and is "${text}".`);
   });
 }
+
+export const size = parsedBy((text) => {
+  const bytes = bytesIn(text);
+  if (bytes !== null) return bytes;
+  throw new Error(`must be a size such as 64MB, and is "${text}".`);
+});
 
 export function serverUrl(shape: RegExp, example: string): z.ZodString {
   const error = `must be a URL such as ${example}. \`laketender up\` needs no servers.`;

@@ -11,6 +11,7 @@ import {
   parsedBy,
   secretKeys,
   serverUrl,
+  size,
   tableRoots,
   webUrl,
   wholeNumber,
@@ -165,6 +166,11 @@ export const VARIABLES = {
     LAKETENDER_DRAIN_SECONDS: wholeNumber(0)
       .default(90)
       .describe('How long running jobs get to finish after SIGTERM. `up` does not wait'),
+    LAKETENDER_SHARE_ABOVE: size
+      .prefault('64MB')
+      .describe(
+        "A compaction or a clustering that reads more is [shared with the pool's other workers](../guides/jobs.md#one-job-on-many-workers). Each file group counts for 1 MB more than its size. By default, 64 MB",
+      ),
     LAKETENDER_CHECKUP_MINUTES: wholeNumber(0)
       .default(360)
       .describe(
@@ -182,7 +188,7 @@ export const VARIABLES = {
     LAKETENDER_SPARK_JARS: text.describe('Jars beside the bundle, with commas between'),
     LAKETENDER_SPARK_CONF: text.describe('Settings of Spark, Hadoop or Hudi, as `KEY=VALUE`, one to a line'),
     LAKETENDER_SPARK_ABOVE: text.describe(
-      'The size above which the engine `auto` chooses Spark. By default, 100 GB',
+      'The size, for each worker of the pool, above which the engine `auto` chooses Spark. By default, 100 GB',
     ),
     LAKETENDER_TOKEN: text.describe('The token with which `read --consumer` calls the API'),
     LAKETENDER_S3_KMS_KEY_ID: text.describe('Encrypts new objects on S3 with SSE-KMS under this key'),

@@ -53,6 +53,7 @@ export async function openWorker(
     concurrency,
     memoryBytes: memory,
     engine,
+    shareAboveBytes: variables.LAKETENDER_SHARE_ABOVE,
     timeLimitSeconds: timeLimit,
     leaseMs: variables.LAKETENDER_LEASE_SECONDS * 1000,
     fullCheckEveryMs: variables.LAKETENDER_CHECKUP_MINUTES * 60_000,

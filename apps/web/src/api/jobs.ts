@@ -1,5 +1,5 @@
 import type { NewJobBody } from '@laketender/contracts/job-requests';
-import type { Job, JobAttempt, LogLine } from '@laketender/contracts/jobs';
+import type { Job, JobAttempt, JobBatch, LogLine } from '@laketender/contracts/jobs';
 import type { Page } from '@laketender/contracts/paging';
 import { useMutation, useQuery, type UseMutationResult, type UseQueryResult } from '@tanstack/react-query';
 import { keyOf, queryClient, store } from './core/cache.ts';
@@ -28,6 +28,25 @@ export function useJob(id: string): UseQueryResult<Job> {
 
 export function useAttempts({ id, state, attempts }: Job): UseQueryResult<Page<JobAttempt>> {
   return useGet('/jobs/{id}/attempts', { path: { id } }, { version: [state, attempts] });
+}
+
+export function useBatches(job: Job): UseQueryResult<JobBatch[]> {
+  const path = { id: job.id };
+  return useQuery({
+    queryKey: keyOf('/jobs/{id}/batches', { path }, job.state),
+    queryFn: async () => {
+      const batches: JobBatch[] = [];
+      for (let cursor: string | null = ''; cursor !== null; ) {
+        const page: Page<JobBatch> = await call('get', '/jobs/{id}/batches', { path, query: { limit: 1000, cursor } });
+        batches.push(...page.items);
+        cursor = page.next;
+      }
+      return batches;
+    },
+    placeholderData: (earlier) => earlier,
+    refetchInterval: job.state === 'running' && 1000,
+    enabled: job.attempts > 0 && !job.request.dryRun && ['compaction', 'clustering'].includes(job.service),
+  });
 }
 
 /**

@@ -8,6 +8,7 @@ import { Badge, Failure, Loaded, Notice, Spinner } from '../components/feedback.
 import { Figure } from '../components/figures.tsx';
 import { PageHeading } from '../components/shell.tsx';
 import { describeSettings } from './describe-settings.ts';
+import { JobBatches } from './job-batches.tsx';
 import { JobLog } from './job-log.tsx';
 import { JobStateBadge, summaryOf, TONES } from './labels.tsx';
 import { PreviewPlans } from './preview.tsx';
@@ -82,6 +83,7 @@ function JobView({ job }: { job: Job }) {
         <Facts job={job} />
       </div>
       {job.receipt && <Receipt service={job.service} receipt={job.receipt} />}
+      <JobBatches job={job} />
       {job.preview && (
         <section className="stack" aria-label="Dry run">
           <h2>Dry run</h2>

@@ -23,8 +23,8 @@ export interface AttemptControls {
   log: (line: string) => void;
 }
 
-/** Runs a job's attempt, a refresh or a full check in a child process, and explains however it ends. */
-export async function attemptInProcess<Kind extends 'job' | 'refresh' | 'full-check'>(
+/** Runs a job's attempt, a batch, a refresh or a full check in a child process, and explains however it ends. */
+export async function attemptInProcess<Kind extends 'job' | 'batch' | 'refresh' | 'full-check'>(
   pool: ProcessPool,
   kind: Kind,
   order: Payload<Kind, 'order'>,

@@ -48,6 +48,8 @@ export type OrderEnding<Kind extends ProcessKind> = { result: Payload<Kind, 'res
 
 /** A child process that runs one order at a time, so that the work can be killed and its memory freed. */
 export class ChildProcess {
+  /** Whether the last order left the process with too much memory to keep it idle for long. */
+  isLarge = false;
   private readonly process: NodeProcess;
   private readonly gone: Promise<void>;
   private logOfOrder: ProcessOptions['log'] | undefined;
@@ -94,6 +96,7 @@ export class ChildProcess {
         } else {
           const result = parsePayload(kind, 'result', message.payload);
           isReusable = message.isReusable;
+          this.isLarge = message.isLarge ?? false;
           return { result };
         }
       }

@@ -19,7 +19,7 @@ export interface OrderHandler<Kind extends ProcessKind> {
   run(
     order: Payload<Kind, 'order'>,
     link: WorkerLink<Kind>,
-  ): Promise<{ result: Payload<Kind, 'result'>; isReusable: boolean }>;
+  ): Promise<{ result: Payload<Kind, 'result'>; isReusable: boolean; isLarge?: boolean }>;
   /** Gets ready for another order, after this one's result has been sent. */
   prepareNext?(order: Payload<Kind, 'order'>): Promise<void>;
 }

@@ -3,6 +3,8 @@ import type { Payload, ProcessKind } from '@laketender/contracts/process-protoco
 import { ChildProcess, type OrderControls, type OrderEnding, type ProcessOptions } from './child-process.ts';
 
 const TRIM_EVERY_MS = 15_000;
+/** Long enough for the next batch of a plan to arrive. */
+const LARGE_IDLE_MS = 3000;
 
 export interface PoolOptions extends ProcessOptions {
   /** A process that has been idle for this long is ended. */
@@ -11,10 +13,15 @@ export interface PoolOptions extends ProcessOptions {
   keepsOneReady?: boolean;
 }
 
+interface IdleProcess {
+  child: ChildProcess;
+  since: number;
+}
+
 /** Runs orders in child processes, and reuses those that can take another. */
 export class ProcessPool {
   /** A stack: the process that worked last is on top, and is taken first. */
-  private readonly idle: { child: ChildProcess; since: number }[] = [];
+  private readonly idle: IdleProcess[] = [];
   private readonly trimming = setInterval(() => this.trim(), TRIM_EVERY_MS).unref();
   private readonly start: () => ChildProcess;
   private isClosed = false;
@@ -53,8 +60,17 @@ export class ProcessPool {
   }
 
   private keep(child: ChildProcess): void {
-    if (this.isClosed) void child.end();
-    else this.idle.push({ child, since: performance.now() });
+    if (this.isClosed) return void child.end();
+    const entry = { child, since: performance.now() };
+    this.idle.push(entry);
+    if (child.isLarge) setTimeout(() => this.endIfIdle(entry), LARGE_IDLE_MS).unref();
+  }
+
+  private endIfIdle(entry: IdleProcess): void {
+    if (!this.idle.includes(entry)) return;
+    this.idle.splice(this.idle.indexOf(entry), 1);
+    void entry.child.end();
+    if (this.options.keepsOneReady && this.idle.length === 0) this.keep(this.start());
   }
 
   private trim(): void {

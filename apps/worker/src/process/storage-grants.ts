@@ -22,6 +22,7 @@ const NAMED: {
   };
 } = {
   job: { inOrder: ofTable },
+  batch: { inOrder: ofTable },
   ingestion: { inOrder: ofTable },
   'full-check': { inOrder: ofTable },
   refresh: { inOrder: (order) => [...ofTable(order), ...ofPlaces(order.sources)] },

@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import { checkResolved } from '@laketender/common/address-guard';
+import type { PoolAnswer, PoolRequest } from '@laketender/contracts/batch-work';
 import { newJobSchema, type NewJob } from '@laketender/contracts/job-requests';
 import { baselineSchema, type AttemptOutcome, type WorkOrder } from '@laketender/contracts/job-work';
 import { lockProviderOf } from '@laketender/locks/lock-spec';
@@ -19,6 +20,7 @@ import { jobOutcomeOfError } from '../process/error-codes.ts';
 import { withConsumerCheckpoints } from './consumers.ts';
 import type { WorkerContext } from './context.ts';
 import type { MaskedOutputFilter } from './masked-output-filter.ts';
+import { poolAnswerer } from './pool-requests.ts';
 import {
   afterRecovery,
   baselineOf,
@@ -49,8 +51,9 @@ export async function runAttempt(
     if (cancelledBy !== null) cancelled.abort(cancelledBy);
     await jobLog.flush();
   });
+  const answer = poolAnswerer(job, task, context, (line) => jobLog.add(line));
   const outcome = await withTimeLimit(timeLimitSeconds, (overdue) =>
-    attempt(job, context, {
+    attempt(job, context, answer, {
       stopping: task.stopping,
       lost: task.lost,
       cancelled: cancelled.signal,
@@ -74,6 +77,7 @@ export async function runAttempt(
 async function attempt(
   job: ClaimedJob,
   context: WorkerContext,
+  answer: (request: PoolRequest) => Promise<PoolAnswer>,
   controls: AttemptControls,
 ): Promise<AttemptOutcome> {
   const order = await toWorkOrder(job, context);
@@ -102,6 +106,7 @@ async function attempt(
     'job',
     remainderOf(order, recovery),
     controls,
+    answer,
   );
   if (runsAgain(job, outcome)) return outcome;
   if (outcome.kind === 'failed' && outcome.hasDied) await freeLock();
@@ -118,7 +123,7 @@ async function attempt(
  */
 async function toWorkOrder(
   job: ClaimedJob,
-  { store, roots, memoryBytes, engine }: WorkerOptions,
+  { store, roots, memoryBytes, shareAboveBytes, engine }: WorkerOptions,
 ): Promise<WorkOrder> {
   const { lock, writer } = toTableSettings(job.table);
   // Spark's client for a lock's servers resolves their names itself, and so bypasses the guard on our sockets.
@@ -138,6 +143,7 @@ async function toWorkOrder(
     lock: lock && (await roots.resolveLock(lock)),
     writer,
     memoryBytes,
+    shareAboveBytes,
     circumstances: diagnosticInput && circumstancesOf(diagnosticInput),
   };
 }

@@ -5,18 +5,21 @@ import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import type { ClaimedJob } from '@laketender/store/repositories/job-repository';
 import type { Task, TaskHandler } from '@laketender/store/tasks/task';
 import { runAttempt } from './attempt.ts';
+import { BatchTasks } from './batch-tasks.ts';
 import type { WorkerContext } from './context.ts';
 import { MaskedOutputFilter } from './masked-output-filter.ts';
 
 export function jobTasks(context: WorkerContext): TaskHandler {
   const { pool, concurrency, leaseMs } = context;
+  const batches = new BatchTasks(context);
   return {
     kind: 'job',
+    otherKinds: ['job-batch'],
     target: pool,
     slots: concurrency,
     leaseMs,
     finishesOnShutdown: true,
-    run: (task) => withLogFields({ jobId: task.subject, pool }, () => runJob(task, context)),
+    run: (task) => task.kind === 'job' ? withLogFields({ jobId: task.subject, pool }, () => runJob(task, context)) : batches.run(task),
   };
 }
 

@@ -26,10 +26,11 @@ export function compactionUnitsOf(
   slices: FileSlice[],
   attempt: Pick<Attempt, 'newBaseFileName'>,
   settings: Pick<CompactionUnit, 'usualCodec' | 'writesChangeData'>,
+  processes = 1,
 ): CompactionUnit[] {
   const largestFirst = slices.toSorted((a, b) => totalsOfSlice(b).bytes - totalsOfSlice(a).bytes);
   const small = largestFirst.filter((slice) => totalsOfSlice(slice).bytes <= SMALL_BYTES);
-  const size = Math.min(MAX_SLICES_PER_UNIT, Math.ceil(small.length / availableParallelism()));
+  const size = Math.min(MAX_SLICES_PER_UNIT, Math.ceil(small.length / (processes * availableParallelism())));
   const portions = largestFirst.slice(0, slices.length - small.length).map((slice) => [slice]);
   while (small.length > 0) portions.push(small.splice(0, size));
   return portions.map((portion) => ({

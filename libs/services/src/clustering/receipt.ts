@@ -1,3 +1,4 @@
+import type { Sharing } from '@laketender/contracts/receipts';
 import type { RowSummary } from '@laketender/engine/base-file/checksum';
 import type { GroupReceipt } from '@laketender/engine/rewrite/cluster-group';
 import type { Skipping } from '@laketender/engine/rewrite/skipping';
@@ -14,6 +15,7 @@ export interface ClusteringSummary extends ServicePlan {
 export interface ClusteringReceipt extends ServiceReceipt, RowSummary {
   service: 'clustering';
   engine: 'native';
+  sharing?: Sharing;
   instant: string;
   sortBy: string[];
   layout: 'linear' | 'zorder';

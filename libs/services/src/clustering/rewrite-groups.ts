@@ -1,11 +1,10 @@
 import { sumOfRows } from '@laketender/engine/base-file/checksum';
 import { byPartition } from '@laketender/engine/base-file/published-file';
-import { shapeOfPlan, type TableShape } from '@laketender/engine/merge/table-shape';
+import { shapeOfPlan } from '@laketender/engine/merge/table-shape';
 import type { ClusteringUnit } from '@laketender/engine/rewrite/cluster-group';
 import {
   clusteringUnitsOf,
   joinClusteringResults,
-  runClusteringUnits,
   type ClusteringResult,
 } from '@laketender/engine/rewrite/clustering-units';
 import { overallSkipping } from '@laketender/engine/rewrite/skipping';
@@ -15,24 +14,20 @@ import { fileGroupKey } from '@laketender/table-format/file-group/file-slice';
 import { CLUSTERING } from '@laketender/table-format/transaction/clustering-kind';
 import type { ServiceResult } from '@laketender/table-format/transaction/rewrite';
 import type { AttemptResult, ClaimedPlan } from '../service/execution.ts';
-import { assertEachRewrittenOnce, ownSiteOf } from '../service/units.ts';
+import { assertEachRewrittenOnce, runUnits, slotsFor, type Work } from '../service/units.ts';
 import type { SliceGroup } from './plan.ts';
 import type { ClusteringReceipt } from './receipt.ts';
 
 type Order = Pick<ClusteringUnit, 'sortBy' | 'layout'>;
 
-/** A claimed plan, split into units. */
-export interface ClusteringWork extends Order {
-  shape: TableShape;
-  units: ClusteringUnit[];
-}
+export type ClusteringWork = Order & Work<'clustering'>;
 
 export interface Rewritten {
   result: ServiceResult;
   receipt: Omit<AttemptResult<ClusteringReceipt>, 'plannedBy'>;
 }
 
-/** Writes, verifies and publishes the new file groups, in this process. It commits nothing. */
+/** Writes, verifies and publishes the new file groups. It commits nothing. */
 export async function rewriteGroups(
   claimed: ClaimedPlan,
   groups: SliceGroup[],
@@ -42,25 +37,20 @@ export async function rewriteGroups(
   const work = await splitClustering(claimed, groups, order);
   const count = groups.reduce((sum, { slices }) => sum + slices.length, 0);
   onProgress(`Clustering ${count} file ${count === 1 ? 'group' : 'groups'} as ${instant.time}`);
-  let done = 0;
-  const result = await runClusteringUnits(ownSiteOf(claimed, work.shape), work.units, ({ partition, rows }) =>
-    onProgress(`Verified ${++done} of ${groups.length}: ${partition || '.'}, ${rows} rows`),
-  );
-  return describeRewritten(claimed, work, [result]);
+  const { results, ...shared } = await runUnits(claimed, 'clustering', work);
+  const { result, receipt } = describeRewritten(claimed, work, results);
+  return { result, receipt: { ...receipt, ...shared } };
 }
 
 export async function splitClustering(
-  { table, instant }: ClaimedPlan,
+  claimed: ClaimedPlan,
   groups: SliceGroup[],
   { sortBy, layout }: Order,
 ): Promise<ClusteringWork> {
-  const shape = await shapeOfPlan(
-    table,
-    groups.flatMap(({ slices }) => slices),
-    instant.time,
-  );
+  const slices = groups.flatMap((group) => group.slices);
+  const shape = await shapeOfPlan(claimed.table, slices, claimed.instant.time);
   const order = { sortBy, layout: sortOrderOf(shape, sortBy, layout).layout };
-  return { ...order, shape, units: clusteringUnitsOf(groups, order) };
+  return { ...order, shape, units: clusteringUnitsOf(groups, order), slots: await slotsFor(claimed, slices) };
 }
 
 /** Turns the results of all the plan's units into one commit and its receipt. */

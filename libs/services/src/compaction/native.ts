@@ -4,12 +4,10 @@ import { changeSchemaOf } from '@laketender/engine/change-data/change-schema';
 import { DEFAULT_MEMORY_BYTES, shareMemory } from '@laketender/engine/duckdb/memory';
 import { codecOfNewest } from '@laketender/engine/merge/base-footers';
 import { prepareSlice, SLICE_CONCURRENCY } from '@laketender/engine/merge/prepare-slice';
-import { shapeOf, shapeOfPlan, type TableShape } from '@laketender/engine/merge/table-shape';
-import type { CompactionUnit } from '@laketender/engine/rewrite/compact-slices';
+import { shapeOf, shapeOfPlan } from '@laketender/engine/merge/table-shape';
 import {
   compactedSlicesOf,
   compactionUnitsOf,
-  runCompactionUnits,
   type CompactionResult,
 } from '@laketender/engine/rewrite/compaction-units';
 import { totalOf } from '@laketender/engine/run/file-totals';
@@ -18,18 +16,15 @@ import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import { freeAbandonedLock, type AttemptResult, type ClaimedPlan } from '../service/execution.ts';
 import type { Executor } from '../service/executor.ts';
 import { latestSlicesOf } from '../service/selection.ts';
-import { assertEachRewrittenOnce, ownSiteOf } from '../service/units.ts';
+import { assertEachRewrittenOnce, runUnits, slotsFor, type Work } from '../service/units.ts';
 import { needsChangeData } from './change-data.ts';
 import { commitCompaction } from './commit-compaction.ts';
 import { slicesOfPlan } from './plan.ts';
 import type { CompactionReceipt } from './receipt.ts';
 import type { CompactionAdmission, CompactionOptions, CompactionSteps } from './steps.ts';
 
-/** A claimed plan, split into units. */
-export interface CompactionWork {
+export interface CompactionWork extends Work<'compaction'> {
   plannedBy: CompactionReceipt['plannedBy'];
-  shape: TableShape;
-  units: CompactionUnit[];
 }
 
 export async function nativeCompaction(
@@ -66,24 +61,19 @@ async function execute(claimed: ClaimedPlan): Promise<AttemptResult<CompactionRe
   const work = await splitCompaction(claimed);
   const count = work.units.reduce((sum, { slices }) => sum + slices.length, 0);
   onProgress(`Compacting ${count} file ${count === 1 ? 'group' : 'groups'} as ${instant.time}`);
-  let done = 0;
-  const result = await runCompactionUnits(ownSiteOf(claimed, work.shape), work.units, ({ stat, receipt }) =>
-    onProgress(`Verified ${++done} of ${count}: ${stat.path}, ${receipt.rows} rows`),
-  );
-  return finishCompaction(claimed, work, [result]);
+  const { results, ...shared } = await runUnits(claimed, 'compaction', work);
+  return { ...(await finishCompaction(claimed, work, results)), ...shared };
 }
 
-export async function splitCompaction({
-  table,
-  instant,
-  attempt,
-  writerProfile,
-}: ClaimedPlan): Promise<CompactionWork> {
+export async function splitCompaction(claimed: ClaimedPlan): Promise<CompactionWork> {
+  const { table, instant, attempt, writerProfile } = claimed;
   const { plannedBy, slices } = await slicesOfPlan(table, instant);
   const shape = await shapeOfPlan(table, slices, instant.time);
   const usualCodec = await codecOfNewest(table.storage, slices);
   const writesChangeData = await needsChangeData(table, writerProfile);
-  return { plannedBy, shape, units: compactionUnitsOf(slices, attempt, { usualCodec, writesChangeData }) };
+  const slots = await slotsFor(claimed, slices);
+  const units = compactionUnitsOf(slices, attempt, { usualCodec, writesChangeData }, slots);
+  return { plannedBy, shape, units, slots };
 }
 
 /** Commits the results of all the plan's units at once. */

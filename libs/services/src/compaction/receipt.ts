@@ -1,3 +1,4 @@
+import type { Sharing } from '@laketender/contracts/receipts';
 import type { FileGroupReceipt } from '@laketender/engine/rewrite/compacted-slice';
 import type { ServicePlan, ServiceReceipt } from '../service/outcome.ts';
 
@@ -12,6 +13,7 @@ export interface CompactionSummary extends ServicePlan {
 export interface CompactionReceipt extends ServiceReceipt {
   service: 'compaction';
   engine: 'native';
+  sharing?: Sharing;
   instant: string;
   rows: number;
   checksum: string;

@@ -14,6 +14,7 @@ import { instantOf, type ServiceKind } from '@laketender/table-format/transactio
 import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
 import type { RunOptions } from './run-options.ts';
 import type { TableHandle } from './table-handle.ts';
+import type { WorkerPool } from './worker-pool.ts';
 
 /** What a service works with once its session is open. */
 export interface Execution {
@@ -24,12 +25,15 @@ export interface Execution {
   memoryBytes: number;
   signal: AbortSignal | undefined;
   onProgress: (message: string) => void;
+  pool?: WorkerPool | undefined;
 }
 
 /** An execution that has claimed a pending plan. Its `table` is as it was just after the claim. */
 export interface ClaimedPlan extends Execution {
   attempt: Attempt;
   instant: Instant;
+  /** Adds the CPU time of another process to the receipt. */
+  addCpu: (ms: number) => void;
 }
 
 export type Attempted<T> = T & Cost & { instant: string; rolledBackAttempt: boolean };
@@ -52,7 +56,7 @@ export async function executionOn(
   const session = await openForService(table, { ...options, ...handle });
   await freeAbandonedLock(table, handle, options);
   const writerProfile = (): Promise<WriterProfile> => writerProfileOf(table, handle);
-  return { table, session, writerProfile, memoryBytes, signal, onProgress };
+  return { table, session, writerProfile, memoryBytes, signal, onProgress, pool: options.pool };
 }
 
 /** Frees a lock that a dead process left. A run that can end before `executionOn` calls this directly. */
@@ -79,12 +83,15 @@ export async function attemptPlan<T>(
   if (beginning.kind !== 'started') return null;
   const { attempt, rolledBack } = beginning;
   const cost = startMeter();
+  let othersCpuMs = 0;
+  const addCpu = (ms: number): void => void (othersCpuMs += ms);
   try {
     const table = await reloadTable(execution.table);
     const pending = instantOf(table, kind, instant);
     if (!pending) throw new LaketenderError(`${table.storage.location}: the plan ${instant} has vanished.`);
-    const result = await work({ ...execution, table, attempt, instant: pending });
-    return { instant, rolledBackAttempt: rolledBack, ...result, ...cost() };
+    const result = await work({ ...execution, table, attempt, instant: pending, addCpu });
+    const { wallMs, cpuMs } = cost();
+    return { instant, rolledBackAttempt: rolledBack, ...result, wallMs, cpuMs: cpuMs + othersCpuMs };
   } catch (error) {
     // If the undo fails too, the first failure is the one to report. The next run rolls the attempt back.
     await undo(attempt).catch((cause: unknown) =>

@@ -75,8 +75,8 @@ export class JobHistoryRepository extends Repository {
     return (await this.db.job.count({ where: { id, finishedAt: null } })) > 0;
   }
 
-  attemptsOf(jobId: string): Promise<JobAttemptRow[]> {
-    return this.db.jobAttempt.findMany({ where: { jobId }, orderBy: { number: 'asc' } });
+  attemptsOf(jobId: string): Promise<Omit<JobAttemptRow, 'sharedPlan'>[]> {
+    return this.db.jobAttempt.findMany({ where: { jobId }, orderBy: { number: 'asc' }, omit: { sharedPlan: true } });
   }
 
   /**

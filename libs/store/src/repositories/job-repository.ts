@@ -19,6 +19,9 @@ const MAY_START = Prisma.sql`
   state = 'queued' AND "cancelledBy" IS NULL AND ("notBefore" IS NULL OR "notBefore" <= ${NOW})
   AND ("dryRun" OR NOT EXISTS (SELECT FROM jobs AS other WHERE other."heldTableId" = jobs."tableId"))`;
 
+/** What is set on a row of `job_batches` that its job no longer waits for. */
+export const WITHDRAWN = Prisma.sql`units = NULL, holder = NULL, failure = NULL`;
+
 const WAITING_FOR_STORAGE = "The table's storage does not answer. The job starts when it does.";
 export const ABANDONED = 'Its worker stopped answering.';
 
@@ -176,8 +179,10 @@ export class JobRepository extends Repository {
         UPDATE jobs SET "heldTableId" = NULL, holder = NULL, progress = NULL, "eventDue" = true, ${next}
         WHERE ${stillRunning(attempt)} RETURNING id, attempts, "tableId", "cancelledBy"
       ), noted AS (
-        UPDATE job_attempts SET "endedAt" = ${NOW}, outcome = ${kind}, reason = ${storable(reason)}
+        UPDATE job_attempts SET "endedAt" = ${NOW}, outcome = ${kind}, reason = ${storable(reason)}, "sharedPlan" = NULL
         FROM released WHERE "jobId" = released.id AND number = released.attempts
+      ), withdrawn AS (
+        UPDATE job_batches SET ${WITHDRAWN} FROM released WHERE "jobId" = released.id AND units IS NOT NULL
       ), requested AS (
         UPDATE table_schedules SET "isObservationRequested" = true, ${DECIDE_NOW}
         FROM released WHERE table_schedules."tableId" = released."tableId"

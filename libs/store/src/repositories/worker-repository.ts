@@ -1,3 +1,4 @@
+import type { PoolCapacity } from '@laketender/contracts/batch-work';
 import type { Worker } from '../generated/client.ts';
 import { databaseNow, fromNow, NOW } from '../sql/statements.ts';
 import { Repository } from './repository.ts';
@@ -28,6 +29,14 @@ export class WorkerRepository extends Repository {
       where: { expiresAt: { gt: await databaseNow(this.db) } },
       orderBy: { id: 'asc' },
     });
+  }
+
+  /** Counts a pool's workers that take work, and their slots. The worker `withId` counts even while it drains. */
+  async capacityOf(pool: string, withId: string): Promise<PoolCapacity> {
+    const [capacity] = await this.db.$queryRaw<[PoolCapacity]>`
+      SELECT count(*)::int AS workers, coalesce(sum(concurrency), 0)::int AS slots FROM workers
+      WHERE pool = ${pool} AND (id = ${withId}::uuid OR NOT draining AND "expiresAt" > ${NOW})`;
+    return capacity;
   }
 
   /** Returns undefined if no running worker has this id. */

@@ -17,6 +17,7 @@ export type {
   Ingestion as IngestionRow,
   Job as JobRow,
   JobAttempt as JobAttemptRow,
+  JobBatch as JobBatchRow,
   Metastore as MetastoreRow,
   Profile as ProfileRow,
   Query as QueryRow,

@@ -13,6 +13,12 @@ export const ANSWER_LIFETIME = sql`interval '30 seconds'`;
 export const UNPINNED_LIFETIME = sql`interval '1 hour'`;
 
 /**
+ * Whether any worker may start a row of `job_batches`. A batch that has failed, or has lost three runs, is left to its
+ * job's own process.
+ */
+export const IS_BATCH_OFFERED = sql`(units IS NOT NULL AND job_batches.holder IS NULL AND failure IS NULL AND runs < 3)`;
+
+/**
  * A kind of background work. Its tasks are not stored a second time: they are whatever its queries find in the
  * tables that hold the work. So no task can be lost or left over, whichever process dies.
  */
@@ -72,6 +78,16 @@ export const TASK_KINDS = {
           AND NOT EXISTS (SELECT FROM jobs AS other WHERE other."heldTableId" = jobs."tableId")
         ORDER BY "tableId", pool, greatest("notBefore", ${NOW}), id`,
     ],
+  },
+  'job-batch': {
+    action: 'start or record a batch of a job',
+    queue: (pool) => pool,
+    due: [],
+    // Batches give way to queued jobs, which have no other process to run them. A plan's first batches are its largest.
+    background: sql`SELECT job_batches.id::text, "tableId", pool,
+        job_batches."createdAt" - interval '1 second' + number * interval '1 microsecond'
+      FROM job_batches JOIN jobs ON jobs.id = "jobId"
+      WHERE ${IS_BATCH_OFFERED} AND jobs.holder IS NOT NULL AND "cancelledBy" IS NULL`,
   },
   query: {
     action: 'start or record a query',

@@ -78,11 +78,9 @@ export class TaskRunner {
     if (this.state !== 'taking') return;
     const { leases, queues, sweepEveryMs } = this.context;
     void this.joinQueues();
-    const filters = this.slots.map(({ handler: { kind, target = '', skipsBackground } }) => ({
-      kind,
-      target,
-      skipsBackground,
-    }));
+    const filters = this.slots.flatMap(({ kinds, handler: { target = '', skipsBackground } }) =>
+      kinds.map((kind) => ({ kind, target, skipsBackground })),
+    );
     const tasks = await leases.findDue(filters, sweepEveryMs, SWEEP_LIMIT);
     // Starting what fits here, without the queues, keeps all work going while Redis is away.
     const rest = tasks.filter((task) => task.delayMs > 0 || !this.slotsOf(task.kind)?.tryStart(task));
@@ -127,6 +125,6 @@ export class TaskRunner {
   }
 
   private slotsOf(kind: TaskKind): TaskSlots | undefined {
-    return this.slots.find(({ handler }) => handler.kind === kind);
+    return this.slots.find(({ kinds }) => kinds.includes(kind));
   }
 }

@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { messageOf } from '@laketender/common/errors';
 import { withLogFields, type Logger } from '@laketender/common/log';
 import { repeat } from '@laketender/common/repeat';
-import { specOf, type Announce } from './kinds.ts';
+import { specOf, type Announce, type TaskKind } from './kinds.ts';
 import type { LeaseRepository, TaskRef } from './lease-repository.ts';
 import type { Task, TaskHandler } from './task.ts';
 
@@ -35,6 +35,10 @@ export class TaskSlots {
     readonly handler: TaskHandler,
     private readonly context: TaskContext,
   ) {}
+
+  get kinds(): TaskKind[] {
+    return [this.handler.kind, ...(this.handler.otherKinds ?? [])];
+  }
 
   get running(): number {
     return this.runs.size;
@@ -87,7 +91,7 @@ export class TaskSlots {
       holder = await leases.claim(task, this.handler.leaseMs);
       if (holder !== undefined) await leases.release(holder, await this.runLeased(task, holder, run));
     } catch (error) {
-      this.report(error);
+      this.report(task, error);
     }
     this.runs.delete(task.subject);
     this.events.emit('change');
@@ -114,6 +118,7 @@ export class TaskSlots {
       { pauseFirst: true },
     );
     const task: Task = {
+      kind: ref.kind,
       subject: ref.subject,
       holder,
       stopping: run.stopping.signal,
@@ -130,7 +135,7 @@ export class TaskSlots {
       this.lastError = undefined;
       return next?.pauseMs;
     } catch (error) {
-      if (!task.stopping.aborted) this.report(error);
+      if (!task.stopping.aborted) this.report(ref, error);
       return PAUSE_AFTER_ERROR_MS;
     } finally {
       await heartbeat.stop();
@@ -139,10 +144,10 @@ export class TaskSlots {
   }
 
   /** An outage that fails every run in the same way is logged once. */
-  private report(error: unknown): void {
+  private report({ kind }: TaskRef, error: unknown): void {
     const message = messageOf(error);
     if (message !== this.lastError)
-      this.context.log.error(`Cannot ${specOf(this.handler.kind).action}: ${message}`);
+      this.context.log.error(`Cannot ${specOf(kind).action}: ${message}`);
     this.lastError = message;
   }
 }

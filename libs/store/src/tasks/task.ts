@@ -7,6 +7,8 @@ export const SHORT_LEASE_MS = 6000;
 /** Runs the tasks of one kind. */
 export interface TaskHandler {
   kind: TaskKind;
+  /** Further kinds of the same queue, whose tasks it runs in the same slots. */
+  otherKinds?: TaskKind[];
   /** The pool or the worker whose tasks it takes. */
   target?: string;
   /** How many of its tasks run at once. */
@@ -27,6 +29,7 @@ export interface TaskHandler {
 
 /** One run of a task. */
 export interface Task {
+  kind: TaskKind;
   subject: string;
   /** Names this run's lease. A row that stores it loses it when the lease ends. */
   holder: string;

@@ -1,12 +1,10 @@
 import { LaketenderError } from '@laketender/common/errors';
-import { joinPath } from '@laketender/storage/storage';
 import { writeContainer } from '../avro/container.ts';
-import { markerFolderOf } from '../file-group/markers.ts';
 import type { RollbackFiles } from '../instants/rollback-files.ts';
 import { encodeRollbackPlan, ROLLBACK_METADATA, rollbackMetadataOf } from '../instants/rollback-records.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
-import { isFenceName } from '../transaction/fence.ts';
+import { removeFences } from '../transaction/erase-attempt.ts';
 import type { LockedTable } from '../transaction/locked-table.ts';
 import { checkRollback } from './check-rollback.ts';
 import { correctListing } from './listing.ts';
@@ -47,7 +45,8 @@ export async function rollBackTarget(
   fileFinder: RollbackFileFinder,
 ): Promise<RollbackResult> {
   let rollbackFiles = await stageRollback(locked.table, target, fileFinder);
-  if (await stopOurAttempts(locked, target.time))
+  // An attempt of ours that is only frozen could still publish a file.
+  if (await removeFences(locked.storage, target.time))
     rollbackFiles = await fileFinder.rollbackFilesOf(locked.table, target);
   const result = await (target.kind === 'compaction' ? eraseAttempt : rollBackWithInstant)(
     locked,
@@ -56,16 +55,6 @@ export async function rollBackTarget(
   );
   await verifyRolledBack(await reloadTable(locked.table), target, result, fileFinder);
   return result;
-}
-
-/**
- * Removes the fences of our attempts at the instant, since an attempt that is only frozen could still publish
- * a file. Returns whether there were any.
- */
-async function stopOurAttempts({ storage }: LockedTable, time: string): Promise<boolean> {
-  const fences = (await storage.listNames(markerFolderOf(time))).filter(isFenceName);
-  for (const name of fences) await storage.deleteFolder(joinPath(markerFolderOf(time), name));
-  return fences.length > 0;
 }
 
 /**

@@ -3,20 +3,21 @@ import { encodeOwner } from '@laketender/locks/owner';
 import { keepBeating } from '@laketender/locks/timing';
 import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { baseFileName } from '../file-group/file-name.ts';
-import { markerFolderOf } from '../file-group/markers.ts';
+import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
 import { reloadTable } from '../table/hudi-table.ts';
 import { heartbeatPathOf } from '../timeline/heartbeat.ts';
-import { pendingRollbackFiles } from './attempt-files.ts';
+import { outputOf, pendingRollbackFiles } from './attempt-files.ts';
 import type { Claim } from './claim.ts';
 import { commitAttempt, commitThrough, type Completion } from './commit.ts';
 import { tryCleanUp, underLock, type ServiceContext } from './context.ts';
 import { removeMarkers, rollBackData, rollBackMetadata } from './erase-attempt.ts';
 import { fenceExists, fenceOut, TakenOverError, withFence } from './fence.ts';
 import type { LockedTable } from './locked-table.ts';
-import { Publisher, type AttemptTicket } from './publisher.ts';
+import { Publisher } from './publisher.ts';
 import { completionOfRewrite, type ServiceResult } from './rewrite.ts';
 import { isDone } from './service-kind.ts';
+import { closeSharing, openSharing, removeResults, sharedTicketOf, type SharedTicket } from './sharing.ts';
 import type { ConcurrentWritePolicy } from './writes-in-flight.ts';
 
 /**
@@ -30,6 +31,8 @@ export class Attempt {
   private readonly publisher: Publisher;
   private readonly namesGiven = new Map<string, number>();
   private readonly stopBeating: () => Promise<void>;
+  /** Set for as long as other processes may be able to publish. */
+  private shared: SharedTicket | undefined;
 
   constructor(context: ServiceContext, claim: Claim) {
     this.instantTime = claim.time;
@@ -70,12 +73,35 @@ export class Attempt {
     return this.publisher.publish(partition, fileName, stagedFile);
   }
 
-  /** What another process needs in order to publish files for this attempt. */
-  get ticket(): AttemptTicket {
-    return this.publisher.ticket;
+  /** Lets other processes publish files for this attempt, until it stops sharing, commits or ends. */
+  async share(): Promise<SharedTicket> {
+    const { storage } = this.context;
+    const { fence, token } = this.claim;
+    const ticket = (this.shared = sharedTicketOf(this.publisher.ticket, token));
+    await openSharing(storage, fence, ticket, token);
+    // If Hudi finishes the plan of an attempt that died, no later attempt at that plan deletes its results.
+    await this.changing(async (fenced) => {
+      const marked = await fenced.listNames(MARKERS_ROOT);
+      await removeResults(fenced, (time) => !marked.includes(time));
+    });
+    return ticket;
   }
 
-  /** Takes on the files that another process has published with this attempt's ticket. */
+  async stopSharing(): Promise<void> {
+    const { shared } = this;
+    if (shared) await this.fenced(() => closeSharing(this.claim.fence, shared));
+    this.shared = undefined;
+  }
+
+  /** Deletes the files of other processes whose results were not used. Call it after `stopSharing`. */
+  deleteUnadopted(): Promise<void> {
+    return this.changing(async (storage) => {
+      for (const path of await outputOf(storage, this.instantTime, this.claim.partitions))
+        if (!this.publisher.published.has(path)) await storage.delete(path);
+    });
+  }
+
+  /** Takes on the files that another process has published with the ticket of `share`. */
   adopt(paths: string[]): void {
     for (const path of paths) this.publisher.published.add(path);
   }
@@ -138,11 +164,13 @@ export class Attempt {
   /** Stops without cleaning up. The next attempt finds this one dead, and deals with what it wrote. */
   async abandon(): Promise<void> {
     await this.stopBeating();
+    await tryCleanUp(this.context, () => this.stopSharing());
     await tryCleanUp(this.context, () => fenceOut(this.context.storage, this.claim.token));
     await this.claim.staging.close();
   }
 
   private async finish(commit: () => Promise<void>): Promise<void> {
+    await this.stopSharing();
     await this.fenced(commit);
     await tryCleanUp(this.context, () => this.end(() => this.leave()));
   }
@@ -168,6 +196,7 @@ export class Attempt {
 
   private async undo(): Promise<void> {
     const { kind, time, token, fence, partitions } = this.claim;
+    await this.stopSharing();
     // The staged files are deleted first: on a full disk, that frees the room that the other steps need.
     for (const name of await fence.storage.listNames(fence.folder)) {
       await this.context.storage.deleteFolder(joinPath(fence.folder, name));

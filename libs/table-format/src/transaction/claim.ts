@@ -7,7 +7,7 @@ import { heartbeatPathOf } from '../timeline/heartbeat.ts';
 import type { Instant } from '../timeline/instant.ts';
 import { partitionsOf } from './attempt-files.ts';
 import { tryCleanUp, type ServiceContext } from './context.ts';
-import { removeOtherFences, rollBackMetadata } from './erase-attempt.ts';
+import { removeFences, rollBackMetadata } from './erase-attempt.ts';
 import { createFence, fenceNameOf, fenceOut, TakenOverError, withFence, type Fence } from './fence.ts';
 import { instantOf, type ServiceKind } from './service-kind.ts';
 
@@ -41,7 +41,7 @@ export async function claimInstant(
       // again.
       await held.verify();
       isVerified = true;
-      await removeOtherFences(fence, time);
+      await removeFences(fence.storage, time, fence.folder);
       if (instantOf(await reloadTable(table), kind, time)?.state !== instant.state) {
         throw new TakenOverError(
           `${storage.location}: Hudi took over the ${kind.name} ${time}, so we gave it up.`,

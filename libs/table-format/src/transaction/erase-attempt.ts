@@ -1,20 +1,28 @@
-import { joinPath } from '@laketender/storage/storage';
+import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { eraseDeltaCommit } from '../metadata-table/delta-commit.ts';
 import { METADATA_FOLDER, openMetadataTable } from '../metadata-table/metadata-table.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { outputOf, pendingRollbackFiles } from './attempt-files.ts';
 import { isFenceName, type Fence } from './fence.ts';
+import { removeResults } from './sharing.ts';
 
 // Rolling back a service's attempt erases it, and adds no `rollback` instant. Hudi counts the metadata of a
 // rolled-back instant as valid, which would expose the next attempt's metadata before it completes. Every
 // step can be repeated, and the inflight file stays until all are done.
 
-/** Stops every other attempt of ours at this instant. */
-export async function removeOtherFences(fence: Fence, time: string): Promise<void> {
-  for (const name of await fence.storage.listNames(markerFolderOf(time))) {
-    const folder = joinPath(markerFolderOf(time), name);
-    if (isFenceName(name) && folder !== fence.folder) await fence.storage.deleteFolder(folder);
+/**
+ * Stops every attempt of ours at this instant, but the one whose fence is `spared`. Returns whether there were any.
+ * It lists again after each round, since an attempt can add a shared fence until its own is gone.
+ */
+export async function removeFences(storage: WritableStorage, time: string, spared?: string): Promise<boolean> {
+  for (let hasRemoved = false; ; hasRemoved = true) {
+    const names = (await storage.listNames(markerFolderOf(time))).filter(isFenceName);
+    const folders = names.map((name) => joinPath(markerFolderOf(time), name)).filter((each) => each !== spared);
+    for (const folder of folders) await storage.deleteFolder(folder);
+    if (folders.length > 0) continue;
+    if (hasRemoved) await removeResults(storage, (each) => each === time);
+    return hasRemoved;
   }
 }
 

@@ -2,18 +2,28 @@ import type { RefreshOrder } from '@laketender/contracts/derived-work';
 import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/job-work';
 import type { OrderHandler, WorkerLink } from '../../process/order-handler.ts';
 import { hasGrown, mayLeaveLeftovers, reportsLeftovers } from './process-reuse.ts';
+import { runBatchOrder } from './run-batch-order.ts';
 import { runFullCheck } from './run-full-check.ts';
 import { runOrder } from './run-order.ts';
 import { runRefresh } from './run-refresh.ts';
 
-// The orders that end in an attempt's outcome: a job, a refresh and a full check.
+// The orders that end in an attempt's outcome: a job, a batch, a refresh and a full check.
 
 const ORPHAN_GRACE_MS = 3000;
 
 export const jobOrders: OrderHandler<'job'> = {
   title: 'job',
   orphanGraceMs: ORPHAN_GRACE_MS,
-  run: (order, link) => runWatched(runOrder, order, link),
+  run: (order, link) => runWatched((...given) => runOrder(...given, link.request), order, link),
+};
+
+export const batchOrders: OrderHandler<'batch'> = {
+  title: 'batch',
+  orphanGraceMs: ORPHAN_GRACE_MS,
+  async run(order, { stopping }) {
+    const result = await runBatchOrder(order, stopping);
+    return { result, isReusable: result.kind === 'succeeded', isLarge: hasGrown(order) };
+  },
 };
 
 export const refreshOrders: OrderHandler<'refresh'> = {

@@ -29,6 +29,6 @@ export function mayLeaveLeftovers(
   return !hasEndedInOrder || ('request' in order && ['repair', 'trial'].includes(order.request.service));
 }
 
-export function hasGrown({ memoryBytes = Infinity }: WorkOrder | RefreshOrder): boolean {
+export function hasGrown({ memoryBytes = Infinity }: Pick<WorkOrder, 'memoryBytes'>): boolean {
   return process.memoryUsage.rss() > Math.min(MAX_IDLE_BYTES, memoryBytes * MAX_IDLE_SHARE);
 }

@@ -5,6 +5,8 @@ import { openTableHandle, openTableOf, type TableAddress } from '@laketender/ser
 import { withCleanRefusals } from '@laketender/storage/clean-refusals';
 import { recoverAbandonedLock } from '@laketender/table-format/session/service-session';
 import { jobOutcomeOfError } from '../../process/error-codes.ts';
+import type { WorkerLink } from '../../process/order-handler.ts';
+import { linkedPool } from './linked-pool.ts';
 import { runJobService } from './run-service.ts';
 
 /** Long enough for a Laketender process that holds the lock on another machine to count as dead. */
@@ -14,6 +16,7 @@ export async function runOrder(
   order: WorkOrder,
   signal: AbortSignal,
   onProgress: (message: string) => void,
+  request: WorkerLink<'job'>['request'],
 ): Promise<AttemptOutcome> {
   const run: RunOptions = { memoryBytes: order.memoryBytes, signal, onProgress };
   // Only a trial comes without a lock, and it takes none.
@@ -25,7 +28,8 @@ export async function runOrder(
   if (order.steps.includes('free-lock')) await recoverLock(address, run);
   if (!order.steps.includes('serve')) return { kind: 'skipped', reason: 'Nothing was left to do.' };
   try {
-    return await withCleanRefusals(() => runJobService(order, openTableHandle(address), run));
+    const pool = linkedPool(order.shareAboveBytes ?? Infinity, request, signal);
+    return await withCleanRefusals(() => runJobService(order, openTableHandle(address), run, pool));
   } catch (error) {
     if (!(error instanceof LaketenderError) && !signal.aborted) console.error(error);
     return jobOutcomeOfError(error);

@@ -2,6 +2,7 @@ import type { AttemptOutcome, WorkOrder } from '@laketender/contracts/job-work';
 import { runService } from '@laketender/services/registry';
 import type { RunOptions } from '@laketender/services/service/run-options';
 import type { TableHandle } from '@laketender/services/service/table-handle';
+import type { WorkerPool } from '@laketender/services/service/worker-pool';
 import { loadTable } from '@laketender/table-format/table/hudi-table';
 import { isWrite } from '@laketender/table-format/timeline/instant';
 import { outcomeOfService, outcomeOfTrial } from './outcomes.ts';
@@ -11,6 +12,7 @@ export async function runJobService(
   { request, requestedBy, circumstances }: WorkOrder,
   table: TableHandle,
   run: RunOptions,
+  pool: WorkerPool,
 ): Promise<AttemptOutcome> {
   switch (request.service) {
     case 'savepoint': {
@@ -31,6 +33,6 @@ export async function runJobService(
     case 'trial':
       return outcomeOfTrial(await runService('trial', table, { ...request, ...run }));
     default:
-      return outcomeOfService(request, await runService(request.service, table, { ...request, ...run }));
+      return outcomeOfService(request, await runService(request.service, table, { ...request, ...run, pool }));
   }
 }
