@@ -13,7 +13,7 @@ const STATES = ['new', 'paid', 'packed', 'sent', 'returned'];
 const random = new Random('orders');
 
 /** A version of an order as JSON, with 15 columns. The first `keys` versions are of one order each. */
-export function orderAt(version: number, keys: number): string {
+export function orderAt(version: number, keys: number, regions = 4): string {
   const n = version < keys ? version : random.below(keys);
   const time = new Date(1.7e12 + random.below(3e10)).toISOString();
   return JSON.stringify({
@@ -26,6 +26,6 @@ export function orderAt(version: number, keys: number): string {
     },
     ...{ city: `city-${random.below(800)}`, email: `user${random.below(1e8)}@example.com` },
     note: version > 0 && random.chance(0.25) ? null : `Leave at door ${random.below(2 ** 32).toString(16)}`,
-    ...{ gift: random.chance(0.1), created_at: time, due: time.slice(0, 10), region: `r${n % 4}` },
+    ...{ gift: random.chance(0.1), created_at: time, due: time.slice(0, 10), region: `r${n % regions}` },
   });
 }

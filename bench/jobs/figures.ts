@@ -8,7 +8,7 @@ export function printHeading(title: string): void {
 
 /** A figure that misses its target fails nothing, since that can be the machine's doing. */
 export function printFigure(name: string, value: number, unit: string, target?: Target): void {
-  const figure = value.toLocaleString('en', { maximumFractionDigits: value < 100 ? 1 : 0 });
+  const figure = value.toLocaleString('en', { maximumFractionDigits: value < 10 ? 2 : value < 100 ? 1 : 0 });
   const verdict = target ? verdictOn(value, unit, target) : '';
   console.log(`  ${name.padEnd(48)}${figure.padStart(7)} ${unit.padEnd(9)}${verdict}`.trimEnd());
 }
@@ -19,7 +19,7 @@ export function printTimes(name: string, times: number[], target?: Target): void
   printFigure(`${name}, worst`, Math.max(...times), 'ms');
 }
 
-function medianOf(values: number[]): number {
+export function medianOf(values: number[]): number {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
 }
 

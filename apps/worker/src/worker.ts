@@ -32,7 +32,13 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
 
   const scratchFolder = await makeScratchFolder();
   const processes = openPools(options, scratchFolder);
-  const context = { ...options, id, name: `${hostname()}:${process.pid}`, processes, storage: new StorageWatch(roots, log) };
+  const context = {
+    ...options,
+    id,
+    name: `${hostname()}:${process.pid}`,
+    processes,
+    storage: new StorageWatch(roots, log),
+  };
   const runner = store.runnerOf([
     ...HANDLERS.map((handlerOf) => handlerOf(context)),
     new Observer(options, id).handler,

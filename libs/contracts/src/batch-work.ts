@@ -41,7 +41,11 @@ export const nextBatchSchema = z.object({
 export type NextBatch = z.infer<typeof nextBatchSchema>;
 
 /** `unavailable` means that the database did not answer. */
-export const poolAnswerSchema = z.union([poolCapacitySchema, nextBatchSchema, z.enum(['done', 'unavailable'])]);
+export const poolAnswerSchema = z.union([
+  poolCapacitySchema,
+  nextBatchSchema,
+  z.enum(['done', 'unavailable']),
+]);
 export type PoolAnswer = z.infer<typeof poolAnswerSchema>;
 
 /** What a worker sends to the process that runs a batch of another process's plan. */

@@ -12,7 +12,12 @@ import { prefixSettingsSchema } from './storages.ts';
 const withoutRequests = { request: z.never(), answer: z.never() };
 
 const SCHEMAS = {
-  job: { order: workOrderSchema, request: poolRequestSchema, answer: poolAnswerSchema, result: attemptOutcomeSchema },
+  job: {
+    order: workOrderSchema,
+    request: poolRequestSchema,
+    answer: poolAnswerSchema,
+    result: attemptOutcomeSchema,
+  },
   batch: { order: batchOrderSchema, ...withoutRequests, result: attemptOutcomeSchema },
   /** A request is answered once the renames are recorded, so that masks hold before any row is copied. */
   refresh: {
@@ -63,8 +68,12 @@ export type ToProcess = z.infer<typeof toProcessSchema>;
 export const fromProcessSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('progress'), text: z.string() }),
   z.object({ type: z.literal('request'), payload: z.unknown() }),
-  z.object({ type: z.literal('result'), payload: z.unknown(), isReusable: z.boolean(),
- /** The process holds so much memory that it is kept only for an order that follows at once. */
- isLarge: z.boolean().optional() }),
+  z.object({
+    type: z.literal('result'),
+    payload: z.unknown(),
+    isReusable: z.boolean(),
+    /** The process holds so much memory that it is kept only for an order that follows at once. */
+    isLarge: z.boolean().optional(),
+  }),
 ]);
 export type FromProcess = z.infer<typeof fromProcessSchema>;

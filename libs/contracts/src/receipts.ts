@@ -40,7 +40,9 @@ const sharingSchema = z
   .object({
     batches: z.int(),
     workers: z.int().describe('How many workers finished a batch.'),
-    reruns: z.int().describe('How often a batch was started again, after a run that died, stopped or failed.'),
+    reruns: z
+      .int()
+      .describe('How often a batch was started again, after a run that died, stopped or failed.'),
   })
   .describe("Present if the plan was offered to the pool's other workers. `cpuMs` includes their batches.");
 export type Sharing = z.infer<typeof sharingSchema>;

@@ -28,8 +28,11 @@ it('gives each unit to one batch, and leaves no slot much more than its share', 
 
     expect([new Set(batches.flat()).size, batches.flat().length]).toEqual([units.length, units.length]);
     const loads = Array.from({ length: slots }, () => 0);
-    for (const batch of batches) loads[loads.indexOf(Math.min(...loads))] += workOf(batch.flatMap(({ slices }) => slices));
+    for (const batch of batches)
+      loads[loads.indexOf(Math.min(...loads))] += workOf(batch.flatMap(({ slices }) => slices));
     const works = units.map(({ slices }) => workOf(slices));
-    expect(Math.max(...loads)).toBeLessThanOrEqual(works.reduce((a, b) => a + b) / slots + Math.max(...works));
+    expect(Math.max(...loads)).toBeLessThanOrEqual(
+      works.reduce((a, b) => a + b) / slots + Math.max(...works),
+    );
   }
 });

@@ -23,7 +23,12 @@ async function leased(): Promise<{ holder: string; worker: string }> {
 /** A running job, in a pool of its own. */
 async function runningJob() {
   const [pool, own] = [crypto.randomUUID(), await leased()];
-  const id = await addJob(store, { tableId: await addTable(store), service: 'compaction', state: 'queued', pool });
+  const id = await addJob(store, {
+    tableId: await addTable(store),
+    service: 'compaction',
+    state: 'queued',
+    pool,
+  });
   return { job: await store.jobs.start(id, pool, own.holder), own };
 }
 
@@ -47,13 +52,17 @@ it("delivers batches through the embedded queues, in the slots of jobs, and stop
 
   await store.batches.offer(job, offerOf(3));
   await expect.poll(() => started.length).toBe(2);
-  expect(started).toMatchObject([1, 2].map((n) => ({ kind: 'job-batch', plan: 'plan', units: `units ${n}`, run: 1 })));
+  expect(started).toMatchObject(
+    [1, 2].map((n) => ({ kind: 'job-batch', plan: 'plan', units: `units ${n}`, run: 1 })),
+  );
   expect(await store.batches.isWanted(started[1].holder)).toBe(true);
 
   await store.jobs.settle(job, { kind: 'failed', reason: 'Too late.', retryable: false });
   expect(await store.batches.isWanted(started[1].holder)).toBe(false);
   await store.batches.finish(started[1].holder, started[1]);
-  expect(await store.batches.finishedAmong(job, INSTANT, [1, 2, 3])).toEqual([{ number: 1, run: 1, worker: 'other' }]);
+  expect(await store.batches.finishedAmong(job, INSTANT, [1, 2, 3])).toEqual([
+    { number: 1, run: 1, worker: 'other' },
+  ]);
   await store.batches.offer(job, offerOf(4));
   expect((await batchesOf(job)).map(({ isOpen }) => isOpen)).toEqual([false, false, false]);
 });
@@ -74,7 +83,7 @@ it("leaves a batch that has failed or lost three runs to its job's process, whic
   for (const { id } of [second, third]) expect(await store.batches.start(id, other)).toBeUndefined();
 
   const taken = [];
-  for (let batch; (batch = await store.batches.takeOwn(job, own)); ) {
+  for (let batch; (batch = await store.batches.takeOwn(job, own));) {
     expect(await store.batches.takeOwn(job, own)).toEqual(batch);
     taken.push(batch);
     await store.batches.finish(own.holder, batch);

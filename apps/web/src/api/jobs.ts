@@ -36,8 +36,11 @@ export function useBatches(job: Job): UseQueryResult<JobBatch[]> {
     queryKey: keyOf('/jobs/{id}/batches', { path }, job.state),
     queryFn: async () => {
       const batches: JobBatch[] = [];
-      for (let cursor: string | null = ''; cursor !== null; ) {
-        const page: Page<JobBatch> = await call('get', '/jobs/{id}/batches', { path, query: { limit: 1000, cursor } });
+      for (let cursor: string | null = ''; cursor !== null;) {
+        const page: Page<JobBatch> = await call('get', '/jobs/{id}/batches', {
+          path,
+          query: { limit: 1000, cursor },
+        });
         batches.push(...page.items);
         cursor = page.next;
       }

@@ -102,7 +102,9 @@ function Step({ plan }: { plan: PlanReceipt }) {
         </h3>
         <Badge>planned by {plan.plannedBy === 'writer' ? 'the writer' : 'Laketender'}</Badge>
         {plan.rolledBackAttempt && <Badge tone="warn">an earlier attempt was rolled back</Badge>}
-        {'sharing' in plan && plan.sharing && <Badge>rewritten by {formatCount(plan.sharing.workers, 'worker')}</Badge>}
+        {'sharing' in plan && plan.sharing && (
+          <Badge>rewritten by {formatCount(plan.sharing.workers, 'worker')}</Badge>
+        )}
         {'checksum' in plan && plan.checksum && (
           <small className="muted">
             Checksum <span className="mono">{plan.checksum}</span>

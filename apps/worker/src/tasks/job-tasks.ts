@@ -19,7 +19,10 @@ export function jobTasks(context: WorkerContext): TaskHandler {
     slots: concurrency,
     leaseMs,
     finishesOnShutdown: true,
-    run: (task) => task.kind === 'job' ? withLogFields({ jobId: task.subject, pool }, () => runJob(task, context)) : batches.run(task),
+    run: (task) =>
+      task.kind === 'job'
+        ? withLogFields({ jobId: task.subject, pool }, () => runJob(task, context))
+        : batches.run(task),
   };
 }
 

@@ -24,7 +24,8 @@ export function poolAnswerer(
         if (request.finished) await batches.finish(holder, request.finished);
         const taken = await batches.takeOwn(job, { holder, worker: name });
         // The cause can quote a masked value. So it goes in the log, which only admins then read, and not in the progress.
-        if (taken?.failure) addToJobLog(`Batch ${taken.number} runs here, since it failed on ${taken.failure}`);
+        if (taken?.failure)
+          addToJobLog(`Batch ${taken.number} runs here, since it failed on ${taken.failure}`);
         return {
           taken: taken ? { number: taken.number, run: taken.run } : null,
           finished: await batches.finishedAmong(job, request.instant, request.awaited),

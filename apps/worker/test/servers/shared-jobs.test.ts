@@ -59,8 +59,11 @@ async function expectRewritten(path: string, job: Job, name = TABLE): Promise<Jo
   const ended = await service.api.finished(job);
   expect(ended, ended.reason).toMatchObject({ state: 'succeeded', receipt: { verified: true } });
   const [plan] = ended.receipt!.plans;
-  const committed = plan.fileGroups?.map(({ baseFile }) => baseFile) ?? plan.groups.flatMap(({ baseFiles }) => baseFiles);
-  const stored = readdirSync(path, { recursive: true }).filter((file) => file.endsWith(`_${plan.instant}.parquet`));
+  const committed =
+    plan.fileGroups?.map(({ baseFile }) => baseFile) ?? plan.groups.flatMap(({ baseFiles }) => baseFiles);
+  const stored = readdirSync(path, { recursive: true }).filter((file) =>
+    file.endsWith(`_${plan.instant}.parquet`),
+  );
   expect(stored.map((file) => basename(file)).sort()).toEqual(committed.sort());
   expect(await readRows(path, { readOptimized: true })).toEqual(comparableRows(expectedLinesOf(name)));
   expect(bookkeepingOf(path)).toEqual([]);
@@ -177,7 +180,8 @@ describe.runIf(IS_LONG)('in the long form', () => {
     const paths = [service.copyOf(TABLE), service.copyOf(TABLE)];
     const tables = await Promise.all(paths.map((path) => service.api.register({ path, lock: NO_LOCK })));
     const jobs = await Promise.all(tables.map((table) => service.api.compact(table)));
-    for (const job of jobs) await service.api.jobOnce(job, ({ progress }) => /^(Sharing|Verified)/.test(progress ?? ''));
+    for (const job of jobs)
+      await service.api.jobOnce(job, ({ progress }) => /^(Sharing|Verified)/.test(progress ?? ''));
     gates.open('job');
 
     for (const [position, job] of jobs.entries()) await expectRewritten(paths[position]!, job);
@@ -185,13 +189,16 @@ describe.runIf(IS_LONG)('in the long form', () => {
 
   it("fails with the cause and the code of a damaged file in another worker's batch", async () => {
     const { path, job, own, other } = await heldJob();
-    const { fileGroups } = (await batchesOf(job)).find(({ worker }) => worker?.endsWith(`:${own.workerPid}`))!;
+    const { fileGroups } = (await batchesOf(job)).find(({ worker }) =>
+      worker?.endsWith(`:${own.workerPid}`),
+    )!;
     // The batch is run again on files that have been damaged since the job's own process read its share.
     await service.api.jobOnce(job, ({ progress }) => !!progress?.startsWith(`Verified ${fileGroups} of`));
     const { timeline } = await openTable(path);
     const pending = timeline.pendingCompactions[0]!.time;
     const inputs = dataFilesOf(path).filter((file) => file.endsWith('.parquet') && !file.includes(pending));
-    for (const file of inputs.map((name) => join(path, name))) writeFileSync(file, readFileSync(file).fill(7, 40, 200));
+    for (const file of inputs.map((name) => join(path, name)))
+      writeFileSync(file, readFileSync(file).fill(7, 40, 200));
     process.kill(other.pid, 'SIGKILL');
     await workerOf(other).prints(new RegExp(`of job ${job.id} failed.*is damaged`));
     gates.open('job');
@@ -202,8 +209,13 @@ describe.runIf(IS_LONG)('in the long form', () => {
       attempts: 1,
       reason: expect.stringMatching(/\.parquet is damaged/),
     });
-    expect(await logOf(job)).toMatch(new RegExp(`runs here, since it failed on .*:${other.workerPid}\\. .*is damaged`));
-    expect([dataFilesOf(path).filter((file) => file.includes(pending)), bookkeepingOf(path)]).toEqual([[], []]);
+    expect(await logOf(job)).toMatch(
+      new RegExp(`runs here, since it failed on .*:${other.workerPid}\\. .*is damaged`),
+    );
+    expect([dataFilesOf(path).filter((file) => file.includes(pending)), bookkeepingOf(path)]).toEqual([
+      [],
+      [],
+    ]);
   });
 
   it('goes on without a worker that cannot reach the table', async () => {
@@ -212,12 +224,18 @@ describe.runIf(IS_LONG)('in the long form', () => {
     const path = service.copyOf(TABLE);
     const table = await service.api.register({ path, lock: NO_LOCK, pool: 'mixed' });
     const start = async (env: NodeJS.ProcessEnv) => {
-      const worker = Program.laketender(['worker', '--pool', 'mixed', ...ONE_SLOT], { ...service.environment, ...env });
+      const worker = Program.laketender(['worker', '--pool', 'mixed', ...ONE_SLOT], {
+        ...service.environment,
+        ...env,
+      });
       onTestFinished(() => worker.dispose());
       await worker.prints(/Taking jobs/);
       return worker;
     };
-    const outsider = await start({ LAKETENDER_TABLE_ROOTS: scratchFolder(), LAKETENDER_LEASE_SECONDS: '600' });
+    const outsider = await start({
+      LAKETENDER_TABLE_ROOTS: scratchFolder(),
+      LAKETENDER_LEASE_SECONDS: '600',
+    });
     // While it is frozen, it counts for the pool but cannot take the job itself.
     void outsider.signal('SIGSTOP');
     await start({});
@@ -227,7 +245,9 @@ describe.runIf(IS_LONG)('in the long form', () => {
     await outsider.prints(/failed.*LAKETENDER_TABLE_ROOTS/);
     gates.open('job');
 
-    expect(await expectRewritten(path, job)).toMatchObject({ receipt: { plans: [{ sharing: { workers: 1 } }] } });
+    expect(await expectRewritten(path, job)).toMatchObject({
+      receipt: { plans: [{ sharing: { workers: 1 } }] },
+    });
   });
 
   it('shares a table on S3 by its stored credentials, through a flushed Redis and a killed process', async () => {

@@ -22,7 +22,9 @@ export function batchesOf<Unit extends { slices: FileSlice[] }>(
   slots: number,
   sessions: number,
 ): Unit[][] {
-  const largestFirst = units.map((unit) => ({ unit, work: workOf(unit.slices) })).sort((a, b) => b.work - a.work);
+  const largestFirst = units
+    .map((unit) => ({ unit, work: workOf(unit.slices) }))
+    .sort((a, b) => b.work - a.work);
   const atOnce = Math.min(sessions, Math.ceil(units.length / slots));
   const batches: Unit[][] = [];
   let left = largestFirst.reduce((sum, { work }) => sum + work, 0);

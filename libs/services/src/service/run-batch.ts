@@ -1,10 +1,20 @@
 import { deserialize, serialize } from 'node:v8';
 import { LaketenderError } from '@laketender/common/errors';
 import type { BatchRun } from '@laketender/contracts/batch-work';
-import { atRemoteSite, type RemoteResult, type RewritePlan, type RewriteSite } from '@laketender/engine/rewrite/site';
+import {
+  atRemoteSite,
+  type RemoteResult,
+  type RewritePlan,
+  type RewriteSite,
+} from '@laketender/engine/rewrite/site';
 import { startMeter } from '@laketender/engine/run/cost';
 import type { Storage, WritableStorage } from '@laketender/storage/storage';
-import { isSharingOpen, readResult, writeResult, type SharedTicket } from '@laketender/table-format/transaction/sharing';
+import {
+  isSharingOpen,
+  readResult,
+  writeResult,
+  type SharedTicket,
+} from '@laketender/table-format/transaction/sharing';
 import { UNIT_KINDS, type ResultOf, type RewriteService, type UnitOf } from './unit-kinds.ts';
 
 /** What all batches of a plan have in common. */

@@ -75,7 +75,8 @@ async function* workThrough<S extends RewriteService>(
 
   async function collect(batch: FinishedBatch): Promise<Done<S>> {
     awaited.delete(batch.number);
-    if (batch.number === own?.batch.number && batch.run === own.batch.run) return { ...batch, result: own.result };
+    if (batch.number === own?.batch.number && batch.run === own.batch.run)
+      return { ...batch, result: own.result };
     const { result, published, steps, cpuMs } = await readBatchResult(table.storage, plan, batch);
     attempt.adopt(published);
     claimed.addCpu(cpuMs);
@@ -98,7 +99,9 @@ async function* workThrough<S extends RewriteService>(
   }
 }
 
-function offerOf<S extends RewriteService>(units: UnitOf<S>[]): { units: string; fileGroups: number; bytes: number } {
+function offerOf<S extends RewriteService>(
+  units: UnitOf<S>[],
+): { units: string; fileGroups: number; bytes: number } {
   const slices = units.flatMap((unit) => unit.slices);
   return { units: pack(units), fileGroups: slices.length, bytes: totalOf(slices.map(totalsOfSlice)).bytes };
 }

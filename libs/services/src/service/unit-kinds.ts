@@ -28,13 +28,20 @@ interface UnitKind<S extends RewriteService> {
 export const UNIT_KINDS: { [S in RewriteService]: UnitKind<S> } = {
   compaction: {
     run: (site, units, onVerified) =>
-      runCompactionUnits(site, units, ({ stat, receipt }) => onVerified(`${stat.path}, ${receipt.rows} rows`)),
+      runCompactionUnits(site, units, ({ stat, receipt }) =>
+        onVerified(`${stat.path}, ${receipt.rows} rows`),
+      ),
     stepsOf: ({ slices }) => slices.length,
-    renamed: (unit, rerun) => ({ ...unit, fileNames: unit.fileNames.map((name) => ofTaskAttempt(name, rerun)) }),
+    renamed: (unit, rerun) => ({
+      ...unit,
+      fileNames: unit.fileNames.map((name) => ofTaskAttempt(name, rerun)),
+    }),
   },
   clustering: {
     run: (site, units, onVerified) =>
-      runClusteringUnits(site, units, ({ partition, rows }) => onVerified(`${partition || '.'}, ${rows} rows`)),
+      runClusteringUnits(site, units, ({ partition, rows }) =>
+        onVerified(`${partition || '.'}, ${rows} rows`),
+      ),
     stepsOf: () => 1,
     renamed: (unit, rerun) => ({ ...unit, idSeed: `${unit.idSeed} ${rerun}` }),
   },

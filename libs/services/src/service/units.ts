@@ -41,10 +41,7 @@ export async function runUnits<S extends RewriteService>(
 }
 
 /** The site at which this process runs the units of a plan that it has claimed. */
-function ownSiteOf(
-  { attempt, session, memoryBytes, signal }: ClaimedPlan,
-  shape: TableShape,
-): RewriteSite {
+function ownSiteOf({ attempt, session, memoryBytes, signal }: ClaimedPlan, shape: TableShape): RewriteSite {
   return {
     shape,
     clock: session.clock,

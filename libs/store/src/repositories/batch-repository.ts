@@ -99,7 +99,10 @@ export class BatchRepository extends Repository {
 
   /** Leaves the batch to its job's own process. */
   async fail(holder: string, failure: string): Promise<void> {
-    await this.db.jobBatch.updateMany({ where: { holder }, data: { holder: null, failure: storable(failure) } });
+    await this.db.jobBatch.updateMany({
+      where: { holder },
+      data: { holder: null, failure: storable(failure) },
+    });
   }
 
   finishedAmong(attempt: Attempt, instant: string, numbers: number[]): Promise<FinishedBatch[]> {

@@ -76,7 +76,11 @@ export class JobHistoryRepository extends Repository {
   }
 
   attemptsOf(jobId: string): Promise<Omit<JobAttemptRow, 'sharedPlan'>[]> {
-    return this.db.jobAttempt.findMany({ where: { jobId }, orderBy: { number: 'asc' }, omit: { sharedPlan: true } });
+    return this.db.jobAttempt.findMany({
+      where: { jobId },
+      orderBy: { number: 'asc' },
+      omit: { sharedPlan: true },
+    });
   }
 
   /**

@@ -146,8 +146,7 @@ export class TaskSlots {
   /** An outage that fails every run in the same way is logged once. */
   private report({ kind }: TaskRef, error: unknown): void {
     const message = messageOf(error);
-    if (message !== this.lastError)
-      this.context.log.error(`Cannot ${specOf(kind).action}: ${message}`);
+    if (message !== this.lastError) this.context.log.error(`Cannot ${specOf(kind).action}: ${message}`);
     this.lastError = message;
   }
 }

@@ -15,10 +15,16 @@ import { removeResults } from './sharing.ts';
  * Stops every attempt of ours at this instant, but the one whose fence is `spared`. Returns whether there were any.
  * It lists again after each round, since an attempt can add a shared fence until its own is gone.
  */
-export async function removeFences(storage: WritableStorage, time: string, spared?: string): Promise<boolean> {
+export async function removeFences(
+  storage: WritableStorage,
+  time: string,
+  spared?: string,
+): Promise<boolean> {
   for (let hasRemoved = false; ; hasRemoved = true) {
     const names = (await storage.listNames(markerFolderOf(time))).filter(isFenceName);
-    const folders = names.map((name) => joinPath(markerFolderOf(time), name)).filter((each) => each !== spared);
+    const folders = names
+      .map((name) => joinPath(markerFolderOf(time), name))
+      .filter((each) => each !== spared);
     for (const folder of folders) await storage.deleteFolder(folder);
     if (folders.length > 0) continue;
     if (hasRemoved) await removeResults(storage, (each) => each === time);

@@ -35,7 +35,9 @@ export async function openSharing(
   if (await fenceExists(own)) return;
   await table.deleteFolder(shared.folder);
   await table.deleteFolderIfEmpty(markerFolderOf(time));
-  throw new TakenOverError(`${table.location}: another process took over the ${name} ${time}, so we gave it up.`);
+  throw new TakenOverError(
+    `${table.location}: another process took over the ${name} ${time}, so we gave it up.`,
+  );
 }
 
 /** Stops the holders of the ticket for good, and deletes their results. */
@@ -63,7 +65,10 @@ export function readResult(table: Storage, ticket: SharedTicket, name: string): 
 }
 
 /** Deletes the results that dead attempts left, at the instant times for which `isOver` holds. */
-export async function removeResults(table: WritableStorage, isOver: (time: string) => boolean): Promise<void> {
+export async function removeResults(
+  table: WritableStorage,
+  isOver: (time: string) => boolean,
+): Promise<void> {
   for (const name of await table.listNames(OWN_FOLDER)) {
     const time = RESULTS.exec(name)?.[1];
     if (time !== undefined && isOver(time)) await table.deleteFolder(joinPath(OWN_FOLDER, name));

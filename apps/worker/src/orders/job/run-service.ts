@@ -33,6 +33,9 @@ export async function runJobService(
     case 'trial':
       return outcomeOfTrial(await runService('trial', table, { ...request, ...run }));
     default:
-      return outcomeOfService(request, await runService(request.service, table, { ...request, ...run, pool }));
+      return outcomeOfService(
+        request,
+        await runService(request.service, table, { ...request, ...run, pool }),
+      );
   }
 }
