@@ -88,6 +88,8 @@ export default defineConfig({
   test: {
     // Without --project, the tests that need only Node.
     project: ['unit', 'isolated', 'service'],
+    // The suites import the same modules, which are thus transformed once for all of them.
+    experimental: { fsModuleCache: true },
     // Many tests spend their time waiting for a service.
     maxWorkers: Math.max(3, availableParallelism() - 1),
     projects: Object.entries(PROJECTS).map(([name, { env, ...options }]) => ({

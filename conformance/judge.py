@@ -25,7 +25,7 @@ from conformance.hudi.s3a import s3_class_path
 from conformance.hudi.session import Hudi, root_cause, start_hudi
 from conformance.product import FIXTURES, Laketender
 from conformance.rows import FILE_NAME, SEQUENCE_NUMBER, format_rows, load_rows
-from conformance.selection import CRASHES, seed_of
+from conformance.selection import BRIEF_CRASH, CRASHES, seed_of
 from conformance.services.catalog import STORIES
 from conformance.services.story import Stage
 
@@ -80,6 +80,8 @@ def judge_case(hudi: Hudi, run: Run, name: str) -> list[Outcome]:
         return list(run_steps(begin(subject), [steps.WE_READ, *steps.SERVE]))
     if sabotage := SABOTAGES.get(name):
         return [judge_sabotage(begin(load_subject(sabotage.fixture, folder)[0]), sabotage)]
+    if name == BRIEF_CRASH:
+        return list(run_steps(begin(load_subject(CRASHES["v8_crash"], folder)[0]), steps.BRIEF_CRASH))
     subject, case = load_subject(CRASHES.get(name, name), folder)
     return list(run_steps(begin(subject), steps.CRASH if name in CRASHES else steps_for(case)))
 

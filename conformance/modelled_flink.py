@@ -11,9 +11,9 @@ from conformance.hudi.session import start_hudi
 from conformance.live.flink_model import FlinkModel
 
 
-def main(release: str, folder: Path, path: Path, feed: Path, has_metadata_table: str) -> None:
+def main(release: str, folder: Path, path: Path, feed: Path) -> None:
     hudi = start_hudi(release, bundle(release), folder)
-    model = FlinkModel(hudi, path, feed, {"hoodie.metadata.enable": has_metadata_table})
+    model = FlinkModel(hudi, path, feed, {"hoodie.metadata.enable": "true"})
     for line in sys.stdin:
         order = json.loads(line)
         answer: dict[str, Any]
@@ -27,4 +27,4 @@ def main(release: str, folder: Path, path: Path, feed: Path, has_metadata_table:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), Path(sys.argv[4]), sys.argv[5])
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), Path(sys.argv[4]))

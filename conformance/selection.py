@@ -12,10 +12,13 @@ from conformance.services.catalog import STORIES
 CRASHES = {f"{PREFIX[release]}crash": f"{PREFIX[release]}mor_replaced" for release in ALL}
 """Each crash case, and the fixture that it starts from."""
 
+BRIEF_CRASH = "v8_crash_brief"
+"""The first steps of v8_crash. The sample has the others on version 9."""
+
 SAMPLE = [
     "v9_mor_metadata_indexes",
     *("v6_mor_failed_write", "v6_selftest_wrong_values"),
-    "v8_crash",
+    BRIEF_CRASH,
     *(name for name, story in STORIES.items() if story.in_sample),
 ]
 FULL_SEEDS = range(1, 6)
@@ -26,6 +29,7 @@ def everything() -> list[str]:
     return [
         *fixtures,
         *CRASHES,
+        BRIEF_CRASH,
         *SABOTAGES,
         *STORIES,
         *random_cases(list(FULL_SEEDS)),

@@ -65,12 +65,13 @@ SERVE = [
     Step("Hudi reads our second compaction", reading.hudi_reads_base_files),
 ]
 
-CRASH = [
+KILL = [
     Step("we are killed while compacting", serving.we_are_killed, ours=True, changes_table=True),
     Step("Hudi reads after the crash", reading.hudi_reads),
     Step("we read after the crash", serving.we_read, ours=True),
-    *SERVE,
 ]
+CRASH = [*KILL, *SERVE]
+BRIEF_CRASH = [*KILL, WE_COMPACT, HUDI_READS, HUDI_READS_BASE_FILES, HUDI_SKIPS_DATA, HUDI_UPSERTS]
 
 
 def refusal(command: str, word: str) -> Step:

@@ -14,10 +14,10 @@ import pyspark
 
 from conformance.bundles import bundle
 from conformance.checks.failure import expect
+from conformance.hudi.session import QUICK_JVM
 
 SPARK_HOME = Path(pyspark.__file__).parent
 LOOPBACK = "127.0.0.1"
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
 SETTINGS = {
     "spark.driver.extraJavaOptions": QUICK_JVM,
     "spark.executor.extraJavaOptions": QUICK_JVM,

@@ -14,18 +14,30 @@ from conformance.releases import TABLE_VERSION
 
 LOGGING = Path(__file__).with_name("log4j2.properties")
 
-# Tiny tables spend their time in code that runs a few times, so the optimising compiler only costs.
+QUICK_JVM = " ".join(
+    [
+        # Tiny tables spend their time in code that runs a few times, so the optimising compiler only costs.
+        "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m",
+        # Loading Spark's 20,000 classes would verify each, and set off a full collection at every doubling.
+        "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -XX:MetaspaceSize=512m",
+        "-XX:+UseSerialGC -Xmn192m -XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages",
+        # Hudi's measuring of objects would start further JVMs, which fail to attach to this one.
+        "-Djol.skipHotspotSAAttach=true -Djol.skipDynamicAttach=true",
+    ]
+)
 QUICK_START = {
     "spark.master": "local[1]",
     "spark.driver.memory": "3g",
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms3g -XX:ReservedCodeCacheSize=256m",
+    "spark.driver.extraJavaOptions": f"{QUICK_JVM} -Xms3g",
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.codegen.wholeStage": "false",
     "spark.broadcast.compress": "false",
+    "spark.shuffle.compress": "false",
 }
 CLUSTER_DEFAULTS = (
-    r"^(yarn|mapreduce|ha|ipc|ftp|net|nfs|adl|hadoop\.(http|registry|zk|ssl|security\.(kms|group|crypto)))\."
-    r"|^fs\.(s3a|azure|adl|ftp|viewfs)\."
+    r"^(yarn|mapreduce|ha|ipc|ftp|net|nfs|adl|dfs|rpc|seq|tfile|io\.(erasurecode|map|mapfile|seqfile))\."
+    r"|^hadoop\.(?!tmp\.dir)"
+    r"|^fs\.(s3a|azure|adl|ftp|viewfs|swift|wasbs?|abfss?|har|trash|client|getspaceused|AbstractFileSystem(?!\.file))\."
 )
 FULL_SPEED = {"spark.master": "local[2]", "spark.driver.memory": "6g"}
 
@@ -90,16 +102,22 @@ def start_hudi(
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.hudi.catalog.HoodieCatalog",
     }
     spark = SparkSession.builder.config(map=settings).getOrCreate()
-    if tuning is QUICK_START:
-        drop_cluster_defaults(spark)
+    # Further jars are those of s3a, which needs its defaults.
+    if tuning is not FULL_SPEED and not class_path:
+        drop_cluster_defaults(spark, settings)
     return Hudi(spark, release)
 
 
-def drop_cluster_defaults(spark: SparkSession) -> None:
+def drop_cluster_defaults(spark: SparkSession, settings: dict[str, Any]) -> None:
     """Hudi serializes Hadoop's configuration into every task, and nearly all of it is about clusters."""
+    jvm: Any = spark._jvm
+    # Each of these classes adds a file of defaults at its first use, which would bring all the others back.
+    for name in ("mapred.JobConf", "mapreduce.Job", "hdfs.HdfsConfiguration"):
+        jvm.java.lang.Class.forName(f"org.apache.hadoop.{name}")
     configuration = spark._jsc.hadoopConfiguration()
-    for key in configuration.getValByRegex(CLUSTER_DEFAULTS):
-        configuration.unset(key)
+    for key in list(configuration.getValByRegex(CLUSTER_DEFAULTS)):
+        if f"spark.hadoop.{key}" not in settings:
+            configuration.unset(key)
 
 
 def root_cause(error: BaseException) -> str:

@@ -16,9 +16,8 @@ export class ModelledJob implements StreamingJob {
   private running: Promise<void> = Promise.resolve();
   private lastStep: Promise<unknown> = Promise.resolve();
 
-  constructor(release: string, table: string, feed: string, hasMetadataTable: boolean) {
-    const args = [table, feed, String(hasMetadataTable)];
-    this.hudi = new StockHudi(release, dirname(feed), 'conformance.modelled_flink', ...args);
+  constructor(release: string, table: string, feed: string) {
+    this.hudi = new StockHudi(release, dirname(feed), 'conformance.modelled_flink', table, feed);
   }
 
   async start(pasted = ''): Promise<void> {

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
+import { QUICK_JVM } from '../quick-jvm.ts';
 import { freePort } from '../service/free-port.ts';
 import { Program } from '../service/program.ts';
 import { findProgram } from '../service/servers.ts';
@@ -44,7 +45,7 @@ export async function startHadoop({ hasKerberos = false } = {}): Promise<{
   const jars = execFileSync(process.execPath, [LAUNCHER, 'conformance.servers.class_path'], {
     encoding: 'utf8',
   }).trim();
-  const java = ['-Xmx768m', '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Djava.net.preferIPv4Stack=true'];
+  const java = ['-Xmx768m', ...QUICK_JVM, '-Djava.net.preferIPv4Stack=true'];
   const opens = ['java.lang', 'java.net', 'java.nio', 'sun.nio.ch'].map(
     (each) => `--add-opens=java.base/${each}=ALL-UNNAMED`,
   );

@@ -18,7 +18,7 @@ export async function eventually<T>(check: () => T | Promise<T>, timeout = 200_0
       if (began - start > timeout) throw error;
     }
     // Neither a costly check nor a long wait may starve what it waits for.
-    await sleep(Math.min(2000, Math.max(60, (began - start) / 8, 4 * (performance.now() - began))));
+    await sleep(Math.min(2000, Math.max(100, (began - start) / 5, 4 * (performance.now() - began))));
   }
 }
 
@@ -54,7 +54,8 @@ export class Program {
 
   /** The built command. */
   static laketender(args: string[], env: NodeJS.ProcessEnv = {}): Program {
-    return new Program(process.execPath, [BIN, ...args], { env });
+    // Node parses these certificates at each start, for longer than the rest of that start takes.
+    return new Program(process.execPath, [BIN, ...args], { env: { NODE_EXTRA_CA_CERTS: undefined, ...env } });
   }
 
   async prints(pattern: RegExp, timeout?: number): Promise<RegExpExecArray> {

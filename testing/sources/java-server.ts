@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { QUICK_JVM } from '../quick-jvm.ts';
 import { Program } from '../service/program.ts';
 import { freePort } from '../service/free-port.ts';
 import { findProgram } from '../service/servers.ts';
@@ -18,12 +19,7 @@ export class JavaServer {
   /** `artifacts` are as GROUP:NAME:VERSION. */
   protected async launch(name: string, artifacts: string[], args: (string | number)[]): Promise<void> {
     this.port = await freePort();
-    const java = [
-      '-Xmx512m',
-      '-XX:TieredStopAtLevel=1',
-      '-XX:+UseSerialGC',
-      '-Djava.net.preferIPv4Stack=true',
-    ];
+    const java = ['-Xmx512m', ...QUICK_JVM, '-Djava.net.preferIPv4Stack=true'];
     const opens = ['java.nio', 'sun.nio.ch', 'jdk.internal.ref'].map(
       (each) => `--add-opens=java.base/${each}=ALL-UNNAMED`,
     );

@@ -4,6 +4,7 @@ import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll } from 'vitest';
+import { QUICK_JVM } from '../quick-jvm.ts';
 import { eventually, Program } from '../service/program.ts';
 import { freePort } from '../service/free-port.ts';
 import { findProgram } from '../service/servers.ts';
@@ -38,7 +39,7 @@ export class ZooKeeper {
 
   /** After `kill`, it comes back with its nodes and sessions. */
   async start(): Promise<void> {
-    const java = ['-Xmx96m', '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-cp', CLASS_PATH];
+    const java = ['-Xmx96m', ...QUICK_JVM, '-cp', CLASS_PATH];
     if (existsSync(join(this.folder, 'jaas.conf')))
       java.push('-Djava.security.auth.login.config=jaas.conf', '-Djava.security.krb5.conf=krb5.conf');
     const main = ['org.apache.zookeeper.server.ZooKeeperServerMain', 'zoo.cfg'];

@@ -96,6 +96,8 @@ it.each(IS_LONG ? [6, 8, 9] : [6])(
     const rows = rowsAfter([1, 2, 3, 5, 7]);
     expect([await select('trips_rt'), await select('trips_ro')]).toEqual([rows, rows]);
 
+    // `sync-table.test.ts` and `aws.test.ts` have the quick form of the rest.
+    if (!IS_LONG) return;
     const expiry = await api.run(table, { service: 'expiry', olderThanDays: 1e-6, partitions: ['east'] });
     expect(expiry).toMatchObject({ state: 'succeeded' });
     expect(await api.run(table, { service: 'cleaning', keepVersions: 1 })).toMatchObject({
@@ -143,7 +145,6 @@ it.each(IS_LONG ? [6, 8, 9] : [6])(
     const doubled = (await select('trips_rt')).map(({ id, ts, region }) => ({ id, twice: 2 * ts, region }));
     expect(await select('totals', 'id, twice, region')).toEqual(doubled);
 
-    if (!IS_LONG) return;
     const variables = { ...cluster.variables, ...(await hudi.obey({ engine: true })) };
     const onSpark = ['--engine', 'spark', '--lock', `${uris.replace('thrift', 'hms')}/${database}/trips`];
     const current = await select('trips_rt');

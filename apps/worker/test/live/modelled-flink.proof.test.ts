@@ -10,7 +10,7 @@ import { RELEASES } from '../../../../testing/stock-hudi.ts';
 
 const service = Deployment.forThisFile();
 
-it.each(IS_LONG ? Object.values(RELEASES) : [RELEASES[8]])(
+it.runIf(IS_LONG).each(Object.values(RELEASES))(
   'serves a model of a Flink job on Hudi %s, and rolls back only the instant that its restart abandons',
   { timeout: 1_800_000 },
   async (release) => {
@@ -19,7 +19,7 @@ it.each(IS_LONG ? Object.values(RELEASES) : [RELEASES[8]])(
     const table = join(service.root, `model-${release}`);
     const feed = new ChangeFeed(join(folder, 'changes.csv'), `${SEED} ${release}`);
     feed.add(200);
-    const job = new ModelledJob(release, table, feed.file, IS_LONG);
+    const job = new ModelledJob(release, table, feed.file);
     onTestFinished(() => job.dispose());
     const takeover = new Takeover(service, job, feed, table);
 
@@ -29,7 +29,7 @@ it.each(IS_LONG ? Object.values(RELEASES) : [RELEASES[8]])(
       profile: 'olap',
       overrides: SHORT_HISTORY,
     });
-    await takeover.serve({ compaction: IS_LONG ? 3 : 1 });
+    await takeover.serve({ compaction: 3 });
 
     const abandoned = await takeover.killInCheckpoint();
     await takeover.restart();
@@ -40,9 +40,7 @@ it.each(IS_LONG ? Object.values(RELEASES) : [RELEASES[8]])(
     await takeover.expectCommitted(checkpointed);
     await takeover.expectRolledBack(abandoned);
 
-    await takeover.serve(
-      IS_LONG ? { compaction: 3, cleaning: 2, archival: 1 } : { compaction: 1, cleaning: 1 },
-    );
+    await takeover.serve({ compaction: 3, cleaning: 2, archival: 1 });
     report(`A model of Flink on Hudi ${release}`, await takeover.finish());
   },
 );

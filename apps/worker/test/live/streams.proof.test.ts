@@ -7,7 +7,7 @@ import { RELEASES, StockHudi } from '../../../../testing/stock-hudi.ts';
 
 const service = Deployment.forThisFile().withEnv({ LAKETENDER_OBSERVE_SECONDS: undefined });
 
-const BATCHES = IS_LONG ? 60 : 7;
+const BATCHES = 60;
 /** `olap` keeps 6 hours, in which nothing would be cleaned or archived. */
 const SHORT_RETENTION = { cleaning: { keepHours: 0, everyMinutes: 0 } };
 
@@ -19,7 +19,7 @@ function longestRunWithout(compactedAt, batchesEndedAt) {
   );
 }
 
-it.each(IS_LONG ? [6, 8, 9] : [6])(
+it.runIf(IS_LONG).each([6, 8, 9])(
   'serves a structured stream with deletes and returning keys on table version %i, with only our text added',
   { timeout: 3_600_000 },
   async (version) => {
@@ -54,13 +54,9 @@ it.each(IS_LONG ? [6, 8, 9] : [6])(
     report(`Hudi ${RELEASES[version]}`, { ...streamed, kept, longestRun, jobs });
     expect(streamed.failures).toEqual([]);
     expect(endedAt).toHaveLength(BATCHES);
-    expect(Object.keys(jobs)).toEqual(
-      expect.arrayContaining(['compaction', ...(IS_LONG ? ['cleaning', 'archival'] : [])]),
-    );
-    if (IS_LONG) {
-      expect(kept).toBeGreaterThan(0);
-      expect(longestRun).toBeLessThanOrEqual(10);
-    }
+    expect(Object.keys(jobs)).toEqual(expect.arrayContaining(['compaction', 'cleaning', 'archival']));
+    expect(kept).toBeGreaterThan(0);
+    expect(longestRun).toBeLessThanOrEqual(10);
     await service.api.expecting(200, 'PATCH', `/tables/${table.id}`, { paused: true });
   },
 );
