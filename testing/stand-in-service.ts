@@ -71,21 +71,23 @@ export async function publishFiles(path, attempt, { token = '0-0-0', columns = [
 export async function compact(path, { token, columns, ...options } = {}) {
   const session = await sessionAt(path, options);
   const committed = [];
-  const execute = async (time) => {
-    const begun = await session.begin(COMPACTION, time);
-    if (begun.kind !== 'started') return;
+  const execute = async (attempt) => {
+    if (!attempt) return;
     try {
-      const result = await publishFiles(path, begun.attempt, { token, columns });
-      await begun.attempt.commit(result);
+      const result = await publishFiles(path, attempt, { token, columns });
+      await attempt.commit(result);
       committed.push(...result.files);
     } catch (error) {
-      await begun.attempt.abort();
+      await attempt.abort();
       throw error;
     }
   };
-  for (const { time } of (await openTable(path)).timeline.pendingCompactions) await execute(time);
-  const time = await session.schedule(COMPACTION, planBacklog);
-  if (time) await execute(time);
+  const runPending = async () => {
+    for (const { time } of (await openTable(path)).timeline.pendingCompactions)
+      await execute((await session.begin(COMPACTION, time)).attempt);
+  };
+  await runPending();
+  await execute(await session.scheduleAndBegin(COMPACTION, planBacklog));
   return committed;
 }
 

@@ -12,6 +12,10 @@ export class ConfinedStorage implements Storage {
     this.location = inner.location;
   }
 
+  get isRemote(): boolean {
+    return this.inner.isRemote;
+  }
+
   describe(path: string): string {
     return this.inner.describe(path);
   }

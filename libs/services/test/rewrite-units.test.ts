@@ -23,7 +23,7 @@ import { copyOfTable, expectedLinesOf } from '../../../testing/tables.ts';
 import { Planner } from '../src/clustering/plan.ts';
 import { describeRewritten, splitClustering } from '../src/clustering/rewrite-groups.ts';
 import { finishCompaction, splitCompaction } from '../src/compaction/native.ts';
-import { planBacklog } from '../src/compaction/plan.ts';
+import { backlogPlanner } from '../src/compaction/plan.ts';
 import { attemptPlan, executionOn } from '../src/service/execution.ts';
 
 const viaJson = (value) => JSON.parse(JSON.stringify(value));
@@ -47,7 +47,7 @@ async function runElsewhere({ attempt }, shape, unit, run, send = viaJson) {
 /** Plans a compaction of the whole backlog, and has `work` run it. */
 async function compacting(path, work) {
   const execution = await executionAt(path);
-  await planBacklog(execution, {}, () => true);
+  await execution.session.schedule(COMPACTION, await backlogPlanner(execution, {}, () => true));
   const [{ time }] = (await openTable(path)).timeline.pendingCompactions;
   return attemptPlan(execution, COMPACTION, time, async (claimed) =>
     work(claimed, await splitCompaction(claimed)),

@@ -48,5 +48,5 @@ export function withChangesTracked(storage: WritableStorage): WritableStorage {
     changes.added.delete(name);
     if (isFirstRemoval) changes.firstRemoved = name;
     return true;
-  });
+  }, { allowsBatches: true });
 }

@@ -10,6 +10,8 @@ export const OWN_FOLDER = '.hoodie/.laketender';
 export interface Storage {
   /** The root, as users know it. */
   readonly location: string;
+  /** Whether each call is a request over the network. `list` then costs no more than `listNames`. */
+  readonly isRemote: boolean;
   /** A path's full name, for messages. */
   describe(path: string): string;
   /** A folder's files and folders, in no order. A missing folder is empty. */
@@ -74,7 +76,13 @@ export interface WritableStorage extends Storage {
    */
   fencedBy(folder: string): WritableStorage;
   within(folder: string): WritableStorage;
+  /** Call this method and the next through `batches.ts`, which also serves a storage that lacks them. */
+  writeInOrder?(writes: FileWrite[], signal?: AbortSignal): Promise<number>;
+  deleteContents?(folder: string, isKept: (name: string) => boolean, others: string[]): Promise<void>;
 }
+
+/** A `write`, a `create` if `isNew` is set, or a `moveIn`. */
+export type FileWrite = { path: string } & ({ bytes: Uint8Array; isNew?: boolean } | { stagedFile: string });
 
 export interface Staging {
   folder: string;

@@ -1,4 +1,5 @@
-import { joinPath, type WritableStorage } from './storage.ts';
+import { LaketenderError } from '@laketender/common/errors';
+import { joinPath, type FileWrite, type WritableStorage } from './storage.ts';
 
 /** A change to a table's files. `create` leaves a file that exists as it is. */
 interface StorageChange {
@@ -21,10 +22,15 @@ const BOOKKEEPING = /(^|\/)\.hoodie\/(\.temp|\.heartbeat|\.laketender(-lock)?|\.
 
 /**
  * Wraps the storage so that its changes pass through the watcher, except changes to locks, heartbeats,
- * markers and Laketender's own folder.
+ * markers and Laketender's own folder. With `allowsBatches`, several writes can be made together. The
+ * watcher then sees each of them afterwards, and none if the batch fails.
  */
-export function watchedStorage(storage: WritableStorage, watcher: ChangeWatcher): WritableStorage {
-  return wrap(storage, watcher, '', undefined);
+export function watchedStorage(
+  storage: WritableStorage,
+  watcher: ChangeWatcher,
+  { allowsBatches = false } = {},
+): WritableStorage {
+  return wrap(storage, { watcher, allowsBatches }, '', undefined);
 }
 
 export function isBookkeepingPath(path: string): boolean {
@@ -33,7 +39,7 @@ export function isBookkeepingPath(path: string): boolean {
 
 function wrap(
   storage: WritableStorage,
-  watcher: ChangeWatcher,
+  watching: { watcher: ChangeWatcher; allowsBatches: boolean },
   prefix: string,
   fenced: WritableStorage | undefined,
 ): WritableStorage {
@@ -44,13 +50,27 @@ function wrap(
   ): Promise<boolean> => {
     const change = { kind, path: joinPath(prefix, path), fenced };
     const perform = async (): Promise<boolean> => (await run()) !== false;
-    return isBookkeepingPath(change.path) ? perform() : watcher(change, perform);
+    return isBookkeepingPath(change.path) ? perform() : watching.watcher(change, perform);
   };
-  const watched: Partial<WritableStorage> = {
-    within: (folder) => wrap(storage.within(folder), watcher, joinPath(prefix, folder), fenced),
+  const together = watching.allowsBatches ? storage.writeInOrder?.bind(storage) : undefined;
+  const writeInOrder = async (writes: FileWrite[], signal?: AbortSignal): Promise<number> => {
+    const made = (await together?.(writes, signal)) ?? 0;
+    for (const { path } of writes.slice(0, made)) await watch('write', path, () => Promise.resolve());
+    return made;
+  };
+  const watched: { [Name in keyof WritableStorage]?: WritableStorage[Name] | undefined } = {
+    writeInOrder: together && writeInOrder,
+    deleteContents:
+      storage.deleteContents &&
+      (async (folder, isKept, others) => {
+        const isWatched = [folder, ...others].some((path) => !isBookkeepingPath(joinPath(prefix, path)));
+        if (isWatched) throw new LaketenderError(`${storage.describe(folder)} is not a folder of markers.`);
+        await storage.deleteContents?.(folder, isKept, others);
+      }),
+    within: (folder) => wrap(storage.within(folder), watching, joinPath(prefix, folder), fenced),
     fencedBy(folder) {
       const inner = storage.fencedBy(folder);
-      return wrap(inner, watcher, prefix, prefix === '' ? inner : fenced);
+      return wrap(inner, watching, prefix, prefix === '' ? inner : fenced);
     },
     create: (path, bytes) => watch('create', path, () => storage.create(path, bytes)),
     async write(path, bytes) {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { RefusedError } from '@laketender/common/errors';
 import { expect, it } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
+import { deleteContents, writeInOrder } from '../src/batches.ts';
 import { storageProviderOf } from '../src/location.ts';
 import { withFile } from '../src/storage.ts';
 import { isVersioned } from '../src/versioned-storage.ts';
@@ -34,6 +35,30 @@ export function storageContract(fresh, { takesControlCharacters = true } = {}) {
     expect([await storage.list('missing'), await storage.stat('a/fi')]).toEqual([[], null]);
     await expect(storage.read('missing')).rejects.toMatchObject({ code: 'ENOENT' });
     await expect(storage.open('missing')).rejects.toMatchObject({ code: 'ENOENT' });
+  });
+
+  it('writes files in order behind a fence, and stops at a new file that exists', async () => {
+    const storage = fresh();
+    await storage.write('p/taken', bytes('old'));
+    await storage.makeFolder(FENCE);
+    const writes = ['p/first', 'p/taken', 'p/last'].map((path) => ({ path, bytes: bytes('new'), isNew: true }));
+
+    expect(await writeInOrder(storage.fencedBy(FENCE), writes)).toBe(1);
+
+    expect((await storage.listNames('p')).sort()).toEqual(['first', 'taken']);
+    expect(await textAt(storage, 'p/taken')).toBe('old');
+  });
+
+  it('deletes the contents of a folder behind a fence that lies in it', async () => {
+    const storage = fresh();
+    for (const path of ['.temp/1/p/marker', '.temp/1/marker', '.heartbeat/1', '.heartbeat/2'])
+      await storage.write(`.hoodie/${path}`, bytes(''));
+    await storage.makeFolder(FENCE);
+
+    await deleteContents(storage.fencedBy(FENCE), '.hoodie/.temp/1', (name) => name === 'fence', ['.hoodie/.heartbeat/1']);
+
+    expect(await storage.listNames('.hoodie/.temp/1')).toEqual(['fence']);
+    expect(await storage.listNames('.hoodie/.heartbeat')).toEqual(['2']);
   });
 
   it.each([

@@ -38,11 +38,20 @@ const MAX_GROWTH = 48 * 2 ** 20;
 /**
  * Idle instances for reuse. Starting and closing one takes 45 ms, which is much of a small job or refresh.
  */
-const spares: DuckDBInstance[] = [];
+const spares: Promise<DuckDBInstance>[] = [];
+
+/** Starts instances on other threads, for work that is about to need them. */
+export function warmUpDuckDb(): void {
+  while (spares.length < MAX_SPARES) {
+    const instance = newInstance();
+    // `acquireDuckDb` replaces an instance that failed to start, and so meets the same failure.
+    instance.catch(() => {});
+    spares.push(instance);
+  }
+}
 
 export async function acquireDuckDb(settings: InstanceSettings): Promise<DuckDbLease> {
-  const spare = spares.pop();
-  const lease = spare && (await openLease(spare, settings).catch(() => undefined));
+  const lease = await spares.pop()?.then((spare) => openLease(spare, settings)).catch(() => undefined);
   return lease ?? openLease(await newInstance(), settings);
 }
 
@@ -58,7 +67,7 @@ async function openLease(instance: DuckDBInstance, settings: InstanceSettings): 
     connection?.closeSync();
     // An instance that has spilled cannot be given another spill folder.
     const isFit = process.memoryUsage.rss() - rssBefore < MAX_GROWTH && !existsSync(spillFolder);
-    if (mayStay && isFit && spares.length < MAX_SPARES) spares.push(instance);
+    if (mayStay && isFit && spares.length < MAX_SPARES) spares.push(Promise.resolve(instance));
     else instance.closeSync();
   };
   try {

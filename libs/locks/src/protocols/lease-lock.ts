@@ -25,6 +25,8 @@ export class LeaseLock implements TableLock {
   private readonly path: string;
   private readonly context: LockContext;
   private isStoreChecked = false;
+  /** The lease that we last wrote and have not released. It can be rewritten without being read. */
+  private written: { token: string; version: string | undefined } | undefined;
 
   constructor(storage: VersionedStorage, path: string, context: LockContext) {
     this.storage = storage;
@@ -77,9 +79,13 @@ export class LeaseLock implements TableLock {
   private async take(token: string, found: Lease | null): Promise<boolean> {
     const ours = this.encode(token, false);
     try {
-      if (!(await this.storage.replace(this.path, ours, found?.version ?? null))) return false;
+      const taken = await this.storage.swap(this.path, ours, found?.version ?? null);
+      if (!taken) return false;
       this.isStoreChecked ||= await this.honoursConditions(ours);
-      if (this.isStoreChecked) return true;
+      if (this.isStoreChecked) {
+        this.written = { token, version: taken.version };
+        return true;
+      }
       throw new LockError(`${this.name} cannot be a lock, since its store ignores the conditions of writes.`);
     } catch (error) {
       // A write can fail after it has taken effect, so release the lease. If that fails too, the lease runs
@@ -124,9 +130,16 @@ export class LeaseLock implements TableLock {
    * releases the lease by marking it expired.
    */
   private async rewrite(token: string, expired: boolean): Promise<boolean> {
+    const known = this.written?.token === token ? this.written.version : undefined;
+    const swap = async (version: string): Promise<boolean> => {
+      const swapped = await this.storage.swap(this.path, this.encode(token, expired), version);
+      if (swapped) this.written = expired ? undefined : { token, version: swapped.version };
+      return swapped !== null;
+    };
+    if (known !== undefined && (await swap(known))) return true;
+    // The version is also unknown after a write that failed, and yet took effect.
     const lease = await this.read();
-    if (lease?.owner !== token || lease.expired) return false;
-    return this.storage.replace(this.path, this.encode(token, expired), lease.version);
+    return lease?.owner === token && !lease.expired && swap(lease.version);
   }
 
   private encode(token: string, expired: boolean): Buffer {

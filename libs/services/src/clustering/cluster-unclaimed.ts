@@ -26,12 +26,10 @@ export async function clusterUnclaimed(
   partitions: string[],
   writers: WriterProfile,
 ): Promise<Replaced<ClusteringReceipt>> {
-  const time = await execution.session.schedulePlaceholder(
-    CLUSTERING,
-    placeholderFor(planner.planFor([]), partitions),
-  );
-  return attemptReplacement(execution, CLUSTERING, time, async (claimed) => {
+  const placeholder = placeholderFor(planner.planFor([]), partitions);
+  return attemptReplacement(execution, CLUSTERING, placeholder, async (claimed) => {
     const { attempt, table } = claimed;
+    const time = attempt.instantTime;
     // Choose again, now that the placeholder keeps later writes from being archived before they are checked.
     const { groups } = await planner.choose(table, await listFileGroups(table, partitions));
     if (groups.length === 0) {

@@ -1,10 +1,11 @@
 import { RefusedError } from '@laketender/common/errors';
 import { totalOf, totalsOfSlice } from '@laketender/engine/run/file-totals';
 import type { FileGroup } from '@laketender/table-format/file-group/file-slice';
-import { reloadTable } from '@laketender/table-format/table/hudi-table';
+import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
+import type { Attempt } from '@laketender/table-format/transaction/attempt';
 import { COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
 import { writerProfileOf } from '@laketender/table-format/writers/writer-signs';
-import { attemptPlan } from '../service/execution.ts';
+import { attemptPlan, runAttempt } from '../service/execution.ts';
 import type { Executor } from '../service/executor.ts';
 import { RunRecord, type DrivenOutcome } from '../service/run-record.ts';
 import { checkedFileGroups } from '../service/selection.ts';
@@ -12,7 +13,7 @@ import type { SparkReceipt } from '../service/spark-receipt.ts';
 import { openTableOf, type TableHandle } from '../service/table-handle.ts';
 import type { ServiceDriver } from '../service-driver.ts';
 import { nativeCompaction } from './native.ts';
-import { backlogOf, checkSafeToPlan, planBacklog, slicesOfPlan } from './plan.ts';
+import { backlogOf, backlogPlanner, checkSafeToPlan, slicesOfPlan } from './plan.ts';
 import type { CompactionReceipt, CompactionSummary } from './receipt.ts';
 import { sparkCompaction } from './spark.ts';
 import type { CompactionAdmission, CompactionOptions, CompactionSteps, StagedCompaction } from './steps.ts';
@@ -54,21 +55,26 @@ async function compact(
   if (options.dryRun) return record.dryRun(plans.map(summaryOf));
   if (!admission || plans.length === 0) return record.outcome();
 
-  const runPending = async (): Promise<void> => {
-    for (const { time } of (await reloadTable(table)).timeline.pendingCompactions)
-      record.add(await runCompactionPlan(executor, steps, time));
+  const runPending = async ({ timeline }: HudiTable, own?: string): Promise<void> => {
+    for (const { time } of timeline.pendingCompactions)
+      if (time !== own) record.add(await runCompactionPlan(executor, steps, time));
   };
   await executor.start();
-  await runPending();
+  if (table.timeline.pendingCompactions.length > 0) await runPending(await reloadTable(table));
   const hasBacklog = plans.some(({ instant }) => instant === null);
   if (options.pendingOnly || deferred !== undefined || !(hasBacklog || steps.plansLateLogs))
     return record.outcome();
+  let attempt = null as Attempt | null;
   // Planning takes the writers' lock, so it is skipped if there is nothing to compact.
   const plan = async (): Promise<void> => {
-    if (hasBacklog || record.receipts.length > 0) await planBacklog(execution, options, admission.isFit);
+    if (!hasBacklog && record.receipts.length === 0) return;
+    const planner = await backlogPlanner(execution, options, admission.isFit, { table, groups });
+    attempt = await execution.session.scheduleAndBegin(COMPACTION, planner);
   };
-  // This also waits for a plan that another command made in the meantime.
-  if (await record.unlessRefused(plan)) await runPending();
+  if (!(await record.unlessRefused(plan))) return record.outcome();
+  if (attempt) record.add(await runAttempt(execution, COMPACTION, { attempt }, (claimed) => steps.execute(claimed)));
+  // This waits for a plan that another command made in the meantime.
+  await runPending(attempt?.table ?? (await reloadTable(table)), attempt?.instantTime);
   return record.outcome();
 }
 

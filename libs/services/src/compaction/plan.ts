@@ -9,11 +9,12 @@ import { groupsClaimedBy } from '@laketender/table-format/instants/pending-servi
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { CompactionOperation, CompactionPlan } from '@laketender/table-format/timeline/compaction-plan';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { checkPlannable, COMPACTION } from '@laketender/table-format/transaction/compaction-kind';
+import { checkPlannable } from '@laketender/table-format/transaction/compaction-kind';
+import type { PlanMaker } from '@laketender/table-format/transaction/plan';
 import { overtakenWrite } from '@laketender/table-format/transaction/plan-time';
 import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';
 import type { Execution } from '../service/execution.ts';
-import { metricsOf, plannerOf, refuseLaterSchema, scheduleFromListing } from '../service/planning.ts';
+import { metricsOf, plannerOf, planningFromListing, refuseLaterSchema, type Listed } from '../service/planning.ts';
 import { chooseSlices } from './strategy.ts';
 
 /** File times on S3 are whole seconds, and a local file is dated a little before it appears. */
@@ -77,19 +78,22 @@ export async function backlogOf(
 }
 
 /**
- * Schedules a plan for the backlog. `isFit` can leave out slices that the engine could not compact safely.
+ * Returns what makes a plan for the backlog under the lock. `isFit` can leave out slices that the engine could
+ * not compact safely.
  */
-export async function planBacklog(
+export function backlogPlanner(
   execution: Execution,
   settings: SettingsOf<'compaction'>,
   isFit: (slice: FileSlice) => boolean,
-): Promise<void> {
-  await scheduleFromListing(execution, COMPACTION, async (table, groups) => {
+  earlier?: Listed,
+): Promise<PlanMaker<CompactionPlan>> {
+  const makePlan = async (table: HudiTable, groups: FileGroup[]): Promise<CompactionPlan | null> => {
     const chosen = chooseSlices((await backlogOf(table, groups, false)).filter(isFit), settings);
     if (chosen.length === 0) return null;
     await checkSafeToPlan(table, execution.writerProfile);
     return planFor(chosen);
-  });
+  };
+  return planningFromListing(execution.table, makePlan, earlier);
 }
 
 export function planFor(slices: FileSlice[]): CompactionPlan {

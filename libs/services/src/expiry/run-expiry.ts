@@ -78,15 +78,14 @@ export async function runExpiry(handle: TableHandle, options: ExpiryOptions): Pr
   if (chosen.length === 0) return { status: 'nothing-to-do', plans: [], receipts: [] };
 
   const writers = await writerProfileOf(table, handle);
-  const time = await execution.session.schedulePlaceholder(kind, { [PLANNER_KEY]: 'native' });
-  const expiry = await attemptReplacement(execution, kind, time, ({ attempt }) =>
+  const expiry = await attemptReplacement(execution, kind, { [PLANNER_KEY]: 'native' }, ({ attempt }) =>
     drop(attempt, chosen, { ...execution, table }, writers),
   );
   if (expiry.kind === 'dropped')
     return { status: 'nothing-to-do', plans: [], receipts: [], reason: expiry.reason };
   return {
     status: 'done',
-    plans: [summaryOf(time, chosen)],
+    plans: [summaryOf(expiry.receipt.instant, chosen)],
     receipts: [{ ...expiry.receipt, rolledBackAttempt: unfinished.length > 0 }],
   };
 }

@@ -43,6 +43,8 @@ export type AttemptResult<Receipt> = Receipt extends unknown
   ? Omit<Receipt, keyof Attempted<unknown>>
   : never;
 
+const recovered = new WeakSet<HudiTable>();
+
 /**
  * Opens a session for a service, and refuses a table that a service could not leave correct. It cleans up
  * after dead processes only once those checks have passed, and never in a dry run.
@@ -59,13 +61,18 @@ export async function executionOn(
   return { table, session, writerProfile, memoryBytes, signal, onProgress, pool: options.pool };
 }
 
-/** Frees a lock that a dead process left. A run that can end before `executionOn` calls this directly. */
+/**
+ * Frees a lock that a dead process left, once for each opening of a table. A run that can end before
+ * `executionOn` calls this directly.
+ */
 export async function freeAbandonedLock(
   table: HudiTable,
   handle: TableHandle,
   options: RunOptions,
 ): Promise<void> {
-  if (!options.dryRun) await recoverAbandonedLock(table, { ...options, ...handle });
+  if (options.dryRun || recovered.has(table)) return;
+  recovered.add(table);
+  await recoverAbandonedLock(table, { ...options, ...handle });
 }
 
 /**
@@ -77,16 +84,25 @@ export async function attemptPlan<T>(
   kind: ServiceKind,
   instant: string,
   work: (claimed: ClaimedPlan) => Promise<T>,
-  undo = (attempt: Attempt): Promise<void> => abortAndWithdraw(attempt, kind, execution),
 ): Promise<Attempted<T> | null> {
   const beginning = await execution.session.begin(kind, instant);
-  if (beginning.kind !== 'started') return null;
-  const { attempt, rolledBack } = beginning;
+  return beginning.kind === 'started' ? runAttempt(execution, kind, beginning, work) : null;
+}
+
+/** Runs `work` in an attempt that has begun, and undoes the attempt unless `work` completes it. */
+export async function runAttempt<T>(
+  execution: Execution,
+  kind: ServiceKind,
+  { attempt, rolledBack = false }: { attempt: Attempt; rolledBack?: boolean },
+  work: (claimed: ClaimedPlan) => Promise<T>,
+  undo = (): Promise<void> => abortAndWithdraw(attempt, kind, execution),
+): Promise<Attempted<T>> {
+  const instant = attempt.instantTime;
   const cost = startMeter();
   let othersCpuMs = 0;
   const addCpu = (ms: number): void => void (othersCpuMs += ms);
   try {
-    const table = await reloadTable(execution.table);
+    const table = attempt.table ?? (await reloadTable(execution.table));
     const pending = instantOf(table, kind, instant);
     if (!pending) throw new LaketenderError(`${table.storage.location}: the plan ${instant} has vanished.`);
     const result = await work({ ...execution, table, attempt, instant: pending, addCpu });
@@ -94,7 +110,7 @@ export async function attemptPlan<T>(
     return { instant, rolledBackAttempt: rolledBack, ...result, wallMs, cpuMs: cpuMs + othersCpuMs };
   } catch (error) {
     // If the undo fails too, the first failure is the one to report. The next run rolls the attempt back.
-    await undo(attempt).catch((cause: unknown) =>
+    await undo().catch((cause: unknown) =>
       execution.onProgress(`The attempt at ${instant} is left for the next run: ${messageOf(cause)}`),
     );
     throw error;

@@ -1,4 +1,5 @@
-import type { Service } from '@laketender/contracts/services/declarations';
+import { declarationOf, type Service } from '@laketender/contracts/services/declarations';
+import { warmUpDuckDb } from '@laketender/engine/duckdb/instances';
 import { executionOn, type Execution } from './execution.ts';
 import type { Executor } from './executor.ts';
 import type { RunOptions } from './run-options.ts';
@@ -12,6 +13,7 @@ export async function openNativeExecutor(
   service: Service,
   options: RunOptions,
 ): Promise<Executor> {
+  if (declarationOf(service).rewrites && !options.dryRun) warmUpDuckDb();
   const table = await openTableOf(handle, {
     isRestoring: service === 'restore',
     readsNoRows: READ_NO_ROWS.includes(service),

@@ -5,6 +5,7 @@ import { tableForSchemaAt } from '@laketender/table-format/file-system-view/reso
 import { readSchemaHistory, versionAt } from '@laketender/table-format/table/schema-history';
 import { reloadTable, type HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { Instant } from '@laketender/table-format/timeline/instant';
+import type { PlanMaker } from '@laketender/table-format/transaction/plan';
 import { PLANNER_KEY, type ServiceKind } from '@laketender/table-format/transaction/service-kind';
 import type { Execution } from './execution.ts';
 
@@ -14,21 +15,38 @@ export function plannerOf(extraMetadata: Record<string, string>): 'laketender' |
   return PLANNER_KEY in extraMetadata ? 'laketender' : 'writer';
 }
 
+/** A table's file groups, and the table as it was when they were listed. */
+export interface Listed {
+  table: HudiTable;
+  groups: FileGroup[];
+}
+
 /**
- * Schedules the plan that `makePlan` builds from the table's file groups. Listing a large table is slow, so
- * it is repeated under the lock only if the timeline has changed.
+ * Returns a plan maker for use under the lock, which gives `makePlan` the table's file groups. Listing a large
+ * table is slow, so it is done now, and repeated under the lock only if the timeline has changed. `earlier` saves
+ * even the first listing if the timeline is still the same.
  */
+export async function planningFromListing<Plan>(
+  table: HudiTable,
+  makePlan: (fresh: HudiTable, groups: FileGroup[]) => Promise<Plan | null>,
+  earlier?: Listed,
+): Promise<PlanMaker<Plan>> {
+  const listed = await listedAt(await reloadTable(table), earlier);
+  return async (fresh) => makePlan(fresh, (await listedAt(fresh, listed)).groups);
+}
+
+async function listedAt(table: HudiTable, earlier: Listed | undefined): Promise<Listed> {
+  const isUnchanged = JSON.stringify(table.timeline.instants) === JSON.stringify(earlier?.table.timeline.instants);
+  return { table, groups: earlier && isUnchanged ? earlier.groups : await listFileGroups(table) };
+}
+
+/** Schedules the plan that `makePlan` builds from the table's file groups. */
 export async function scheduleFromListing<Plan>(
   { table, session }: Execution,
   kind: ServiceKind<Plan>,
   makePlan: (fresh: HudiTable, groups: FileGroup[]) => Promise<Plan | null>,
 ): Promise<string | null> {
-  const before = await reloadTable(table);
-  const listed = await listFileGroups(before);
-  return session.schedule(kind, async (fresh) => {
-    const isUnchanged = JSON.stringify(fresh.timeline.instants) === JSON.stringify(before.timeline.instants);
-    return makePlan(fresh, isUnchanged ? listed : await listFileGroups(fresh));
-  });
+  return session.schedule(kind, await planningFromListing(table, makePlan));
 }
 
 /** Returns a plan's metrics, which Hudi reads if it runs the plan itself. */

@@ -9,14 +9,13 @@ import {
 import { hasRecordIndex } from '@laketender/table-format/metadata-table/record-index';
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
-import type { Attempt } from '@laketender/table-format/transaction/attempt';
 import type { ReplacementKind } from '@laketender/table-format/transaction/discard';
 import {
   WritersBusyError,
   type AnnouncedWrite,
   type ConcurrentWritePolicy,
 } from '@laketender/table-format/transaction/writes-in-flight';
-import { attemptPlan, type Attempted, type ClaimedPlan, type Execution } from './execution.ts';
+import { runAttempt, type Attempted, type ClaimedPlan, type Execution } from './execution.ts';
 
 // Clustering and expiry replace file groups without claiming them, so Hudi does not reject writes to those
 // groups. The service gives way instead: it commits only if no write has touched the groups, and no write in
@@ -32,18 +31,17 @@ export interface ReplacedGroups {
   partitions: string[];
 }
 
-/** Runs the pending instant `time`. Unless `work` commits, the instant and its files are removed. */
-export async function attemptReplacement<T>(
+/** Requests an instant with this placeholder as its plan, and runs it. Unless `work` commits, the instant and its files are removed. */
+export async function attemptReplacement<Plan, T>(
   execution: Execution,
-  kind: ReplacementKind,
-  time: string,
+  kind: ReplacementKind<Plan>,
+  placeholder: Plan & object,
   work: (claimed: ClaimedPlan) => Promise<T>,
 ): Promise<Replaced<T>> {
+  const attempt = await execution.session.beginPlaceholder(kind, placeholder);
   try {
-    const discard = (attempt: Attempt): Promise<void> => execution.session.discard(kind, attempt);
-    const receipt = await attemptPlan(execution, kind, time, work, discard);
-    if (receipt) return { kind: 'committed', receipt };
-    return { kind: 'dropped', reason: `Another process ended the ${kind.name} ${time} before we began it.` };
+    const discard = (): Promise<void> => execution.session.discard(kind, attempt);
+    return { kind: 'committed', receipt: await runAttempt(execution, kind, { attempt }, work, discard) };
   } catch (error) {
     if (!(error instanceof ConflictError || error instanceof WritersBusyError)) throw error;
     return { kind: 'dropped', reason: `${error.message} Writers come first, so we dropped the work.` };

@@ -17,9 +17,11 @@ import {
   rollBackTable,
 } from '../../../../testing/services.ts';
 import { Minio } from '../../../../testing/storage/minio.ts';
+import { startRelay } from '../../../../testing/storage/relay.ts';
 import { copyOfTable, expectedLinesOf, filesOf, scratchFolder } from '../../../../testing/tables.ts';
 import { write } from '../../../../testing/writing.ts';
 import { exportTable } from '../../src/export/export-table.ts';
+import { runService } from '../../src/registry.ts';
 import { listSavepoints } from '../../src/savepoint/list-savepoints.ts';
 import { openReadHandle } from '../../src/service/table-handle.ts';
 
@@ -55,6 +57,24 @@ function shapeOf(paths) {
     )
     .sort();
 }
+
+it('compacts with few requests, and downloads no file twice', async () => {
+  const location = await minio.copyOf('v9_mor_backlog');
+  const { port, calls } = await startRelay(minio.port);
+  const table = { storage: minio.openVia(port, location), lock: minio.lock, writer: { timezone: 'UTC' } };
+
+  const { receipts } = await runService('compaction', table, { timing: { beatMs: 1e9 } });
+
+  expect(receipts).toMatchObject([{ verified: true, before: { files: 21 }, after: { files: 6 } }]);
+  const pathsOf = (wanted, pattern) =>
+    calls.flatMap(({ method, url }) => (method === wanted && pattern.exec(url.split('?')[0])?.input) || []);
+  const downloads = pathsOf('GET', /\.(parquet|hfile|deltacommit|requested)$|\.log\./);
+  expect([downloads.length, new Set(downloads).size]).toEqual([40, 40]);
+  // Files that are ready together share an announcement, and a slow batch checks its fence again.
+  const announcements = pathsOf('PUT', /\/changes\//).length;
+  expect(announcements).toBeLessThanOrEqual(4 + 6);
+  expect(calls.length - 2 * announcements - pathsOf('HEAD', /\.crc\/$/).length).toBeLessThanOrEqual(233);
+});
 
 it('queries a table on S3, reads its changes, and exports it there', async () => {
   const [local, remote] = [copyOfTable('v9_mor_backlog'), await minio.copyOf('v9_mor_backlog')];

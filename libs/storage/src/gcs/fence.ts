@@ -28,8 +28,8 @@ export function gcsFence(store: ObjectStore, bucket: Bucket, root: string, marke
 }
 
 export function stopFencedOutChanges(store: ObjectStore, bucket: Bucket, root: string): Promise<void> {
-  return revokeFencedOut(store, root, async ({ upload, deletes = [] }) => {
-    if (upload) await cancelUpload(bucket, upload.id);
+  return revokeFencedOut(store, root, async ({ uploads = [], deletes = [] }) => {
+    for (const { id } of uploads) await cancelUpload(bucket, id);
     const body = sourceOf(Buffer.from(JSON.stringify({ metadata: { 'laketender-kept': randomUUID() } })));
     const headers = { 'content-type': 'application/json' };
     await mapConcurrent(DELETE_CONCURRENCY, deletes, ({ key, revision }) =>

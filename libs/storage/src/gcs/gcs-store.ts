@@ -102,6 +102,6 @@ export class GcsStore implements ObjectStore {
   }
 }
 
-function objectOf({ name, size = '0', updated }: GcsObject): ListedObject {
-  return { key: name, size: Number(size), modifiedMs: Date.parse(updated) };
+function objectOf({ name, size = '0', updated, generation }: GcsObject): ListedObject {
+  return { key: name, size: Number(size), modifiedMs: Date.parse(updated), version: generation };
 }

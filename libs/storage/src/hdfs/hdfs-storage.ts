@@ -24,6 +24,7 @@ import { Ownership } from './ownership.ts';
  */
 export class HdfsStorage implements WritableStorage {
   readonly location: string;
+  readonly isRemote = true;
 
   /** `root` and `fence` are absolute paths in the cluster. */
   constructor(

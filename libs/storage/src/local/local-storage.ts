@@ -19,6 +19,7 @@ import { applyOwnership, makeOwnedFolder, ownershipOf } from './ownership.ts';
 
 export class LocalStorage implements WritableStorage {
   readonly location: string;
+  readonly isRemote = false;
   /**
    * The fence folder. Drafts are written in it and deleted files are moved into it, so that writes and
    * deletes fail once it is gone.

@@ -7,6 +7,7 @@ import { assertInside, OWN_FOLDER } from '../storage.ts';
 import { fenceRemovedError } from './errors.ts';
 import { inDeletionOrder } from './keys.ts';
 import { sourceOf, type ListedObject, type ObjectStore } from './object-store.ts';
+import { UploadBatcher, type Upload } from './upload-batch.ts';
 import type { UploadGuard } from './upload-guard.ts';
 
 // An object store cannot make a change of one key depend on another key. So a fenced change is prepared as a
@@ -15,16 +16,17 @@ import type { UploadGuard } from './upload-guard.ts';
 // remover sees the announcement.
 
 /**
- * What a takeover must revoke. With neither field, it waits until the change's signature has expired. Keys are
+ * What a takeover must revoke. With no field, it waits until the change's signature has expired. Keys are
  * relative to the table, since the table may be copied.
  */
 export interface Revocable {
-  upload?: { key: string; id: string };
+  uploads?: { key: string; id: string }[] | undefined;
   /** Deletes, each on the condition that its object still has this revision. */
-  deletes?: { key: string; revision: string }[];
+  deletes?: { key: string; revision: string }[] | undefined;
 }
 
-type Announcement = Revocable & { fence: string };
+/** A lone upload is stored as `upload`, which is the only form that earlier releases know. */
+type Announcement = Revocable & { fence: string; upload?: { key: string; id: string } };
 
 /** How long the signature of a request is valid, and how the store refuses one that is not. */
 export interface Expiry {
@@ -38,6 +40,8 @@ const ANNOUNCEMENTS = `${OWN_FOLDER}/changes/`;
 export const DELETE_CONCURRENCY = 16;
 const DELETES_PER_BATCH = 4 * DELETE_CONCURRENCY;
 const MAX_ATTEMPTS = 5;
+/** A batch checks its fence again after this long, so a process that was frozen does not go on with the rest. */
+const CHECK_VALID_MS = 1000;
 /** Times in listings and signatures can be whole seconds. */
 const ROUNDING_MS = 1000;
 
@@ -45,6 +49,11 @@ const ROUNDING_MS = 1000;
 export class AnnouncedFence {
   private readonly gathered: string[][] = [];
   private nextDeletion: Promise<void> | undefined;
+  private readonly batcher = new UploadBatcher({
+    guardOf: (key) => this.guardOf(key),
+    announce: (uploads, sendParts, complete) =>
+      this.announcing({ uploads: uploads.map(({ key, id }) => ({ key: this.relative(key), id })) }, complete, sendParts),
+  });
 
   /** `root` is the table's prefix, with its slash. `deleteBatch` must announce its deletes. */
   constructor(
@@ -61,7 +70,12 @@ export class AnnouncedFence {
 
   guardOf(key: string): UploadGuard {
     return (id, sendParts, complete) =>
-      this.announcing({ upload: { key: this.relative(key), id } }, complete, sendParts);
+      this.announcing({ uploads: [{ key: this.relative(key), id }] }, complete, sendParts);
+  }
+
+  /** See `UploadBatcher.putInOrder`. */
+  putInOrder(uploads: Upload[]): Promise<number> {
+    return this.batcher.putInOrder(uploads);
   }
 
   /** Deletes keys under the fence. Calls made together share one announcement and one check of the fence. */
@@ -73,20 +87,34 @@ export class AnnouncedFence {
     }));
   }
 
-  /** Announces a change, and makes it if the fence still stands. `prepare` runs between the two. */
+  /**
+   * Announces a change, and makes it if the fence still stands. `prepare` runs between the two. A change of
+   * several steps calls `checkFenceIfDue` before each.
+   */
   async announcing(
-    revocable: Revocable,
-    change: () => Promise<void>,
+    { uploads, ...others }: Revocable,
+    change: (checkFenceIfDue: () => Promise<void>) => Promise<void>,
     prepare?: () => Promise<void>,
   ): Promise<void> {
-    const announcement: Announcement = { fence: this.relative(this.marker), ...revocable };
+    const announcement: Announcement = {
+      fence: this.relative(this.marker),
+      ...(uploads?.length === 1 ? { upload: uploads[0]! } : { uploads }),
+      ...others,
+    };
     const key = this.root + ANNOUNCEMENTS + randomUUID();
     await this.store.put(key, sourceOf(Buffer.from(JSON.stringify(announcement))));
     await prepare?.();
+    let checkedAt = Date.now();
+    const checkFenceIfDue = async (): Promise<void> => {
+      if (Math.abs(Date.now() - checkedAt) < CHECK_VALID_MS) return;
+      const startedAt = Date.now();
+      if (!(await this.store.head(this.marker))) throw fenceRemovedError();
+      checkedAt = startedAt;
+    };
     const isFencePresent = await this.store.head(this.marker);
     // After a failure the announcement stays until the fence is removed, since a request may still be in
     // transit.
-    if (isFencePresent) await change();
+    if (isFencePresent) await change(checkFenceIfDue);
     await this.store.delete(key);
     if (!isFencePresent) throw fenceRemovedError();
   }
@@ -139,7 +167,7 @@ export async function revokeFencedOut(
   const revokeIfFencedOut = async ({ key, modifiedMs }: ListedObject): Promise<void> => {
     const found = await store.get(key);
     if (!found) return;
-    const { fence, upload, deletes } = parseAnnouncement(
+    const { fence, uploads, deletes } = parseAnnouncement(
       found.bytes,
       `${store.url}/${key}`,
       `${store.url}/${root}`,
@@ -149,7 +177,7 @@ export async function revokeFencedOut(
       ...change,
       key: root + change.key,
     });
-    await revoke({ upload: upload && inTable(upload), deletes: deletes?.map(inTable) }, modifiedMs);
+    await revoke({ uploads: uploads?.map(inTable), deletes: deletes?.map(inTable) }, modifiedMs);
     await store.delete(key);
   };
   const listed = await store.list(root + ANNOUNCEMENTS, { isDeep: true });
@@ -163,11 +191,11 @@ export async function outwait(expiry: Expiry, announcedMs: number): Promise<void
   await sleep(Math.max(0, end - (await expiry.now())));
 }
 
-function parseAnnouncement(bytes: Buffer, name: string, table: string): Announcement {
+function parseAnnouncement(bytes: Buffer, name: string, table: string): Revocable & { fence: string } {
   return parsing(name, 'the announcement of a change', () => {
-    const parsed = JSON.parse(bytes.toString()) as Announcement;
-    const changes = [...(parsed.upload ? [parsed.upload] : []), ...(parsed.deletes ?? [])];
-    for (const path of [parsed.fence, ...changes.map(({ key }) => key)]) assertInside(table, path);
-    return parsed;
+    const { fence, upload, uploads = upload && [upload], deletes } = JSON.parse(bytes.toString()) as Announcement;
+    const changes = [...(uploads ?? []), ...(deletes ?? [])];
+    for (const path of [fence, ...changes.map(({ key }) => key)]) assertInside(table, path);
+    return { fence, uploads, deletes };
   });
 }

@@ -6,6 +6,7 @@ import {
   assertInside,
   fileNameOf,
   joinPath,
+  type FileWrite,
   type ReadableFile,
   type Staging,
   type StorageEntry,
@@ -15,7 +16,8 @@ import { DELETE_CONCURRENCY } from './announced-fence.ts';
 import { existing, namingFailures } from './errors.ts';
 import { folderKey, inDeletionOrder, joinKey, parentOf } from './keys.ts';
 import { ObjectFile } from './object-file.ts';
-import { sourceOf, type ObjectFence, type ObjectStore } from './object-store.ts';
+import { sourceOf, type ObjectFence, type ObjectStore, type ObjectWrite } from './object-store.ts';
+import { readCacheOf, type ReadCache } from './read-cache.ts';
 
 const NOTHING = sourceOf(Buffer.alloc(0));
 /**
@@ -30,7 +32,9 @@ const NOT_A_NAME = /^\.{0,2}$|_\$folder\$$/;
  */
 export class ObjectStorage implements VersionedStorage {
   readonly location: string;
+  readonly isRemote = true;
   readonly comparesVersions: boolean;
+  private readonly cache: ReadCache;
   private readonly store: ObjectStore;
   private readonly prefix: string;
   /** The table's prefix with its slash, which stays the same in a storage that `within` returns. */
@@ -39,6 +43,7 @@ export class ObjectStorage implements VersionedStorage {
 
   constructor(store: ObjectStore, prefix: string, root = folderKey(prefix), fence?: ObjectFence) {
     this.store = store;
+    this.cache = readCacheOf(store);
     this.prefix = prefix;
     this.root = root;
     this.fence = fence;
@@ -75,7 +80,9 @@ export class ObjectStorage implements VersionedStorage {
   list(folder: string): Promise<StorageEntry[]> {
     return this.attempt('list', folder, async (key) => {
       const prefix = folderKey(key);
-      const entries = (await this.store.list(prefix)).map(({ key, size, modifiedMs }) => {
+      const listed = await this.store.list(prefix);
+      this.cache.checkAgainst(prefix, listed);
+      const entries = listed.map(({ key, size, modifiedMs }) => {
         const name = key.slice(prefix.length).replace(/\/$/, '');
         return { name, isFolder: key.endsWith('/'), size, modifiedMs };
       });
@@ -95,7 +102,7 @@ export class ObjectStorage implements VersionedStorage {
   }
 
   read(path: string): Promise<Buffer> {
-    return this.attempt('read', path, async (key) => existing(await this.store.get(key)).bytes);
+    return this.attempt('read', path, async (key) => existing(await this.cache.get(key)).bytes);
   }
 
   readVersioned(path: string): Promise<VersionedBytes | null> {
@@ -123,9 +130,13 @@ export class ObjectStorage implements VersionedStorage {
   }
 
   replace(path: string, bytes: Uint8Array, expected: ExpectedVersion): Promise<boolean> {
-    return this.attempt('write', path, (key) =>
-      (this.fence ?? this.store).put(key, sourceOf(bytes), { expected }),
-    );
+    return this.attempt('write', path, (key) => this.put({ key, source: sourceOf(bytes), options: { expected } }));
+  }
+
+  async swap(path: string, bytes: Uint8Array, expected: ExpectedVersion): ReturnType<VersionedStorage['swap']> {
+    const swap = this.fence ? undefined : this.store.swap?.bind(this.store);
+    if (!swap) return (await this.replace(path, bytes, expected)) ? {} : null;
+    return this.attempt('write', path, (key) => this.cache.changing([key], () => swap(key, bytes, expected)));
   }
 
   openStaging(): Promise<Staging> {
@@ -133,14 +144,30 @@ export class ObjectStorage implements VersionedStorage {
   }
 
   async moveIn(stagedFile: string, path: string, signal?: AbortSignal): Promise<void> {
+    await this.writeInOrder([{ path, stagedFile }], signal);
+  }
+
+  async writeInOrder(writes: FileWrite[], signal?: AbortSignal): Promise<number> {
+    const files: ReadableFile[] = [];
+    const prepare = async (write: FileWrite): Promise<ObjectWrite> => {
+      const key = this.keyOf(write.path);
+      if ('bytes' in write)
+        return { key, source: sourceOf(write.bytes), options: { expected: write.isNew ? null : undefined } };
+      files.push(await openLocalFile(write.stagedFile));
+      return { key, source: files.at(-1)!, options: { signal } };
+    };
     try {
-      await this.attempt('write', path, async (key) => {
-        const file = await openLocalFile(stagedFile);
-        await (this.fence ?? this.store).put(key, file, { signal }).finally(() => file.close());
-        await rm(stagedFile);
+      return await this.attempt('write', writes.at(-1)?.path ?? '', async () => {
+        const prepared: ObjectWrite[] = [];
+        for (const write of writes) prepared.push(await prepare(write));
+        const made = await this.putInOrder(prepared);
+        for (const write of writes.slice(0, made)) if ('stagedFile' in write) await rm(write.stagedFile);
+        return made;
       });
     } catch (error) {
       throw signal?.aborted ? signal.reason : error;
+    } finally {
+      for (const file of files) await file.close();
     }
   }
 
@@ -151,7 +178,8 @@ export class ObjectStorage implements VersionedStorage {
   deleteIfUnchanged(path: string, bytes: Uint8Array): Promise<void> {
     return this.attempt('delete', path, async (key) => {
       const found = await this.store.get(key);
-      if (found?.bytes.equals(bytes)) await this.store.delete(key, this.conditionOn(found));
+      if (found?.bytes.equals(bytes))
+        await this.cache.changing([key], () => this.store.delete(key, this.conditionOn(found)));
     });
   }
 
@@ -191,6 +219,18 @@ export class ObjectStorage implements VersionedStorage {
     });
   }
 
+  deleteContents(folder: string, isKept: (name: string) => boolean, others: string[]): Promise<void> {
+    return this.attempt('delete', folder, async (key) => {
+      const prefix = folderKey(key);
+      const keys = (await this.store.list(prefix, { isDeep: true }))
+        .map((object) => object.key)
+        .filter((each) => each !== prefix && !isKept(each.slice(prefix.length).split('/')[0]!));
+      if (keys.length + others.length === 0) return;
+      await this.remove([...keys, ...others.map((path) => this.keyOf(path))]);
+      if (keys.some((each) => each.endsWith('/'))) await this.store.stopFencedOutChanges(this.root);
+    });
+  }
+
   deleteFolderIfEmpty(folder: string): Promise<void> {
     return this.attempt('delete', folder, async (key) => {
       const keys = await this.firstKeysIn(key);
@@ -200,10 +240,26 @@ export class ObjectStorage implements VersionedStorage {
     });
   }
 
-  private async remove(keys: string[]): Promise<void> {
-    if (this.fence) return this.fence.delete(keys);
-    for (const wave of inDeletionOrder(keys))
-      await mapConcurrent(DELETE_CONCURRENCY, wave, (key) => this.store.delete(key));
+  private put({ key, source, options }: ObjectWrite): Promise<boolean> {
+    return this.cache.changing([key], () => (this.fence ?? this.store).put(key, source, options));
+  }
+
+  private async putInOrder(writes: ObjectWrite[]): Promise<number> {
+    const together = this.fence?.putInOrder?.bind(this.fence);
+    if (together) return this.cache.changing(writes.map(({ key }) => key), () => together(writes));
+    for (const [position, write] of writes.entries()) {
+      const name = joinPath(this.store.url, write.key);
+      if (!(await namingFailures('write', name, () => this.put(write)))) return position;
+    }
+    return writes.length;
+  }
+
+  private remove(keys: string[]): Promise<void> {
+    return this.cache.changing(keys, async () => {
+      if (this.fence) return this.fence.delete(keys);
+      for (const wave of inDeletionOrder(keys))
+        await mapConcurrent(DELETE_CONCURRENCY, wave, (key) => this.store.delete(key));
+    });
   }
 
   private conditionOn({ version }: VersionedBytes): string | undefined {
@@ -225,7 +281,7 @@ export class ObjectStorage implements VersionedStorage {
   }
 
   private openObject(path: string): Promise<ObjectFile> {
-    return this.attempt('read', path, (key) => ObjectFile.open(this.store, key, this.describe(path)));
+    return this.attempt('read', path, (key) => ObjectFile.open(this.cache, key, this.describe(path)));
   }
 
   private keyOf(path: string): string {

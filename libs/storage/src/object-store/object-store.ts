@@ -21,6 +21,8 @@ export interface ObjectStore {
   get(key: string, options?: GetOptions): Promise<VersionedBytes | null>;
   /** Writes an object, whole or not at all, and returns whether the condition held. */
   put(key: string, source: Source, options?: PutOptions): Promise<boolean>;
+  /** A `put` of a few bytes, for a store that can tell the new version. Returns null if the condition failed. */
+  swap?(key: string, bytes: Uint8Array, expected: ExpectedVersion): Promise<{ version?: string | undefined } | null>;
   /** A missing object is no error. With `version`, the store should leave any other version as it is. */
   delete(key: string, version?: string): Promise<void>;
   /** Returns the changes that depend on the object `marker`. `root` is the table's prefix, with its slash. */
@@ -36,8 +38,19 @@ export interface ObjectStore {
 
 /** Changes that fail with `fenceRemovedError` unless the fence's marker exists. */
 export interface ObjectFence extends Pick<ObjectStore, 'put'> {
+  /**
+   * Makes the writes one after the other, until a condition fails, and returns how many it made. A store has
+   * this method if it needs fewer requests than a `put` of each.
+   */
+  putInOrder?(writes: ObjectWrite[]): Promise<number>;
   /** Checks the fence even if there are no keys. */
   delete(keys: string[]): Promise<void>;
+}
+
+export interface ObjectWrite {
+  key: string;
+  source: Source;
+  options: PutOptions;
 }
 
 /** A key that ends with `/` is a folder's marker, or stands for the keys below it. */
@@ -45,6 +58,8 @@ export interface ListedObject {
   key: string;
   size: number;
   modifiedMs: number;
+  /** The version that a `get` would report, if the store's listings tell it. */
+  version?: string | undefined;
 }
 
 export interface ListOptions {

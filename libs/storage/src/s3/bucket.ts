@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { GetObjectCommandInput } from '@aws-sdk/client-s3';
+import type { GetObjectCommandInput, S3ServiceException } from '@aws-sdk/client-s3';
 import { RefusedError } from '@laketender/common/errors';
 import { retry } from '@laketender/common/retry';
 import type { ListedObject, ListOptions } from '../object-store/object-store.ts';
@@ -81,8 +81,8 @@ export class Bucket {
       });
       const decode = (key = ''): string =>
         page.EncodingType === 'url' ? decodeURIComponent(key.replaceAll('+', ' ')) : key;
-      for (const { Key, Size = 0, LastModified } of page.Contents ?? []) {
-        found.push({ key: decode(Key), size: Size, modifiedMs: LastModified?.getTime() ?? 0 });
+      for (const { Key, Size = 0, LastModified, ETag: version } of page.Contents ?? []) {
+        found.push({ key: decode(Key), size: Size, modifiedMs: LastModified?.getTime() ?? 0, version });
       }
       for (const { Prefix } of page.CommonPrefixes ?? []) {
         found.push({ key: decode(Prefix), size: 0, modifiedMs: 0 });
@@ -119,13 +119,15 @@ export class Bucket {
     return retry(fetch, { ...RETRIES, shouldRetry: () => isReadingBody });
   }
 
-  /** Writes an object, and returns whether the condition held. */
-  async put(key: string, bytes: Uint8Array, expected?: ExpectedVersion): Promise<boolean> {
+  /** Writes an object, and returns null if the condition failed. If the response was lost, so is the version. */
+  async put(key: string, bytes: Uint8Array, expected?: ExpectedVersion): Promise<{ version: string | undefined } | null> {
     const { client } = await this.connect();
     const object = { Bucket: this.name, Key: key, Body: bytes, ContentLength: bytes.length };
-    return this.writeOnce(key, (Metadata) =>
-      client.putObject({ ...object, Metadata, ...conditionOf(expected) }),
-    );
+    let version: string | undefined;
+    const isWritten = await this.writeOnce(key, async (Metadata) => {
+      version = (await client.putObject({ ...object, Metadata, ...conditionOf(expected) })).ETag;
+    });
+    return isWritten ? { version } : null;
   }
 
   /**
@@ -140,6 +142,7 @@ export class Bucket {
     await this.checkRefusesOverwrites();
     const id = randomUUID();
     const isRaced = (error: unknown): boolean => isNamed(error, 'ConditionalRequestConflict');
+    let wasRepeated = false;
     const attempt = async (): Promise<boolean> => {
       try {
         await write({ [WRITE_ID]: id });
@@ -147,7 +150,8 @@ export class Bucket {
       } catch (error) {
         const isUnmet = statusOf(error) === 412 || isMissing(error) || isNamed(error, 'FileAlreadyExists');
         if (!isUnmet && !isRaced(error) && !isNamed(error, 'NoSuchUpload')) throw error;
-        if ((await this.head(key))?.writeId === id) return true;
+        wasRepeated ||= (error as Partial<S3ServiceException>).$metadata?.attempts !== 1;
+        if (wasRepeated && (await this.head(key))?.writeId === id) return true;
         if (isUnmet) return false;
         throw error;
       }

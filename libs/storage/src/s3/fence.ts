@@ -1,4 +1,5 @@
-import { AnnouncedFence, outwait, revokeFencedOut, type Expiry } from '../object-store/announced-fence.ts';
+import { mapConcurrent } from '@laketender/common/concurrency';
+import { AnnouncedFence, DELETE_CONCURRENCY, outwait, revokeFencedOut, type Expiry } from '../object-store/announced-fence.ts';
 import type { ObjectFence, ObjectStore } from '../object-store/object-store.ts';
 import type { Bucket } from './bucket.ts';
 import { deleteBeforeExpiry } from './expiring-delete.ts';
@@ -18,14 +19,24 @@ export function s3Fence(store: ObjectStore, bucket: Bucket, root: string, marker
     // Only a multipart upload can be revoked, so even a small object is written as one.
     put: (key, source, options) =>
       withPlainCause(upload(bucket, key, source, { ...options, guard: fence.guardOf(key) })),
+    putInOrder: (writes) =>
+      withPlainCause(
+        fence.putInOrder(
+          writes.map(({ key, source, options }) => ({
+            key,
+            run: (guard) => upload(bucket, key, source, { ...options, guard }),
+          })),
+        ),
+      ),
     delete: (keys) => withPlainCause(fence.delete(keys)),
   };
 }
 
 export function stopFencedOutChanges(store: ObjectStore, bucket: Bucket, root: string): Promise<void> {
-  return revokeFencedOut(store, root, ({ upload }, announcedMs) =>
-    upload ? abortUpload(bucket, upload.key, upload.id) : outwait(expiryOf(bucket), announcedMs),
-  );
+  return revokeFencedOut(store, root, async ({ uploads }, announcedMs) => {
+    if (!uploads) return outwait(expiryOf(bucket), announcedMs);
+    await mapConcurrent(DELETE_CONCURRENCY, uploads, ({ key, id }) => abortUpload(bucket, key, id));
+  });
 }
 
 function expiryOf(bucket: Bucket): Expiry {

@@ -9,7 +9,7 @@ import type {
   PutOptions,
   Source,
 } from '../object-store/object-store.ts';
-import type { VersionedBytes } from '../versioned-storage.ts';
+import type { ExpectedVersion, VersionedBytes } from '../versioned-storage.ts';
 import { Bucket, orNull, type BucketOptions } from './bucket.ts';
 import { statusOf, withPlainCause } from './failure.ts';
 import { s3Fence, stopFencedOutChanges } from './fence.ts';
@@ -53,11 +53,12 @@ export class S3Store implements ObjectStore {
   }
 
   async put(key: string, source: Source, options: PutOptions = {}): Promise<boolean> {
-    return withPlainCause(
-      source.size > PART_BYTES
-        ? upload(this.bucket, key, source, options)
-        : this.bucket.put(key, await source.read(0, source.size), options.expected),
-    );
+    if (source.size > PART_BYTES) return withPlainCause(upload(this.bucket, key, source, options));
+    return (await this.swap(key, await source.read(0, source.size), options.expected)) !== null;
+  }
+
+  swap(key: string, bytes: Uint8Array, expected: ExpectedVersion): Promise<{ version: string | undefined } | null> {
+    return withPlainCause(this.bucket.put(key, bytes, expected));
   }
 
   delete(key: string, version?: string): Promise<void> {

@@ -1,11 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { freePort } from '../../../../testing/service/free-port.ts';
 import { BUCKET, keyOf, Minio } from '../../../../testing/storage/minio.ts';
 import { holdingUp, startRelay, takesEffect } from '../../../../testing/storage/relay.ts';
 import { scratchFolder } from '../../../../testing/tables.ts';
+import { writeInOrder } from '../../src/batches.ts';
 import { ObjectStorage } from '../../src/object-store/object-storage.ts';
 import { openWritableStorage } from '../../src/open-storage.ts';
 import { S3Store } from '../../src/s3/s3-store.ts';
@@ -80,6 +82,36 @@ describe('a read', () => {
         expect((await file.read(0, file.size)).equals(content)).toBe(true);
         expect(await file.read(0, Math.min(size, 4))).toEqual(content.subarray(0, 4));
       });
+    },
+  );
+
+  it('of a data file is repeated only once a listing shows another version, or none', async () => {
+    const { storage, direct, calls } = await relayed();
+    const path = 'p/file.parquet';
+    const downloads = () => calls.filter(({ url }) => url.includes(path)).length;
+    await direct.write(path, bytes('one'));
+    await storage.read(path);
+    await storage.list('p');
+    expect([await textAt(storage, path), downloads()]).toEqual(['one', 1]);
+
+    await direct.write(path, bytes('two'));
+    await storage.list('p');
+    expect(await textAt(storage, path)).toBe('two');
+    await storage.write(path, bytes('own'));
+    expect(await textAt(storage, path)).toBe('own');
+    await direct.delete(path);
+    await storage.list('p');
+    await expect(storage.open(path)).rejects.toMatchObject({ code: 'ENOENT' });
+  });
+
+  it.each(['.hoodie/hoodie.properties', '.hoodie/.heartbeat/20260101000000000', '.hoodie/1.deltacommit.inflight'])(
+    'of %s always asks the store',
+    async (path) => {
+      const { storage, direct } = await relayed();
+      for (const text of ['one', 'two']) {
+        await direct.write(path, bytes(text));
+        expect(await textAt(storage, path)).toBe(text);
+      }
     },
   );
 
@@ -169,6 +201,51 @@ describe('behind a fence', () => {
     expect(await outcome).toBeInstanceOf(Error);
     await direct.deleteFolder('.hoodie/.temp/1');
     expect(await minio.filesOf(location)).toEqual(before);
+  });
+
+  const writesOf = (names) => [...names].map((path) => ({ path, bytes: bytes(path) }));
+
+  it('writes that come together cost three requests each, and three for all', async () => {
+    const { storage, direct, calls } = await relayed();
+    await direct.makeFolder(FENCE);
+    const fenced = storage.fencedBy(FENCE);
+
+    await Promise.all(['abc', 'de'].map((names) => writeInOrder(fenced, writesOf(names))));
+
+    // A slow batch checks its fence again.
+    expect(calls.filter(({ method }) => method !== 'HEAD')).toHaveLength(5 * 3 + 2);
+    expect(await textAt(direct, 'e')).toBe('e');
+  });
+
+  it('a takeover stops every write of a batch that has passed its check', async () => {
+    const frozen = holdingUp((call) => takesEffect(call) && call.url.includes('/b?'));
+    const { storage, direct, location } = await relayed(frozen.decide);
+    await direct.makeFolder(FENCE);
+    const outcome = writeInOrder(storage.fencedBy(FENCE), writesOf('abc')).catch((error) => error);
+    await frozen.arrived;
+
+    await direct.deleteFolder(FENCE);
+    expect(await minio.openUploadsOf(`${location}/c`)).toBe(0);
+    frozen.release();
+
+    expect(await outcome).toBeInstanceOf(Error);
+    expect(Object.keys(await minio.filesOf(location))).toEqual(['a']);
+  });
+
+  it('a batch that was held up ends with the write under way, if Hudi has removed its fence', async () => {
+    const frozen = holdingUp(takesEffect);
+    const { storage, direct, location } = await relayed(frozen.decide);
+    await direct.makeFolder(FENCE);
+    const outcome = writeInOrder(storage.fencedBy(FENCE), writesOf('abc')).catch((error) => error);
+    await frozen.arrived;
+
+    await minio.client.deleteObject({ Bucket: BUCKET, Key: `${keyOf(location)}/${FENCE}/` });
+    await sleep(1000);
+    frozen.release();
+
+    expect(await outcome).toMatchObject({ code: 'ENOENT' });
+    expect(await direct.listNames('')).toEqual(['a', '.hoodie']);
+    expect(await minio.openUploadsOf(`${location}/b`)).toBe(0);
   });
 
   it('deletes that come together cost one request each, and three for all', async () => {

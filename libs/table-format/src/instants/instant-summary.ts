@@ -99,15 +99,15 @@ export function summarizeArchived({ action, commit }: ArchivedInstant): {
  * modification time stands in for it, unless the table is a copy.
  */
 async function endOf(
-  { storage, timeline }: HudiTable,
+  { timeline }: HudiTable,
   clock: TimelineClock,
   instant: Instant,
   startedMs: number,
 ): Promise<number> {
   if (instant.completionTime) return Math.max(startedMs, epochMsOf(clock, instant.completionTime));
-  const requested = await storage.stat(timeline.pathOf(instant, 'requested'));
-  if (!requested || Math.abs(requested.modifiedMs - startedMs) > COPIED_AFTER_MS) return startedMs;
-  return Math.max(startedMs, Math.floor((await storage.stat(timeline.pathOf(instant)))?.modifiedMs ?? 0));
+  const requestedMs = await timeline.writtenMsOf(instant, 'requested');
+  if (requestedMs === undefined || Math.abs(requestedMs - startedMs) > COPIED_AFTER_MS) return startedMs;
+  return Math.max(startedMs, Math.floor((await timeline.writtenMsOf(instant)) ?? 0));
 }
 
 async function ofPending(table: HudiTable, instant: Instant): Promise<Details> {

@@ -1,4 +1,5 @@
 import { LaketenderError } from '@laketender/common/errors';
+import { writeInOrder } from '@laketender/storage/batches';
 import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import type { FileGroup } from '../file-group/file-slice.ts';
 import { markerFolderOf } from '../file-group/markers.ts';
@@ -100,12 +101,14 @@ export async function writeDeltaCommit(
     layout,
   );
 
-  await storage.write(layout.pendingPath(time, ACTION, 'requested'), Buffer.alloc(0));
-  // Hudi rolls back a metadata table without markers. On table version 6 it uses the file groups that the
-  // inflight file names.
-  await storage.write(layout.pendingPath(time, ACTION, 'inflight'), commit);
-  for (const { path, bytes } of logs) await storage.write(path, bytes);
-  await storage.write(layout.completedPath(time, ACTION, completionTime), commit);
+  await writeInOrder(storage, [
+    { path: layout.pendingPath(time, ACTION, 'requested'), bytes: Buffer.alloc(0) },
+    // Hudi rolls back a metadata table without markers. On table version 6 it uses the file groups that the
+    // inflight file names.
+    { path: layout.pendingPath(time, ACTION, 'inflight'), bytes: commit },
+    ...logs.map(({ path, bytes }) => ({ path, bytes })),
+    { path: layout.completedPath(time, ACTION, completionTime), bytes: commit },
+  ]);
 }
 
 /**

@@ -1,4 +1,5 @@
 import { parsing } from '@laketender/common/errors';
+import { readIfPresent } from '../properties/table-config.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 
 export interface IndexDefinition {
@@ -21,8 +22,7 @@ export interface StoredDefinitions {
 export async function readIndexDefinitions(table: HudiTable): Promise<Map<string, IndexDefinition>> {
   const { storage } = table;
   const path = indexDefinitionsPathOf(table);
-  if (!(await storage.stat(path))) return new Map();
-  const text = (await storage.read(path)).toString();
+  const text = (await readIfPresent(storage, path))?.toString();
   return parsing(storage.describe(path), 'its JSON', () => {
     const definitions = new Map<string, IndexDefinition>();
     for (const [name, stored] of Object.entries(

@@ -1,4 +1,5 @@
 import { DamagedFileError, RefusedError, TableBusyError, UnsupportedError } from '@laketender/common/errors';
+import type { FileGroup } from '../file-group/file-slice.ts';
 import { listProperty } from '../properties/table-config.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { expressionIndexesOf, isExpressionIndex, type ExpressionIndex } from './expression-index.ts';
@@ -11,6 +12,8 @@ export interface MaintainedIndexes {
   metadata: MetadataTable;
   stats: StatsDefinition;
   expressions: ExpressionIndex[];
+  /** The file groups of the partitions that services write, when the metadata table was opened. */
+  fileGroups: Map<string, FileGroup[]>;
 }
 
 interface StatsDefinition {
@@ -74,21 +77,24 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
   if (metadata.config.version !== version) {
     refuse(`it is at table version ${version}, but its metadata table is at ${metadata.config.version}.`);
   }
+  const fileGroups = new Map<string, FileGroup[]>();
   for (const partition of [
     ...metadataPartitions.filter((name) => WRITTEN.includes(name)),
     ...expressions.map((index) => index.partition),
   ]) {
-    await assertNoGroupIsMissing(metadata, partition);
+    const groups = await fileGroupsOf(metadata, partition);
+    assertNoGroupIsMissing(metadata, partition, groups);
+    fileGroups.set(partition, groups);
   }
-  return { metadata, stats: await readStatsDefinition(table), expressions };
+  return { metadata, stats: await readStatsDefinition(table), expressions, fileGroups };
 }
 
 /**
  * Keys are assigned to file groups by hash modulo the number of groups, so a missing group would send our
  * records where no reader looks.
  */
-async function assertNoGroupIsMissing(metadata: MetadataTable, partition: string): Promise<void> {
-  const numbers = (await fileGroupsOf(metadata, partition)).map(
+function assertNoGroupIsMissing(metadata: MetadataTable, partition: string, groups: FileGroup[]): void {
+  const numbers = groups.map(
     ({ fileId }) => /-(\d{4,})(?:-\d+)?$/.exec(fileId)?.[1],
   );
   const missing = numbers.findIndex((number, position) => Number(number) !== position);

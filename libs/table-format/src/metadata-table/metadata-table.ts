@@ -9,6 +9,8 @@ export const METADATA_FOLDER = '.hoodie/metadata';
 /** A merge-on-read table of its own, which indexes the data table. */
 export interface MetadataTable extends HudiTable {
   data: HudiTable;
+  /** File groups by partition that need no new listing, since the lock is held and nothing was written since. */
+  knownGroups?: ReadonlyMap<string, FileGroup[]>;
 }
 
 /**
@@ -32,6 +34,8 @@ export async function openMetadataTable(data: HudiTable): Promise<MetadataTable 
 
 /** A partition's file groups, in the order by which keys are assigned to them. */
 export async function fileGroupsOf(metadata: MetadataTable, partition: string): Promise<FileGroup[]> {
+  const known = metadata.knownGroups?.get(partition);
+  if (known) return known;
   const listing = { partition, files: await metadata.storage.list(partition) };
   // No further table lists the files of a metadata table, so only its commits can reveal a stray file.
   const isCommittedFile = committedFileCheckFrom(metadata, new Map(), () => Promise.resolve(null));

@@ -4,6 +4,7 @@ import { resolveClock, type TimelineClock } from '../table/clock.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { Attempt } from '../transaction/attempt.ts';
 import { beginAttempt, type BeginOutcome } from '../transaction/begin.ts';
+import { beginNewPlan } from '../transaction/begin-new.ts';
 import { lockingOf, tryCleanUp, type ServiceContext, type ServiceOptions } from '../transaction/context.ts';
 import { discardAttempt, type ReplacementKind } from '../transaction/discard.ts';
 import { leftoversOf } from '../transaction/leftovers.ts';
@@ -65,15 +66,23 @@ export class ServiceSession {
   }
 
   /**
-   * Requests an instant that claims no file group, and so is planned without reading the table. Returns its
-   * time.
+   * Does `schedule` and `begin` in one hold of the lock, and returns the attempt, or null if there is no plan.
    */
-  async schedulePlaceholder<Plan>(kind: ReplacementKind<Plan>, plan: Plan & object): Promise<string> {
-    return (await schedulePlan(this.context, kind, () => Promise.resolve(plan)))!;
+  async scheduleAndBegin<Plan>(kind: ServiceKind<Plan>, makePlan: PlanMaker<Plan>): Promise<Attempt | null> {
+    const attempt = await beginNewPlan(this.context, kind, makePlan);
+    if (attempt) this.scheduled.add(attempt.instantTime);
+    return attempt;
   }
 
   /**
-   * Ends an attempt at an instant from `schedulePlaceholder` without its result, in a way that fails no
+   * Requests and begins an instant that claims no file group, and so is planned without reading the table.
+   */
+  async beginPlaceholder<Plan>(kind: ReplacementKind<Plan>, plan: Plan & object): Promise<Attempt> {
+    return (await beginNewPlan(this.context, kind, () => Promise.resolve(plan)))!;
+  }
+
+  /**
+   * Ends an attempt at an instant from `beginPlaceholder` without its result, in a way that fails no
    * write.
    */
   discard(kind: ReplacementKind, attempt: Attempt): Promise<void> {

@@ -49,7 +49,7 @@ export async function resolveClock(table: HudiTable, now = Date.now()): Promise<
  * evidence, as in a copied table, it uses this machine's zone.
  */
 export async function estimateClock(table: HudiTable): Promise<TimelineClock> {
-  const { config, timeline, storage, timezone } = table;
+  const { config, timeline, timezone } = table;
   if (config.timelineZone === 'UTC') return { source: 'table', offsetMs: () => 0 };
   const seen = await observedOffset(table);
   const presumed = zoneOffsets(timezone);
@@ -61,8 +61,7 @@ export async function estimateClock(table: HudiTable): Promise<TimelineClock> {
   if (timezone !== undefined) return { source: 'declared', offsetMs: presumed };
   // A copy is made after the write, so no instant can be later than its file.
   const newest = timeline.instants.at(-1);
-  const file = newest && (await storage.stat(timeline.pathOf(newest)));
-  const lead = newest && file ? wallTimeOf(newest.time) - file.modifiedMs - TOLERANCE : NaN;
+  const lead = newest ? wallTimeOf(newest.time) - ((await timeline.writtenMsOf(newest)) ?? NaN) - TOLERANCE : NaN;
   const minOffset = lead <= EASTERNMOST ? Math.ceil(lead / ZONE_STEP) * ZONE_STEP : WESTERNMOST;
   return { source: 'unknown', offsetMs: (at) => Math.max(presumed(at), minOffset) };
 }
@@ -96,10 +95,10 @@ export function nextInstantTime(
  * time of its requested file. Returns 0 for a gap too large for clock drift, which comes from copying the
  * table.
  */
-export async function writersLagOf({ timeline, storage }: HudiTable, clock: TimelineClock): Promise<number> {
+export async function writersLagOf({ timeline }: HudiTable, clock: TimelineClock): Promise<number> {
   const write = timeline.instants.findLast(({ files }) => /\.(delta)?commit\./.test(files.requested ?? ''));
-  const file = write && (await storage.stat(timeline.pathOf(write, 'requested')));
-  const lag = file ? file.modifiedMs + clock.offsetMs(file.modifiedMs) - wallTimeOf(write.time) : 0;
+  const at = write && (await timeline.writtenMsOf(write, 'requested'));
+  const lag = write && at !== undefined ? at + clock.offsetMs(at) - wallTimeOf(write.time) : 0;
   return lag > TOLERANCE && lag <= MAX_LAG ? Math.ceil(lag) : 0;
 }
 
@@ -134,13 +133,13 @@ export async function observedOffset(table: HudiTable): Promise<Observation | nu
   return observed.get(table.timeline) ?? null;
 }
 
-async function sampleOffset({ timeline, storage }: HudiTable): Promise<Observation | null> {
+async function sampleOffset({ timeline }: HudiTable): Promise<Observation | null> {
   const writes = timeline.instants
     .filter((each) => isWrite(each) && each.files.requested?.includes(`.${completedActionOf(each.action)}.`))
     .slice(-SAMPLES);
   const fitting: Observation[] = [];
   for (const instant of writes) {
-    const at = (await storage.stat(timeline.pathOf(instant, 'requested')))?.modifiedMs ?? NaN;
+    const at = (await timeline.writtenMsOf(instant, 'requested')) ?? NaN;
     const difference = wallTimeOf(instant.time) - at;
     const offsetMs = Math.round(difference / ZONE_STEP) * ZONE_STEP + 0;
     const isZone = offsetMs >= WESTERNMOST && offsetMs <= EASTERNMOST;

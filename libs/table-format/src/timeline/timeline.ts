@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { joinPath, type Storage } from '@laketender/storage/storage';
+import { joinPath, type Storage, type StorageEntry } from '@laketender/storage/storage';
 import type { TableConfig } from '../properties/table-config.ts';
 import { decodeCommitMetadata, type CommitMetadata } from './commit-metadata.ts';
 import { decodeCompactionPlan, type CompactionPlan } from './compaction-plan.ts';
@@ -22,9 +22,10 @@ export async function loadTimeline(
   listing?: TimelineListing,
 ): Promise<Timeline> {
   const layout = timelineLayoutOf(config);
-  const { instants } =
-    listing?.folder === layout.folder ? listing : await listTimeline(storage, layout.folder);
-  return new Timeline(storage, layout, instants);
+  if (listing?.folder === layout.folder) return new Timeline(storage, layout, listing.instants);
+  if (!storage.isRemote) return new Timeline(storage, layout, (await listTimeline(storage, layout.folder)).instants);
+  const entries = new Map((await storage.list(layout.folder)).map((entry) => [entry.name, entry]));
+  return new Timeline(storage, layout, instantsOf([...entries.keys()]), undefined, entries);
 }
 
 export async function listTimeline(storage: Storage, folder: string): Promise<TimelineListing> {
@@ -43,8 +44,11 @@ export class Timeline {
   private readonly storage: Storage;
   private readonly writes: Map<string, Instant>;
   private readonly commits: Map<string, Promise<CommitMetadata>>;
+  /** The folder's files by name, if the listing told their times. */
+  private readonly entries: ReadonlyMap<string, StorageEntry> | undefined;
 
-  constructor(storage: Storage, layout: TimelineLayout, instants: Instant[], origin?: Timeline) {
+  constructor(storage: Storage, layout: TimelineLayout, instants: Instant[], origin?: Timeline, entries = origin?.entries) {
+    this.entries = entries;
     this.commits = origin?.commits ?? new Map<string, Promise<CommitMetadata>>();
     this.storage = storage;
     this.layout = layout;
@@ -103,6 +107,12 @@ export class Timeline {
 
   pathOf(instant: Instant, state: InstantState = instant.state): string {
     return joinPath(this.layout.folder, instant.files[state] ?? `${instant.time}.${instant.action}.${state}`);
+  }
+
+  /** When an instant's file was written, or undefined if it is gone. The answer can be as old as the listing. */
+  async writtenMsOf(instant: Instant, state: InstantState = instant.state): Promise<number | undefined> {
+    const listed = this.entries?.get(instant.files[state] ?? '');
+    return (listed ?? (await this.storage.stat(this.pathOf(instant, state))))?.modifiedMs;
   }
 
   /** What a completed write did. */

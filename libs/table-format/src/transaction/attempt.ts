@@ -5,7 +5,7 @@ import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { baseFileName } from '../file-group/file-name.ts';
 import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
 import { openMetadataTable } from '../metadata-table/metadata-table.ts';
-import { reloadTable } from '../table/hudi-table.ts';
+import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
 import { heartbeatPathOf } from '../timeline/heartbeat.ts';
 import { outputOf, pendingRollbackFiles } from './attempt-files.ts';
 import type { Claim } from './claim.ts';
@@ -26,6 +26,8 @@ import type { ConcurrentWritePolicy } from './writes-in-flight.ts';
  */
 export class Attempt {
   readonly instantTime: string;
+  /** The table just after the attempt began, if it was loaded then. */
+  readonly table: HudiTable | undefined;
   private readonly context: ServiceContext;
   private readonly claim: Claim;
   private readonly publisher: Publisher;
@@ -34,8 +36,10 @@ export class Attempt {
   /** Set for as long as other processes may be able to publish. */
   private shared: SharedTicket | undefined;
 
-  constructor(context: ServiceContext, claim: Claim) {
+  /** `lockReleased` settles once the hold of the lock in which the attempt began has ended. */
+  constructor(context: ServiceContext, claim: Claim, private readonly lockReleased: () => Promise<void> = () => Promise.resolve()) {
     this.instantTime = claim.time;
+    this.table = claim.table;
     this.context = context;
     this.claim = claim;
     const { kind, time, fence, partitions, staging } = claim;
@@ -157,12 +161,19 @@ export class Attempt {
    * Removes all that the attempt wrote, and leaves the plan for the next attempt. After a takeover, it leaves
    * the attempt's files alone.
    */
-  abort(): Promise<void> {
-    return this.end(() => this.undo());
+  async abort(): Promise<void> {
+    await this.lockReleased();
+    await this.end(async () => {
+      // If the fence has been removed, whoever removed it cleans up.
+      if (await fenceExists(this.claim.fence)) await this.fenced(() => this.undo());
+      await this.stopBeating();
+      await this.removeHeartbeat();
+    });
   }
 
   /** Stops without cleaning up. The next attempt finds this one dead, and deals with what it wrote. */
   async abandon(): Promise<void> {
+    await this.lockReleased();
     await this.stopBeating();
     await tryCleanUp(this.context, () => this.stopSharing());
     await tryCleanUp(this.context, () => fenceOut(this.context.storage, this.claim.token));
@@ -170,28 +181,33 @@ export class Attempt {
   }
 
   private async finish(commit: () => Promise<void>): Promise<void> {
+    await this.lockReleased();
     await this.stopSharing();
     await this.fenced(commit);
-    await tryCleanUp(this.context, () => this.end(() => this.leave()));
+    await this.stopBeating();
+    const leave = (): Promise<void> =>
+      this.fenced(() => this.leave()).catch((error: unknown) => {
+        if (error instanceof TakenOverError) return this.removeHeartbeat();
+        throw error;
+      });
+    await tryCleanUp(this.context, () => this.end(leave));
   }
 
-  /**
-   * Ends the attempt. If its fence has been removed, `cleanUp` is skipped, and whoever removed the fence
-   * cleans up.
-   */
   private async end(cleanUp: () => Promise<void>): Promise<void> {
-    const { time, token, fence, staging } = this.claim;
     try {
-      if (await fenceExists(fence)) await this.fenced(cleanUp);
-      await this.stopBeating();
-      // Hudi takes over without removing our heartbeat.
-      await this.context.storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
+      await cleanUp();
     } catch (error) {
       if (!(error instanceof TakenOverError)) throw error;
     } finally {
       await this.stopBeating();
-      await staging.close();
+      await this.claim.staging.close();
     }
+  }
+
+  /** Hudi takes over without removing our heartbeat. */
+  private removeHeartbeat(): Promise<void> {
+    const { time, token } = this.claim;
+    return this.context.storage.deleteIfUnchanged(heartbeatPathOf(time), encodeOwner(token));
   }
 
   private async undo(): Promise<void> {
@@ -226,8 +242,7 @@ export class Attempt {
    */
   private async leave(): Promise<void> {
     const { time, fence } = this.claim;
-    await removeMarkers(fence, time);
-    await fence.storage.delete(heartbeatPathOf(time));
+    await removeMarkers(fence, time, [heartbeatPathOf(time)]);
     await this.context.storage.deleteFolder(fence.folder);
     await this.context.storage.deleteFolderIfEmpty(markerFolderOf(time));
   }

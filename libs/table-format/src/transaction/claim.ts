@@ -19,6 +19,8 @@ export interface Claim {
   fence: Fence;
   staging: Staging;
   partitions: string[];
+  /** The table with the instant inflight, if it was loaded. */
+  table?: HudiTable;
 }
 
 /** Claims an instant that no live attempt is executing. The caller holds the lock under this token. */

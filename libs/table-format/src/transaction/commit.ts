@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { mapConcurrent } from '@laketender/common/concurrency';
 import { LaketenderError } from '@laketender/common/errors';
 import { pause } from '@laketender/common/pause';
 import type { HeldLock } from '@laketender/locks/lock';
@@ -43,6 +44,7 @@ export interface Completion {
   afterCommit?: ((locked: LockedTable) => Promise<void>) | undefined;
 }
 
+const STAT_CONCURRENCY = 16;
 const LONG_AGO = new Date('2000-01-01T00:00:00Z');
 
 /**
@@ -90,7 +92,11 @@ async function commitHeld(
   { isUndisturbed, stopUnawareWrites }: CommitMoment,
 ): Promise<boolean> {
   const { kind, time, fence } = claim;
-  const reload = (): Promise<HudiTable> => reloadIfStillOurs(context, claim, completion.files ?? []);
+  const reload = (): Promise<HudiTable> => reloadIfStillOurs(context, claim, []);
+  // Hudi dates a commit, waits out the clock skew, and then writes it. Here the commit's own work fills that wait.
+  const heldAt = performance.now();
+  const earlyMs = (): number =>
+    context.hasWriters ? Math.min(performance.now() - heldAt, context.timing.clockSkewMs) : 0;
   let locked = await lockedTableOf(context, await reload(), fence, held);
   if (!isUndisturbed(locked.table)) return false;
   if (completion.prepare) {
@@ -99,11 +105,15 @@ async function commitHeld(
   }
   if (locked.indexes && (await unindexWideColumns(locked.indexes, fence.storage, completion.files ?? [])))
     locked = await lockedTableOf(context, await reload(), fence, held);
-  const { table, indexes } = locked;
+  const { table } = locked;
+  const indexes = locked.indexes && {
+    ...locked.indexes,
+    metadata: { ...locked.indexes.metadata, knownGroups: locked.indexes.fileGroups },
+  };
   const changes = indexes && (await completion.metadataChanges(indexes));
   if (indexes && changes) {
     const staged = await stageDeltaCommit(indexes.metadata, time, changes);
-    const metadataCompletion = locked.newInstantTime();
+    const metadataCompletion = locked.newInstantTime('', earlyMs());
     await held.verify();
     await writeDeltaCommit(staged, metadataCompletion, fence.storage);
     if (kind.output) await waitOutStartingReaders(context);
@@ -113,19 +123,20 @@ async function commitHeld(
   const content = completion.content(table);
   // Reload the timeline, since Hudi starts a rollback without the lock, and before table version 9 a write
   // too.
-  const latest = await reload();
+  const latest = await reloadIfStillOurs(context, claim, completion.files ?? []);
   if (!isUndisturbed(latest)) {
     await rollBackMetadata(fence, latest, time);
     return false;
   }
   const { layout } = latest.timeline;
-  const completionTime = locked.newInstantTime(latest.timeline.newestTime);
+  const completionTime = locked.newInstantTime(latest.timeline.newestTime, earlyMs());
   const path = layout.completedPath(time, kind.actionIn(layout), completionTime);
   await held.verify();
   if (!(await fence.storage.create(path, content))) throw takenOver(table, claim, 'has completed it');
   await tryCleanUp(context, () => stopUnawareWrites(fence.storage));
   await tryCleanUp(context, async () => completion.afterCommit?.(locked));
-  if (layout.hasCompletionTimes) await waitOutClockSkew(context);
+  const skewLeftMs = layout.hasCompletionTimes ? locked.skewLeftMs(completionTime) : 0;
+  if (skewLeftMs > 0) await sleep(skewLeftMs);
   return true;
 }
 
@@ -190,10 +201,10 @@ async function reloadIfStillOurs(
 ): Promise<HudiTable> {
   const { kind, time } = claim;
   const lost: string[] = [];
-  for (const { partition, fileName, size } of files) {
+  await mapConcurrent(STAT_CONCURRENCY, files, async ({ partition, fileName, size }) => {
     const path = joinPath(partition, fileName);
     if ((await context.storage.stat(path))?.size !== size) lost.push(path);
-  }
+  });
   // The timeline is listed last, so that it is as fresh as can be.
   const table = await reloadTable(context.table);
   if (table.config.version !== context.table.config.version)

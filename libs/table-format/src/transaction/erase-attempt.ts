@@ -1,7 +1,8 @@
+import { deleteContents } from '@laketender/storage/batches';
 import { joinPath, type WritableStorage } from '@laketender/storage/storage';
 import { markerFolderOf } from '../file-group/markers.ts';
 import { eraseDeltaCommit } from '../metadata-table/delta-commit.ts';
-import { METADATA_FOLDER, openMetadataTable } from '../metadata-table/metadata-table.ts';
+import { METADATA_FOLDER, openMetadataTable, type MetadataTable } from '../metadata-table/metadata-table.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { outputOf, pendingRollbackFiles } from './attempt-files.ts';
 import { isFenceName, type Fence } from './fence.ts';
@@ -34,10 +35,10 @@ export async function removeFences(
 
 /**
  * Erases the attempt from the metadata table, and deletes Hudi's unfinished rollbacks of it. This is the part
- * of a rollback that needs the lock.
+ * of a rollback that needs the lock. `opened` is the metadata table, if it was opened under this hold of the lock.
  */
-export async function rollBackMetadata(fence: Fence, table: HudiTable, time: string): Promise<void> {
-  const metadata = await openMetadataTable(table);
+export async function rollBackMetadata(fence: Fence, table: HudiTable, time: string, opened?: MetadataTable): Promise<void> {
+  const metadata = opened ?? (await openMetadataTable(table));
   if (metadata) {
     await eraseDeltaCommit(metadata, time, fence.storage);
     for (const path of await pendingRollbackFiles(metadata, time)) {
@@ -53,9 +54,7 @@ export async function rollBackData(fence: Fence, time: string, partitions: strin
   await removeMarkers(fence, time);
 }
 
-export async function removeMarkers(fence: Fence, time: string): Promise<void> {
-  for (const { name, isFolder } of await fence.storage.list(markerFolderOf(time))) {
-    const path = joinPath(markerFolderOf(time), name);
-    if (!isFenceName(name)) await (isFolder ? fence.storage.deleteFolder(path) : fence.storage.delete(path));
-  }
+/** Deletes an instant's markers, and with them the files `others`. Fences stay. */
+export function removeMarkers(fence: Fence, time: string, others: string[] = []): Promise<void> {
+  return deleteContents(fence.storage, markerFolderOf(time), isFenceName, others);
 }

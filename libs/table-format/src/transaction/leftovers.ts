@@ -1,6 +1,6 @@
 import { readOwnedFile } from '@laketender/locks/owned-file';
 import { isDraft } from '@laketender/storage/draft';
-import { joinPath, type Storage } from '@laketender/storage/storage';
+import { joinPath } from '@laketender/storage/storage';
 import { markerFolderOf, MARKERS_ROOT } from '../file-group/markers.ts';
 import type { HudiTable } from '../table/hudi-table.ts';
 import { HEARTBEAT_FOLDER, heartbeatPathOf } from '../timeline/heartbeat.ts';
@@ -38,12 +38,18 @@ export async function leftoversOf(
   const isOver = (time: string): boolean =>
     /^\d+$/.test(time) && (states.has(time) ? states.get(time) === 'completed' : timeline.isArchived(time));
   const found: Leftovers = { folders: [], files: [] };
+  const isGone = (time: string): boolean => /^\d+$/.test(time) && !states.has(time);
+  const isLeftOver = async (time: string): Promise<boolean> => {
+    if (!isOver(time) && !isGone(time)) return false;
+    const names = await storage.listNames(markerFolderOf(time));
+    if (isOver(time)) return names.length === 0 || names.some(isFenceName);
+    // The first attempt at a plan makes its fence before the plan.
+    return names.length > 0 && names.every(isFenceName);
+  };
   for (const name of await storage.listNames(MARKERS_ROOT)) {
-    if (isFenceName(name) || (isOver(name) && (await isOursOrEmpty(storage, name))))
-      found.folders.push(joinPath(MARKERS_ROOT, name));
+    if (isFenceName(name) || (await isLeftOver(name))) found.folders.push(joinPath(MARKERS_ROOT, name));
   }
   // Hudi's rollback removes an instant, and leaves our heartbeat of it.
-  const isGone = (time: string): boolean => /^\d+$/.test(time) && !states.has(time);
   const heartbeats = (await storage.listNames(HEARTBEAT_FOLDER)).filter(
     (time) => isOver(time) || isGone(time),
   );
@@ -56,9 +62,4 @@ export async function leftoversOf(
       found.files.push(joinPath('.hoodie', name));
   }
   return found;
-}
-
-async function isOursOrEmpty(storage: Storage, time: string): Promise<boolean> {
-  const names = await storage.listNames(markerFolderOf(time));
-  return names.length === 0 || names.some(isFenceName);
 }

@@ -36,15 +36,24 @@ export function underFencedLock<T>(
   work: (fence: Fence, held: HeldLock) => Promise<T>,
 ): Promise<T> {
   const token = randomUUID();
-  return underLock(context, token, async (held) => {
-    const fence = await createFence(context.storage, MARKERS_ROOT, token);
-    try {
-      // A process that broke our lock before the fence existed could not remove the fence, so check the lock
-      // again.
-      await held.verify();
-      return await withFence(fence, what, () => work(fence, held));
-    } finally {
-      await tryCleanUp(context, () => context.storage.deleteFolder(fence.folder));
-    }
-  });
+  return underLock(context, token, (held) => behindLockFence(context, token, held, what, (fence) => work(fence, held)));
+}
+
+/** Runs work behind a fence of the lock's holder, which is removed afterwards. */
+export async function behindLockFence<T>(
+  context: Locking,
+  token: string,
+  held: HeldLock,
+  what: string,
+  work: (fence: Fence) => Promise<T>,
+): Promise<T> {
+  const fence = await createFence(context.storage, MARKERS_ROOT, token);
+  try {
+    // A process that broke our lock before the fence existed could not remove the fence, so check the lock
+    // again.
+    await held.verify();
+    return await withFence(fence, what, () => work(fence));
+  } finally {
+    await tryCleanUp(context, () => context.storage.deleteFolder(fence.folder));
+  }
 }

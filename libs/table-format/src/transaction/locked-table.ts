@@ -3,6 +3,7 @@ import type { HeldLock } from '@laketender/locks/lock';
 import type { MaintainedIndexes } from '../metadata-table/maintained-indexes.ts';
 import { nextInstantTime, writersLagOf } from '../table/clock.ts';
 import { reloadTable, type HudiTable } from '../table/hudi-table.ts';
+import { wallTimeOf } from '../timeline/instant-time.ts';
 import { tryCleanUp, type ServiceContext } from './context.ts';
 import type { Fence } from './fence.ts';
 import { removeLeftovers } from './leftovers.ts';
@@ -11,21 +12,26 @@ import { UNSEEN_WRITE_MS } from './plan-time.ts';
 import { serviceableIndexes } from './serviceable.ts';
 
 /** The table, while we hold the writers' lock. */
-export interface LockedTable extends LockedStorage {
+export type LockedTable = LockedStorage & LockedTimeline;
+
+/** What the lock's holder knows of the table, before it has a fence. */
+export interface LockedTimeline {
   /** The table as it was just after we took the lock. */
   table: HudiTable;
   /** Null if the table has no metadata table. */
   indexes: MaintainedIndexes | null;
   /**
    * Generates an instant time that is later than `after`, every time on the table's and the metadata table's
-   * timelines, and every time generated before.
+   * timelines, and every time generated before. It is dated `earlyMs` back, which must be within this hold of the lock.
    */
-  newInstantTime: (after?: string) => string;
+  newInstantTime: (after?: string, earlyMs?: number) => string;
   /**
    * Like `newInstantTime`, for a service's new instant. It avoids times that a writer may have generated and not
    * yet put on the timeline.
    */
   newServiceInstantTime: (after?: string) => string;
+  /** How long the lock must yet be kept, so that no writer's clock can still be behind this instant time. */
+  skewLeftMs: (time: string) => number;
 }
 
 export function exclusively<T>(
@@ -40,9 +46,9 @@ export function exclusively<T>(
       await tryCleanUp(context, () => removeLeftovers(context, fence, locked.table));
       const noting =
         (generate: LockedTable['newInstantTime']): LockedTable['newInstantTime'] =>
-        (after) => {
+        (...args) => {
           hasGenerated = true;
-          return generate(after);
+          return generate(...args);
         };
       return await work({
         ...locked,
@@ -61,6 +67,10 @@ export async function lockedTableOf(
   fence: Fence,
   held: HeldLock,
 ): Promise<LockedTable> {
+  return { ...(await lockedTimelineOf(context, table)), storage: fence.storage, verify: () => held.verify() };
+}
+
+export async function lockedTimelineOf(context: ServiceContext, table: HudiTable): Promise<LockedTimeline> {
   const indexes = await serviceableIndexes(table);
   let last = indexes?.metadata.timeline.newestTime ?? '';
   const lagMs = context.hasWriters ? await writersLagOf(table, context.clock) : 0;
@@ -76,10 +86,13 @@ export async function lockedTableOf(
   return {
     table,
     indexes,
-    storage: fence.storage,
-    verify: () => held.verify(),
-    newInstantTime: (after = '') => generate(after, now()),
+    newInstantTime: (after = '', earlyMs = 0) => generate(after, now() - Math.floor(earlyMs)),
     newServiceInstantTime: (after = '') => generate(after, now() - unseenMs),
+    skewLeftMs(time) {
+      const skewMs = context.hasWriters ? context.timing.clockSkewMs : 0;
+      const ageMs = now() + context.clock.offsetMs(now()) - wallTimeOf(time);
+      return ageMs > 0 ? Math.max(0, skewMs - ageMs) : skewMs;
+    },
   };
 }
 

@@ -1,5 +1,6 @@
 import { basename, join } from 'node:path';
 import { LaketenderError } from '@laketender/common/errors';
+import { writeInOrder } from '@laketender/storage/batches';
 import { joinPath, type Staging, type WritableStorage } from '@laketender/storage/storage';
 import { parseBaseFileName } from '../file-group/file-name.ts';
 import { markerPathOf, type MarkerKind } from '../file-group/markers.ts';
@@ -65,13 +66,11 @@ export class Publisher {
       throw new LaketenderError(`${storage.describe(path)} is not a file that the ${name} ${time} staged.`);
     }
     this.signal?.throwIfAborted();
-    await this.fenced(async () => {
-      await storage.write(
-        markerPathOf(time, path, parseBaseFileName(fileName) ? marker : 'CREATE'),
-        Buffer.alloc(0),
-      );
-      await storage.moveIn(stagedFile, path, this.signal);
-    });
+    const writes = [
+      { path: markerPathOf(time, path, parseBaseFileName(fileName) ? marker : 'CREATE'), bytes: Buffer.alloc(0) },
+      { path, stagedFile },
+    ];
+    await this.fenced(() => writeInOrder(storage, writes, this.signal));
     this.published.add(path);
   }
 
