@@ -134,6 +134,8 @@ export function intercepted(storage, around) {
       const member = target[name];
       if (name === 'within' || name === 'fencedBy')
         return (folder) => intercepted(target[name](folder), around);
+      // Without these, each change of a batch is made by itself.
+      if (name === 'writeInOrder' || name === 'deleteContents') return undefined;
       if (!CHANGES.includes(name)) return typeof member === 'function' ? member.bind(target) : member;
       return (...args) =>
         around(() => target[name](...args), `${name} ${target.describe(args[name === 'moveIn' ? 1 : 0])}`);

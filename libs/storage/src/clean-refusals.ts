@@ -35,18 +35,22 @@ export async function withCleanRefusals<T>(work: () => Promise<T>): Promise<T> {
 export function withChangesTracked(storage: WritableStorage): WritableStorage {
   const changes = current.getStore();
   if (!changes) return storage;
-  return watchedStorage(storage, async ({ kind, path }, perform) => {
-    const name = storage.describe(path);
-    if (kind === 'write' || kind === 'create') {
-      const isWritten = await perform();
-      if (isWritten) changes.added.add(name);
-      return isWritten;
-    }
-    const isFirstRemoval =
-      changes.firstRemoved === undefined && !changes.added.has(name) && (await storage.stat(path)) !== null;
-    await perform();
-    changes.added.delete(name);
-    if (isFirstRemoval) changes.firstRemoved = name;
-    return true;
-  }, { allowsBatches: true });
+  return watchedStorage(
+    storage,
+    async ({ kind, path }, perform) => {
+      const name = storage.describe(path);
+      if (kind === 'write' || kind === 'create') {
+        const isWritten = await perform();
+        if (isWritten) changes.added.add(name);
+        return isWritten;
+      }
+      const isFirstRemoval =
+        changes.firstRemoved === undefined && !changes.added.has(name) && (await storage.stat(path)) !== null;
+      await perform();
+      changes.added.delete(name);
+      if (isFirstRemoval) changes.firstRemoved = name;
+      return true;
+    },
+    { allowsBatches: true },
+  );
 }

@@ -9,7 +9,11 @@ export interface VersionedStorage extends WritableStorage {
   /** Writes the file only if it meets the condition `expected`, and returns whether it did. */
   replace(path: string, bytes: Uint8Array, expected: ExpectedVersion): Promise<boolean>;
   /** Like `replace`, but returns null if it did not write, and else the file's new version if the store tells it. */
-  swap(path: string, bytes: Uint8Array, expected: ExpectedVersion): Promise<{ version?: string | undefined } | null>;
+  swap(
+    path: string,
+    bytes: Uint8Array,
+    expected: ExpectedVersion,
+  ): Promise<{ version?: string | undefined } | null>;
 }
 
 export interface VersionedBytes {

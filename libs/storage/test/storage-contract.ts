@@ -41,7 +41,11 @@ export function storageContract(fresh, { takesControlCharacters = true } = {}) {
     const storage = fresh();
     await storage.write('p/taken', bytes('old'));
     await storage.makeFolder(FENCE);
-    const writes = ['p/first', 'p/taken', 'p/last'].map((path) => ({ path, bytes: bytes('new'), isNew: true }));
+    const writes = ['p/first', 'p/taken', 'p/last'].map((path) => ({
+      path,
+      bytes: bytes('new'),
+      isNew: true,
+    }));
 
     expect(await writeInOrder(storage.fencedBy(FENCE), writes)).toBe(1);
 
@@ -55,7 +59,9 @@ export function storageContract(fresh, { takesControlCharacters = true } = {}) {
       await storage.write(`.hoodie/${path}`, bytes(''));
     await storage.makeFolder(FENCE);
 
-    await deleteContents(storage.fencedBy(FENCE), '.hoodie/.temp/1', (name) => name === 'fence', ['.hoodie/.heartbeat/1']);
+    await deleteContents(storage.fencedBy(FENCE), '.hoodie/.temp/1', (name) => name === 'fence', [
+      '.hoodie/.heartbeat/1',
+    ]);
 
     expect(await storage.listNames('.hoodie/.temp/1')).toEqual(['fence']);
     expect(await storage.listNames('.hoodie/.heartbeat')).toEqual(['2']);

@@ -51,7 +51,10 @@ export function warmUpDuckDb(): void {
 }
 
 export async function acquireDuckDb(settings: InstanceSettings): Promise<DuckDbLease> {
-  const lease = await spares.pop()?.then((spare) => openLease(spare, settings)).catch(() => undefined);
+  const lease = await spares
+    .pop()
+    ?.then((spare) => openLease(spare, settings))
+    .catch(() => undefined);
   return lease ?? openLease(await newInstance(), settings);
 }
 

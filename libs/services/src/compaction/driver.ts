@@ -72,7 +72,8 @@ async function compact(
     attempt = await execution.session.scheduleAndBegin(COMPACTION, planner);
   };
   if (!(await record.unlessRefused(plan))) return record.outcome();
-  if (attempt) record.add(await runAttempt(execution, COMPACTION, { attempt }, (claimed) => steps.execute(claimed)));
+  if (attempt)
+    record.add(await runAttempt(execution, COMPACTION, { attempt }, (claimed) => steps.execute(claimed)));
   // This waits for a plan that another command made in the meantime.
   await runPending(attempt?.table ?? (await reloadTable(table)), attempt?.instantTime);
   return record.outcome();

@@ -14,7 +14,13 @@ import type { PlanMaker } from '@laketender/table-format/transaction/plan';
 import { overtakenWrite } from '@laketender/table-format/transaction/plan-time';
 import { PLANNER_KEY } from '@laketender/table-format/transaction/service-kind';
 import type { Execution } from '../service/execution.ts';
-import { metricsOf, plannerOf, planningFromListing, refuseLaterSchema, type Listed } from '../service/planning.ts';
+import {
+  metricsOf,
+  plannerOf,
+  planningFromListing,
+  refuseLaterSchema,
+  type Listed,
+} from '../service/planning.ts';
 import { chooseSlices } from './strategy.ts';
 
 /** File times on S3 are whole seconds, and a local file is dated a little before it appears. */

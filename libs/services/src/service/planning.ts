@@ -36,7 +36,8 @@ export async function planningFromListing<Plan>(
 }
 
 async function listedAt(table: HudiTable, earlier: Listed | undefined): Promise<Listed> {
-  const isUnchanged = JSON.stringify(table.timeline.instants) === JSON.stringify(earlier?.table.timeline.instants);
+  const isUnchanged =
+    JSON.stringify(table.timeline.instants) === JSON.stringify(earlier?.table.timeline.instants);
   return { table, groups: earlier && isUnchanged ? earlier.groups : await listFileGroups(table) };
 }
 

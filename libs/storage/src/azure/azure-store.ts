@@ -170,7 +170,12 @@ function objectOf(blob: BlobItem): ListedObject {
   const { contentLength: size = 0, lastModified, etag } = blob.properties;
   // A listing leaves out the quotes that a download puts around an ETag.
   const version = etag && `"${etag.replaceAll('"', '')}"`;
-  return { key: isFolder(blob) ? `${blob.name}/` : blob.name, size, modifiedMs: lastModified.getTime(), version };
+  return {
+    key: isFolder(blob) ? `${blob.name}/` : blob.name,
+    size,
+    modifiedMs: lastModified.getTime(),
+    version,
+  };
 }
 
 async function makeFolder(container: ContainerClient, key: string): Promise<boolean> {

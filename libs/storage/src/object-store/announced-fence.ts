@@ -52,7 +52,11 @@ export class AnnouncedFence {
   private readonly batcher = new UploadBatcher({
     guardOf: (key) => this.guardOf(key),
     announce: (uploads, sendParts, complete) =>
-      this.announcing({ uploads: uploads.map(({ key, id }) => ({ key: this.relative(key), id })) }, complete, sendParts),
+      this.announcing(
+        { uploads: uploads.map(({ key, id }) => ({ key: this.relative(key), id })) },
+        complete,
+        sendParts,
+      ),
   });
 
   /** `root` is the table's prefix, with its slash. `deleteBatch` must announce its deletes. */
@@ -193,7 +197,12 @@ export async function outwait(expiry: Expiry, announcedMs: number): Promise<void
 
 function parseAnnouncement(bytes: Buffer, name: string, table: string): Revocable & { fence: string } {
   return parsing(name, 'the announcement of a change', () => {
-    const { fence, upload, uploads = upload && [upload], deletes } = JSON.parse(bytes.toString()) as Announcement;
+    const {
+      fence,
+      upload,
+      uploads = upload && [upload],
+      deletes,
+    } = JSON.parse(bytes.toString()) as Announcement;
     const changes = [...(uploads ?? []), ...(deletes ?? [])];
     for (const path of [fence, ...changes.map(({ key }) => key)]) assertInside(table, path);
     return { fence, uploads, deletes };

@@ -130,10 +130,16 @@ export class ObjectStorage implements VersionedStorage {
   }
 
   replace(path: string, bytes: Uint8Array, expected: ExpectedVersion): Promise<boolean> {
-    return this.attempt('write', path, (key) => this.put({ key, source: sourceOf(bytes), options: { expected } }));
+    return this.attempt('write', path, (key) =>
+      this.put({ key, source: sourceOf(bytes), options: { expected } }),
+    );
   }
 
-  async swap(path: string, bytes: Uint8Array, expected: ExpectedVersion): ReturnType<VersionedStorage['swap']> {
+  async swap(
+    path: string,
+    bytes: Uint8Array,
+    expected: ExpectedVersion,
+  ): ReturnType<VersionedStorage['swap']> {
     const swap = this.fence ? undefined : this.store.swap?.bind(this.store);
     if (!swap) return (await this.replace(path, bytes, expected)) ? {} : null;
     return this.attempt('write', path, (key) => this.cache.changing([key], () => swap(key, bytes, expected)));
@@ -246,7 +252,11 @@ export class ObjectStorage implements VersionedStorage {
 
   private async putInOrder(writes: ObjectWrite[]): Promise<number> {
     const together = this.fence?.putInOrder?.bind(this.fence);
-    if (together) return this.cache.changing(writes.map(({ key }) => key), () => together(writes));
+    if (together)
+      return this.cache.changing(
+        writes.map(({ key }) => key),
+        () => together(writes),
+      );
     for (const [position, write] of writes.entries()) {
       const name = joinPath(this.store.url, write.key);
       if (!(await namingFailures('write', name, () => this.put(write)))) return position;

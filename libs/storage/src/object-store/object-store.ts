@@ -22,7 +22,11 @@ export interface ObjectStore {
   /** Writes an object, whole or not at all, and returns whether the condition held. */
   put(key: string, source: Source, options?: PutOptions): Promise<boolean>;
   /** A `put` of a few bytes, for a store that can tell the new version. Returns null if the condition failed. */
-  swap?(key: string, bytes: Uint8Array, expected: ExpectedVersion): Promise<{ version?: string | undefined } | null>;
+  swap?(
+    key: string,
+    bytes: Uint8Array,
+    expected: ExpectedVersion,
+  ): Promise<{ version?: string | undefined } | null>;
   /** A missing object is no error. With `version`, the store should leave any other version as it is. */
   delete(key: string, version?: string): Promise<void>;
   /** Returns the changes that depend on the object `marker`. `root` is the table's prefix, with its slash. */

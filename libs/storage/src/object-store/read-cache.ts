@@ -99,7 +99,8 @@ export class ReadCache {
 function answerFrom(entry: Entry, options: GetOptions): VersionedBytes | undefined {
   const { bytes, offset, size, version, modifiedMs } = entry;
   const { start, end } = boundsOf(size, options);
-  if ((options.version ?? version) !== version || start < offset || end > offset + bytes.length) return undefined;
+  if ((options.version ?? version) !== version || start < offset || end > offset + bytes.length)
+    return undefined;
   return { bytes: Buffer.from(bytes.subarray(start - offset, end - offset)), size, version, modifiedMs };
 }
 

@@ -97,7 +97,13 @@ export class UploadBatcher {
             decide(isWanted);
             return outcome;
           };
-          resolve({ key, id, sendParts, complete: () => end(true), drop: () => Promise.allSettled([end(false)]) });
+          resolve({
+            key,
+            id,
+            sendParts,
+            complete: () => end(true),
+            drop: () => Promise.allSettled([end(false)]),
+          });
         });
         if (!hasTurn) throw new Error('its batch has ended');
         await complete();

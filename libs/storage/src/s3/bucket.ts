@@ -120,7 +120,11 @@ export class Bucket {
   }
 
   /** Writes an object, and returns null if the condition failed. If the response was lost, so is the version. */
-  async put(key: string, bytes: Uint8Array, expected?: ExpectedVersion): Promise<{ version: string | undefined } | null> {
+  async put(
+    key: string,
+    bytes: Uint8Array,
+    expected?: ExpectedVersion,
+  ): Promise<{ version: string | undefined } | null> {
     const { client } = await this.connect();
     const object = { Bucket: this.name, Key: key, Body: bytes, ContentLength: bytes.length };
     let version: string | undefined;

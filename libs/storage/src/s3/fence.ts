@@ -1,5 +1,11 @@
 import { mapConcurrent } from '@laketender/common/concurrency';
-import { AnnouncedFence, DELETE_CONCURRENCY, outwait, revokeFencedOut, type Expiry } from '../object-store/announced-fence.ts';
+import {
+  AnnouncedFence,
+  DELETE_CONCURRENCY,
+  outwait,
+  revokeFencedOut,
+  type Expiry,
+} from '../object-store/announced-fence.ts';
 import type { ObjectFence, ObjectStore } from '../object-store/object-store.ts';
 import type { Bucket } from './bucket.ts';
 import { deleteBeforeExpiry } from './expiring-delete.ts';

@@ -57,7 +57,11 @@ export class S3Store implements ObjectStore {
     return (await this.swap(key, await source.read(0, source.size), options.expected)) !== null;
   }
 
-  swap(key: string, bytes: Uint8Array, expected: ExpectedVersion): Promise<{ version: string | undefined } | null> {
+  swap(
+    key: string,
+    bytes: Uint8Array,
+    expected: ExpectedVersion,
+  ): Promise<{ version: string | undefined } | null> {
     return withPlainCause(this.bucket.put(key, bytes, expected));
   }
 

@@ -104,16 +104,17 @@ describe('a read', () => {
     await expect(storage.open(path)).rejects.toMatchObject({ code: 'ENOENT' });
   });
 
-  it.each(['.hoodie/hoodie.properties', '.hoodie/.heartbeat/20260101000000000', '.hoodie/1.deltacommit.inflight'])(
-    'of %s always asks the store',
-    async (path) => {
-      const { storage, direct } = await relayed();
-      for (const text of ['one', 'two']) {
-        await direct.write(path, bytes(text));
-        expect(await textAt(storage, path)).toBe(text);
-      }
-    },
-  );
+  it.each([
+    '.hoodie/hoodie.properties',
+    '.hoodie/.heartbeat/20260101000000000',
+    '.hoodie/1.deltacommit.inflight',
+  ])('of %s always asks the store', async (path) => {
+    const { storage, direct } = await relayed();
+    for (const text of ['one', 'two']) {
+      await direct.write(path, bytes(text));
+      expect(await textAt(storage, path)).toBe(text);
+    }
+  });
 
   it('fails if the object is replaced under it', async () => {
     const { direct } = await relayed();

@@ -94,9 +94,7 @@ export async function openMaintainedIndexes(table: HudiTable): Promise<Maintaine
  * records where no reader looks.
  */
 function assertNoGroupIsMissing(metadata: MetadataTable, partition: string, groups: FileGroup[]): void {
-  const numbers = groups.map(
-    ({ fileId }) => /-(\d{4,})(?:-\d+)?$/.exec(fileId)?.[1],
-  );
+  const numbers = groups.map(({ fileId }) => /-(\d{4,})(?:-\d+)?$/.exec(fileId)?.[1]);
   const missing = numbers.findIndex((number, position) => Number(number) !== position);
   if (missing >= 0) {
     throw new DamagedFileError(metadata.storage.describe(partition), `it lacks file group number ${missing}`);

@@ -61,7 +61,9 @@ export async function estimateClock(table: HudiTable): Promise<TimelineClock> {
   if (timezone !== undefined) return { source: 'declared', offsetMs: presumed };
   // A copy is made after the write, so no instant can be later than its file.
   const newest = timeline.instants.at(-1);
-  const lead = newest ? wallTimeOf(newest.time) - ((await timeline.writtenMsOf(newest)) ?? NaN) - TOLERANCE : NaN;
+  const lead = newest
+    ? wallTimeOf(newest.time) - ((await timeline.writtenMsOf(newest)) ?? NaN) - TOLERANCE
+    : NaN;
   const minOffset = lead <= EASTERNMOST ? Math.ceil(lead / ZONE_STEP) * ZONE_STEP : WESTERNMOST;
   return { source: 'unknown', offsetMs: (at) => Math.max(presumed(at), minOffset) };
 }

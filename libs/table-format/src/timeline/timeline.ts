@@ -23,7 +23,8 @@ export async function loadTimeline(
 ): Promise<Timeline> {
   const layout = timelineLayoutOf(config);
   if (listing?.folder === layout.folder) return new Timeline(storage, layout, listing.instants);
-  if (!storage.isRemote) return new Timeline(storage, layout, (await listTimeline(storage, layout.folder)).instants);
+  if (!storage.isRemote)
+    return new Timeline(storage, layout, (await listTimeline(storage, layout.folder)).instants);
   const entries = new Map((await storage.list(layout.folder)).map((entry) => [entry.name, entry]));
   return new Timeline(storage, layout, instantsOf([...entries.keys()]), undefined, entries);
 }
@@ -47,7 +48,13 @@ export class Timeline {
   /** The folder's files by name, if the listing told their times. */
   private readonly entries: ReadonlyMap<string, StorageEntry> | undefined;
 
-  constructor(storage: Storage, layout: TimelineLayout, instants: Instant[], origin?: Timeline, entries = origin?.entries) {
+  constructor(
+    storage: Storage,
+    layout: TimelineLayout,
+    instants: Instant[],
+    origin?: Timeline,
+    entries = origin?.entries,
+  ) {
     this.entries = entries;
     this.commits = origin?.commits ?? new Map<string, Promise<CommitMetadata>>();
     this.storage = storage;

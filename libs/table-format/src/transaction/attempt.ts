@@ -37,7 +37,11 @@ export class Attempt {
   private shared: SharedTicket | undefined;
 
   /** `lockReleased` settles once the hold of the lock in which the attempt began has ended. */
-  constructor(context: ServiceContext, claim: Claim, private readonly lockReleased: () => Promise<void> = () => Promise.resolve()) {
+  constructor(
+    context: ServiceContext,
+    claim: Claim,
+    private readonly lockReleased: () => Promise<void> = () => Promise.resolve(),
+  ) {
     this.instantTime = claim.time;
     this.table = claim.table;
     this.context = context;

@@ -53,7 +53,9 @@ export async function beginNewPlan<Plan>(
     const releasing = release();
     if (!isWaiting) await releasing;
     // An earlier plan with this time may have been withdrawn, and a late task may have written for it since.
-    await withFence(claim.fence, `the ${kind.name} ${claim.time}`, () => rollBackData(claim.fence, claim.time, loaded.partitions));
+    await withFence(claim.fence, `the ${kind.name} ${claim.time}`, () =>
+      rollBackData(claim.fence, claim.time, loaded.partitions),
+    );
     return attempt;
   } catch (error) {
     await release();
@@ -65,7 +67,9 @@ export async function beginNewPlan<Plan>(
 async function tidy(context: ServiceContext, token: string, held: HeldLock, table: HudiTable): Promise<void> {
   const { folders, files } = await leftoversOf(context, table);
   if (folders.length + files.length === 0) return;
-  await behindLockFence(context, token, held, 'the tidying', (fence) => removeLeftovers(context, fence, table));
+  await behindLockFence(context, token, held, 'the tidying', (fence) =>
+    removeLeftovers(context, fence, table),
+  );
 }
 
 /** Makes the fence of an instant that does not exist yet. */

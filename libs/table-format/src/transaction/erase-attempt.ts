@@ -37,7 +37,12 @@ export async function removeFences(
  * Erases the attempt from the metadata table, and deletes Hudi's unfinished rollbacks of it. This is the part
  * of a rollback that needs the lock. `opened` is the metadata table, if it was opened under this hold of the lock.
  */
-export async function rollBackMetadata(fence: Fence, table: HudiTable, time: string, opened?: MetadataTable): Promise<void> {
+export async function rollBackMetadata(
+  fence: Fence,
+  table: HudiTable,
+  time: string,
+  opened?: MetadataTable,
+): Promise<void> {
   const metadata = opened ?? (await openMetadataTable(table));
   if (metadata) {
     await eraseDeltaCommit(metadata, time, fence.storage);

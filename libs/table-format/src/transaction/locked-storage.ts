@@ -36,7 +36,9 @@ export function underFencedLock<T>(
   work: (fence: Fence, held: HeldLock) => Promise<T>,
 ): Promise<T> {
   const token = randomUUID();
-  return underLock(context, token, (held) => behindLockFence(context, token, held, what, (fence) => work(fence, held)));
+  return underLock(context, token, (held) =>
+    behindLockFence(context, token, held, what, (fence) => work(fence, held)),
+  );
 }
 
 /** Runs work behind a fence of the lock's holder, which is removed afterwards. */

@@ -39,7 +39,11 @@ export async function datePlan<Plan>(
     ? await timeBeforeWrites(latest, locked.newInstantTime(newestTime), { ...context, metadata })
     : locked.newServiceInstantTime(newestTime);
   context.signal?.throwIfAborted();
-  return { time, path: layout.pendingPath(time, kind.actionIn(layout), 'requested'), bytes: kind.encodePlan(plan, latest) };
+  return {
+    time,
+    path: layout.pendingPath(time, kind.actionIn(layout), 'requested'),
+    bytes: kind.encodePlan(plan, latest),
+  };
 }
 
 export function writtenByAnother({ storage }: ServiceContext, path: string): Error {

@@ -67,7 +67,10 @@ export class Publisher {
     }
     this.signal?.throwIfAborted();
     const writes = [
-      { path: markerPathOf(time, path, parseBaseFileName(fileName) ? marker : 'CREATE'), bytes: Buffer.alloc(0) },
+      {
+        path: markerPathOf(time, path, parseBaseFileName(fileName) ? marker : 'CREATE'),
+        bytes: Buffer.alloc(0),
+      },
       { path, stagedFile },
     ];
     await this.fenced(() => writeInOrder(storage, writes, this.signal));
