@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
 import { runClusteringUnits } from '@laketender/engine/rewrite/clustering-units';
@@ -25,6 +25,7 @@ import { describeRewritten, splitClustering } from '../src/clustering/rewrite-gr
 import { finishCompaction, splitCompaction } from '../src/compaction/native.ts';
 import { backlogPlanner } from '../src/compaction/plan.ts';
 import { attemptPlan, executionOn } from '../src/service/execution.ts';
+import { pack, readBatchResult, runBatch } from '../src/service/run-batch.ts';
 
 const viaJson = (value) => JSON.parse(JSON.stringify(value));
 
@@ -132,6 +133,72 @@ describe('a compaction whose units run elsewhere', () => {
 
     await expect(run).rejects.toThrow(TakenOverError);
     expect(dataFilesOf(table.path)).toEqual(files);
+  });
+});
+
+describe('a batch', () => {
+  async function sharing({ attempt, table }, { shape, units }) {
+    const ticket = await attempt.share();
+    const plan = { ...rewritePlanOf(shape, ticket), service: 'compaction' };
+    const start = (run, storage = openWritableStorage(table.storage.location)) =>
+      runBatch(storage, { number: 1, run, plan: pack(plan), units: pack(units) }, { memoryBytes: 2 ** 29 });
+    return { start, resultOf: (run) => readBatchResult(table.storage, plan, { number: 1, run }) };
+  }
+  const tableOfOneRow = () => {
+    const table = new SyntheticTable();
+    table.upsert([{ id: 'a', ts: 1n }]);
+    return table.path;
+  };
+  const baseFilesOf = (path) => dataFilesOf(path).filter((file) => file.endsWith('.parquet'));
+
+  it('cannot touch the files of its rerun, and leaves none of its own, however late it ends', async () => {
+    const path = tableOfOneRow();
+
+    const { fileGroups } = await compacting(path, async (claimed, work) => {
+      const { start, resultOf } = await sharing(claimed, work);
+      await start(2);
+      const { result, published } = await resultOf(2);
+      await start(1);
+      expect(baseFilesOf(path)).toHaveLength(2);
+      claimed.attempt.adopt(published);
+      await claimed.attempt.stopSharing();
+      await claimed.attempt.deleteUnadopted();
+      await expect(start(1)).rejects.toThrow(/does not show the compaction \d+ in progress/);
+      return finishCompaction(claimed, work, [result]);
+    });
+
+    expect(baseFilesOf(path)).toEqual([`p/${fileGroups[0].baseFile}`]);
+    expect(fileGroups[0].baseFile).toMatch(/_0-0-1_/);
+  });
+
+  it('refuses a copy of the table, as on a machine with a disk of its own', async () => {
+    const [path, copy] = [tableOfOneRow(), tableOfOneRow()];
+    const run = compacting(path, async (claimed, work) =>
+      (await sharing(claimed, work)).start(1, openWritableStorage(copy)),
+    );
+
+    await expect(run).rejects.toThrow(/another folder at that path/);
+    expect([baseFilesOf(path), baseFilesOf(copy)]).toEqual([[], []]);
+  });
+
+  it('is stopped by a takeover of its attempt, which deletes its files and its result', async () => {
+    const path = tableOfOneRow();
+
+    const run = compacting(path, async (claimed, work) => {
+      const { start, resultOf } = await sharing(claimed, work);
+      await start(1);
+      rmSync(join(path, '.hoodie/.heartbeat', claimed.instant.time));
+      const { attempt } = await (await executionAt(path)).session.begin(COMPACTION, claimed.instant.time);
+
+      expect(baseFilesOf(path)).toEqual([]);
+      await expect(resultOf(1)).rejects.toThrow(/does not exist/);
+      await expect(start(2)).rejects.toThrow(/does not show/);
+      await attempt.abort();
+      return claimed.attempt.share();
+    });
+
+    await expect(run).rejects.toThrow(TakenOverError);
+    expect(readdirSync(join(path, '.hoodie/.temp'))).toEqual([]);
   });
 });
 

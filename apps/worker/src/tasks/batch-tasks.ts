@@ -19,8 +19,8 @@ const DECLINE_MS = 500;
  * with a missing mount or a full scratch disk, the job goes on.
  */
 export class BatchTasks {
-  /** The jobs of which a batch has failed here. This worker leaves their other batches alone for a while. */
-  private readonly failedJobs = new LRUCache<string, true>({ max: 1000, ttl: 10 * MINUTE });
+  /** The attempts of which a batch has failed here. This worker leaves their other batches alone for a while. */
+  private readonly failedAttempts = new LRUCache<string, true>({ max: 1000, ttl: MINUTE });
 
   constructor(private readonly context: WorkerContext) {}
 
@@ -33,8 +33,9 @@ export class BatchTasks {
   }
 
   private async declines(id: string): Promise<boolean> {
-    if (this.failedJobs.size === 0) return false;
-    return this.failedJobs.has((await this.context.store.batches.jobIdOf(id)) ?? '');
+    this.failedAttempts.purgeStale();
+    const batch = this.failedAttempts.size > 0 && (await this.context.store.batches.attemptOf(id));
+    return !!batch && this.failedAttempts.has(`${batch.jobId} ${batch.attempt}`);
   }
 
   /** A batch whose run records nothing is free for another run once the task's lease is released. */
@@ -54,7 +55,7 @@ export class BatchTasks {
     } else {
       log.warn(`${title} failed. ${outputFilter.forLog(outcome.reason)}`);
       if (outcome.kind === 'failed' && outcome.hasDied) return;
-      this.failedJobs.set(batch.jobId, true);
+      this.failedAttempts.set(`${batch.jobId} ${batch.attempt}`, true);
       await store.batches.fail(task.holder, `${name}. ${outcome.reason}`);
     }
   }

@@ -10,7 +10,7 @@ import { comparableRows, readRows } from '../../../../testing/rows.ts';
 import { NO_LOCK } from '../../../../testing/service/client.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';
 import { Gates } from '../../../../testing/service/gates.ts';
-import { Program } from '../../../../testing/service/program.ts';
+import { eventually, Program } from '../../../../testing/service/program.ts';
 import { compactTable } from '../../../../testing/services.ts';
 import { RELEASES, StockHudi } from '../../../../testing/stock-hudi.ts';
 import { useTestAwsEnvironment } from '../../../../testing/storage/aws-environment.ts';
@@ -19,13 +19,18 @@ import { copyOfTable, expectedLinesOf, scratchFolder } from '../../../../testing
 
 const TABLE = 'v9_mor_backlog';
 const COMPACTION = { service: 'compaction' } as const;
-const ONE_SLOT = ['--concurrency', '1', '--query-slots', '0'];
+const ONE_SLOT = ['--concurrency', '1'];
 useTestAwsEnvironment({});
 const gates = Gates.forThisFile();
 const service = Deployment.forThisFile(`s3://${BUCKET}`)
   .observingRarely()
   .withWorkFlags(...ONE_SLOT)
-  .withEnv({ ...gates.env, LAKETENDER_SHARE_ABOVE: '1KB', AWS_SECRET_ACCESS_KEY: 'not the stored one' });
+  .withEnv({
+    ...gates.env,
+    LAKETENDER_SHARE_ABOVE: '1KB',
+    AWS_SECRET_ACCESS_KEY: 'not the stored one',
+    LAKETENDER_SECRET_KEY: 'a key that is long enough',
+  });
 const killed = new Set<number>();
 
 beforeEach(async () => {
@@ -46,12 +51,19 @@ function kill(worker: Program): Promise<unknown> {
 }
 
 /** Starts a job, and holds both its own process and another worker's batch, the latter after one file. */
-async function heldJob(path = service.copyOf(TABLE), request: object = COMPACTION, afterFiles = 1) {
+async function heldJob(
+  path = service.copyOf(TABLE),
+  request: object = COMPACTION,
+  afterFiles = 1,
+  hasMasks = false,
+) {
   gates.close('job');
   gates.close('batch', afterFiles);
   const table = await service.api.register({ path, lock: NO_LOCK });
+  if (hasMasks)
+    await service.api.expecting(200, 'PUT', `/tables/${table.id}/masks`, { masks: { note: 'redact' } });
   const job = await service.api.submit(table, request);
-  return { path, table, job, own: await gates.held('job'), other: await gates.held('batch') };
+  return { path, job, own: await gates.held('job'), other: await gates.held('batch') };
 }
 
 /** The table has its rows, and of the job's instant only the files that its commit names. */
@@ -149,7 +161,9 @@ describe.runIf(IS_LONG)('in the long form', () => {
     await expectRewritten(path, job, name);
 
     gates.open('batch');
+    // Its process tries to publish before its worker can stop it.
     process.kill(other.pid, 'SIGCONT');
+    await eventually(() => expect(readFileSync(`/proc/${other.pid}/status`, 'utf8')).toContain('zombie'));
     void frozen.signalGroup('SIGCONT');
     await frozen.prints(new RegExp(`of job ${job.id} was stopped`));
     await expectRewritten(path, job, name);
@@ -187,36 +201,41 @@ describe.runIf(IS_LONG)('in the long form', () => {
     for (const [position, job] of jobs.entries()) await expectRewritten(paths[position]!, job);
   });
 
-  it("fails with the cause and the code of a damaged file in another worker's batch", async () => {
-    const { path, job, own, other } = await heldJob();
-    const { fileGroups } = (await batchesOf(job)).find(({ worker }) =>
-      worker?.endsWith(`:${own.workerPid}`),
-    )!;
-    // The batch is run again on files that have been damaged since the job's own process read its share.
-    await service.api.jobOnce(job, ({ progress }) => !!progress?.startsWith(`Verified ${fileGroups} of`));
-    const { timeline } = await openTable(path);
-    const pending = timeline.pendingCompactions[0]!.time;
-    const inputs = dataFilesOf(path).filter((file) => file.endsWith('.parquet') && !file.includes(pending));
-    for (const file of inputs.map((name) => join(path, name)))
-      writeFileSync(file, readFileSync(file).fill(7, 40, 200));
-    process.kill(other.pid, 'SIGKILL');
-    await workerOf(other).prints(new RegExp(`of job ${job.id} failed.*is damaged`));
-    gates.open('job');
+  it.each([false, true])(
+    "fails for a damaged file in another worker's batch (masks: %s)",
+    async (hasMasks) => {
+      const { path, job, own, other } = await heldJob(service.copyOf(TABLE), COMPACTION, 1, hasMasks);
+      const { fileGroups } = (await batchesOf(job)).find(({ worker }) =>
+        worker?.endsWith(`:${own.workerPid}`),
+      )!;
+      // The batch is run again on files that have been damaged since the job's own process read its share.
+      await service.api.jobOnce(job, ({ progress }) => !!progress?.startsWith(`Verified ${fileGroups} of`));
+      const { timeline } = await openTable(path);
+      const pending = timeline.pendingCompactions[0]!.time;
+      const inputs = dataFilesOf(path).filter((file) => file.endsWith('.parquet') && !file.includes(pending));
+      for (const file of inputs.map((name) => join(path, name)))
+        writeFileSync(file, readFileSync(file).fill(7, 40, 200));
+      process.kill(other.pid, 'SIGKILL');
+      await workerOf(other).prints(
+        new RegExp(`of job ${job.id} failed.*${hasMasks ? 'masks' : 'is damaged'}`),
+      );
+      gates.open('job');
 
-    expect(await service.api.finished(job)).toMatchObject({
-      state: 'failed',
-      code: 'damaged',
-      attempts: 1,
-      reason: expect.stringMatching(/\.parquet is damaged/),
-    });
-    expect(await logOf(job)).toMatch(
-      new RegExp(`runs here, since it failed on .*:${other.workerPid}\\. .*is damaged`),
-    );
-    expect([dataFilesOf(path).filter((file) => file.includes(pending)), bookkeepingOf(path)]).toEqual([
-      [],
-      [],
-    ]);
-  });
+      expect(await service.api.finished(job)).toMatchObject({
+        state: 'failed',
+        code: 'damaged',
+        attempts: 1,
+        reason: expect.stringContaining(hasMasks ? "only in the job's log" : '.parquet is damaged'),
+      });
+      expect(await logOf(job)).toMatch(
+        new RegExp(`runs here, since it failed on .*:${other.workerPid}\\. .*is damaged`),
+      );
+      expect([dataFilesOf(path).filter((file) => file.includes(pending)), bookkeepingOf(path)]).toEqual([
+        [],
+        [],
+      ]);
+    },
+  );
 
   it('goes on without a worker that cannot reach the table', async () => {
     gates.close('job');
@@ -253,8 +272,9 @@ describe.runIf(IS_LONG)('in the long form', () => {
   it('shares a table on S3 by its stored credentials, through a flushed Redis and a killed process', async () => {
     const path = await minio.copyOf(TABLE);
     const { endpoint, region, credentials } = minio.clientSettings();
-    const settings = { prefix: `s3://${BUCKET}`, endpoint, region, ...credentials };
-    expect((await service.api.send('PUT', '/storages/lake', settings)).status).toBeLessThan(300);
+    const { accessKeyId, secretAccessKey } = credentials;
+    const settings = { prefix: `s3://${BUCKET}`, endpoint, region, accessKeyId, secretAccessKey };
+    await service.api.expecting(200, 'PUT', '/storages/lake', settings);
     const { job, other } = await heldJob(path, COMPACTION, 0);
     const redis = new Redis(service.servers!.env.REDIS_URL);
     await redis.flushall().finally(() => redis.disconnect());

@@ -80,8 +80,8 @@ export class BatchRepository extends Repository {
     return batch;
   }
 
-  async jobIdOf(id: string): Promise<string | undefined> {
-    return (await this.db.jobBatch.findUnique({ where: { id }, select: { jobId: true } }))?.jobId;
+  attemptOf(id: string): Promise<Pick<JobBatchRow, 'jobId' | 'attempt'> | null> {
+    return this.db.jobBatch.findUnique({ where: { id }, select: { jobId: true, attempt: true } });
   }
 
   /** Whether this run still has its batch, and the batch's job still waits for it. */
