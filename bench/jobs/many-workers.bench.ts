@@ -14,10 +14,11 @@ import { writtenTable } from './written-table.ts';
 
 const BIN = fileURLToPath(new URL('../../bin/laketender.js', import.meta.url));
 const FILE_GROUPS = 40;
-const ROUNDS = Number(process.env.ROUNDS ?? 3);
+const ROUNDS = 3;
 const LATENCY_MS = 10;
-const UPLINK_KB = Number(process.env.UPLINK_KB ?? 300);
-const WARM_UP_UPLINK_KB = 1500;
+/** In KB a second. A file group's upload takes about 3 s at the first rate, and 30 s at the second. */
+const [SLOW_UPLINK, SLOWER_UPLINK] = [400, 40];
+const WARM_UP_UPLINK = 1500;
 
 const minio = Minio.forThisFile();
 const service = Deployment.forThisFile(`s3://${BUCKET}`).withEnv({
@@ -45,7 +46,7 @@ it('times a compaction on two workers of one core each, and on one', async () =>
 
 it('times a compaction on 16 workers with a slow store, and on one', async () => {
   const original = await writtenTable(400_000, FILE_GROUPS);
-  let uplinkKb = WARM_UP_UPLINK_KB;
+  let uplinkKb = WARM_UP_UPLINK;
   const pools = ['single', ...Array.from({ length: 16 }, () => 'sixteen')];
   await Promise.all(
     pools.map(async (pool, position) => {
@@ -60,7 +61,7 @@ it('times a compaction on 16 workers with a slow store, and on one', async () =>
     compact(await minio.upload(original), 'storage', pool);
   // Each process loads the store's client at its first request, which 16 would here have to do on the same cores.
   await compactIn('sixteen');
-  uplinkKb = UPLINK_KB;
+  uplinkKb = SLOW_UPLINK;
   const shared = await compactIn('sixteen');
   const alone = await compactIn('single');
 
@@ -73,6 +74,15 @@ it('times a compaction on 16 workers with a slow store, and on one', async () =>
     'ms',
   );
   await printComparison([alone], [shared], 16, 12);
+
+  // One worker would take 20 minutes, and cannot beat its uplink.
+  uplinkKb = SLOWER_UPLINK;
+  const slower = await compactIn('sixteen');
+  const uploadMs = (slower.receipt?.after.bytes ?? NaN) / uplinkKb;
+  printHeading(`The same with an uplink of ${uplinkKb} KB/s`);
+  printFigure('On one worker, at least the uploads', uploadMs, 'ms');
+  await printPhases([slower], 16);
+  printFigure('Faster by at least', uploadMs / wallOf([slower]), 'times', { atLeast: 12 });
 });
 
 /** Starts a worker with one slot, on one core. */
@@ -114,10 +124,14 @@ async function printComparison(alone: Job[], shared: Job[], workers: number, atL
     .flatMap(({ receipt }) => receipt?.plans ?? [])
     .map((plan) => 'checksum' in plan && `${plan.rows} ${plan.checksum}`);
   expect(new Set(results).size, 'Every run has the same rows').toBe(1);
-  const wallOf = (jobs: Job[]): number => medianOf(jobs.map((job) => between(job.startedAt, job.finishedAt)));
-  const cpuOf = (jobs: Job[]): number => medianOf(jobs.map(({ receipt }) => receipt?.cpuMs ?? NaN));
   printFigure('On one worker', wallOf(alone), 'ms');
   printFigure('  CPU time', cpuOf(alone), 'ms');
+  await printPhases(shared, workers);
+  printFigure('Faster by', wallOf(alone) / wallOf(shared), 'times', { atLeast });
+}
+
+/** Prints where the time of the median run went. */
+async function printPhases(shared: Job[], workers: number): Promise<void> {
   printFigure(`On ${workers} workers`, wallOf(shared), 'ms');
   printFigure('  CPU time', cpuOf(shared), 'ms');
   const job = shared.find((each) => wallOf([each]) === wallOf(shared))!;
@@ -137,7 +151,14 @@ async function printComparison(alone: Job[], shared: Job[], workers: number, atL
     '%',
   );
   printFigure('  The commit', between(last, job.finishedAt), 'ms');
-  printFigure('Faster by', wallOf(alone) / wallOf(shared), 'times', { atLeast });
+}
+
+function wallOf(jobs: Job[]): number {
+  return medianOf(jobs.map((job) => between(job.startedAt, job.finishedAt)));
+}
+
+function cpuOf(jobs: Job[]): number {
+  return medianOf(jobs.map(({ receipt }) => receipt?.cpuMs ?? NaN));
 }
 
 function between(from: string | null, to: string | null): number {

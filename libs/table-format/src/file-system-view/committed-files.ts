@@ -1,3 +1,4 @@
+import { mapConcurrent } from '@laketender/common/concurrency';
 import { DamagedFileError } from '@laketender/common/errors';
 import { fileNameOf, joinPath } from '@laketender/storage/storage';
 import { replacedFileGroups } from '../file-group/build-file-groups.ts';
@@ -8,6 +9,8 @@ import { hasConsistentHashing, pendingBuckets } from '../instants/bucket-resize.
 import type { HudiTable } from '../table/hudi-table.ts';
 import type { WriteStat } from '../timeline/commit-metadata.ts';
 import type { Instant } from '../timeline/instant.ts';
+
+const READ_CONCURRENCY = 8;
 
 interface CommittedFile {
   instant: Instant;
@@ -31,8 +34,15 @@ export class CommittedFiles {
 
   static async of(table: HudiTable): Promise<CommittedFiles> {
     const byGroup = new Map<string, CommittedFile[]>();
-    for (const instant of table.timeline.completedWrites) {
-      const { partitionToWriteStats } = await table.timeline.commitMetadata(instant);
+    const commits = await mapConcurrent(
+      READ_CONCURRENCY,
+      table.timeline.completedWrites,
+      async (instant) => ({
+        instant,
+        ...(await table.timeline.commitMetadata(instant)),
+      }),
+    );
+    for (const { instant, partitionToWriteStats } of commits) {
       for (const [partition, stats] of Object.entries(partitionToWriteStats)) {
         for (const stat of stats) {
           const name = fileNameOf(stat.path ?? '');
