@@ -12,7 +12,7 @@ export default defineConfig({
     main: 'apps/cli/src/main.ts',
     'database-process': 'libs/store/src/embedded/database-process.ts',
     'task-process': 'apps/worker/src/task-process.ts',
-    'finisher-thread': 'libs/engine/src/base-file/finisher-thread.ts',
+    'engine-thread': 'libs/engine/src/engine-thread.ts',
   },
   // The Spark engine looks for its driver beside its own code.
   copy: [

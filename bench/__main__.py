@@ -32,8 +32,9 @@ def main() -> int:
     further = [*(reading.TABLES if reads else []), *(derived.TABLES if derives else [])]
     with tempfile.TemporaryDirectory(prefix="laketender-") as folder:
         scratch = Path(folder)
-        for workload in [*workloads, *further, *(stream.TABLES if streams else [])]:
-            if not checksum_file(workload).exists():
+        sources = [each.follows for each in workloads if each.follows]
+        for workload in [*sources, *workloads, *further, *(stream.TABLES if streams else [])]:
+            if workload.follows or not checksum_file(workload).exists():
                 progress(f"Hudi {RELEASE} writes the table of {workload.name}")
                 in_own_process(partial(with_hudi, partial(write_original, workload), scratch))
         if arguments.prepare:

@@ -4,14 +4,13 @@ import shutil
 from pathlib import Path
 
 from bench.verify import checksum
-from bench.workloads import Workload
-from conformance.bundles import cache_folder
+from bench.workloads import Workload, table_named
 from conformance.hudi.session import Hudi
 from conformance.hudi.table import HudiTable
 
 
 def original_of(workload: Workload) -> Path:
-    return cache_folder() / "bench" / workload.name
+    return table_named(workload.table_of or workload.name)
 
 
 def checksum_file(workload: Workload) -> Path:

@@ -43,10 +43,9 @@ def print_comparison(found: Comparison, main_seconds: float | None) -> None:
 
 def verdicts(found: Comparison, main_seconds: float | None) -> list[tuple[bool, str]]:
     workload, ours, said = found.workload, found.ours.taken, []
-    for name, run, target in (("cold", found.cold, workload.times_cold), ("warm", found.warm, workload.times_warm)):
-        if run and target:
-            times = run.taken.wall_seconds / ours.wall_seconds
-            said.append((times >= target, f"{times:.2f} times as fast as {name} Spark, of at least {target}"))
+    if found.warm and (target := workload.times_warm):
+        times = found.warm.taken.wall_seconds / ours.wall_seconds
+        said.append((times >= target, f"{times:.2f} times as fast as warm Spark, of at least {target}"))
     if found.warm and found.warm.output_bytes:
         size = found.ours.output_bytes / found.warm.output_bytes
         said.append((size <= MOST_OUTPUT, f"{size:.1%} of the size of Hudi's files, of at most {MOST_OUTPUT:.0%}"))

@@ -2,13 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from conformance.checks import disk
-from conformance.hudi.table import HudiTable
+from conformance.hudi.table import HudiTable, Options
 
 SORT_BY = "customer_id"
 KEPT_INSTANTS = 20
+SORTED = {"hoodie.clustering.plan.strategy.sort.columns": SORT_BY}
+BINARY_COPY = {
+    "hoodie.clustering.execution.strategy.class": (
+        "org.apache.hudi.client.clustering.run.strategy.SparkBinaryCopyClusteringExecutionStrategy"
+    )
+}
 
 
 @dataclass(frozen=True)
@@ -19,8 +26,8 @@ class Service:
     """From the original and the result: how many files or instants were served. Both engines must do as much."""
 
 
-def cluster(table: HudiTable) -> None:
-    with table.write_client({"hoodie.clustering.plan.strategy.sort.columns": SORT_BY}) as client:
+def cluster(options: Options, table: HudiTable) -> None:
+    with table.write_client(options) as client:
         client.cluster(client.scheduleClustering(table.hudi.classes.common.util.Option.empty()).get(), True)
 
 
@@ -53,6 +60,7 @@ def commits_archived(original: Path, result: Path) -> int:
 
 
 COMPACTION = Service(["compact"], HudiTable.compact, files_written)
-CLUSTERING = Service(["cluster", "--sort-by", SORT_BY], cluster, files_written)
+CLUSTERING = Service(["cluster", "--sort-by", SORT_BY], partial(cluster, SORTED), files_written)
+UNSORTED_CLUSTERING = Service(["cluster"], partial(cluster, BINARY_COPY), files_written)
 CLEANING = Service(["clean", "--keep-commits", "1"], clean, files_deleted)
 ARCHIVAL = Service(["archive", "--keep-min", str(KEPT_INSTANTS)], archive, commits_archived)

@@ -1,6 +1,8 @@
 """The tables that Hudi writes for the benchmark."""
 
+import shutil
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from pyspark.sql import DataFrame
@@ -8,6 +10,7 @@ from pyspark.sql import DataFrame
 from bench import rows
 from conformance.checks import disk
 from conformance.hudi.table import WRITE, HudiTable, Options
+from conformance.product import Laketender, compact_arguments
 
 RELEASE = "1.2.0"
 UPSERTS = 5
@@ -38,12 +41,13 @@ class Backlog:
     buckets: int | None = None
     """File groups in each partition. A bucket index also spares the writes their lookups."""
     has_base_files: bool = True
+    codec: str = "gzip"
 
     @property
     def options(self) -> Options:
         index = {"hoodie.index.type": "BUCKET", "hoodie.bucket.index.num.buckets": str(self.buckets)}
         kind = {WRITE + "table.type": "MERGE_ON_READ", "hoodie.compact.inline": "false"}
-        return KEYS | kind | (index if self.buckets else {})
+        return KEYS | kind | {"hoodie.parquet.compression.codec": self.codec} | (index if self.buckets else {})
 
     def write(self, table: HudiTable) -> None:
         def frame(version: int, percent: int) -> DataFrame:
@@ -69,6 +73,29 @@ class Backlog:
         is_miscounted = self.has_base_files and len(slices) != self.partitions * (self.buckets or 1)
         if is_miscounted or kinds != {(self.has_base_files, True)}:
             raise RuntimeError(f"Hudi wrote {len(slices)} file groups of another layout, such as {slices[:3]}")
+
+
+@dataclass(frozen=True)
+class RecentUpdates:
+    """A backlog that Laketender has compacted. Hudi has since updated a random tenth of its newest tenth of rows."""
+
+    backlog: Backlog
+    source: Path
+    """Where Hudi has written the backlog."""
+
+    @property
+    def options(self) -> Options:
+        return self.backlog.options
+
+    def write(self, table: HudiTable) -> None:
+        shutil.copytree(self.source, table.path)
+        Laketender().succeed(compact_arguments(table.path))
+        stored = table.frame().select("id", "ts")
+        (oldest,) = stored.approxQuantile("ts", [0.9], 0.0001)
+        chosen = stored.where(f"ts >= {int(oldest)} and pmod(xxhash64(id), 10) = 0").select("id").localCheckpoint()
+        backlog = self.backlog
+        versions = rows.generate(table.hudi, backlog.columns, backlog.count, backlog.partitions, UPSERTS + 2, 100)
+        table.write("upsert", versions.join(chosen, "id", "semi"), {"hoodie.parquet.small.file.limit": "0"})
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 import { gunzipSync, gzipSync, constants } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { compressorFor } from '../src/base-file/compression.ts';
-import { huffmanGzip } from '../src/base-file/huffman.ts';
+import { compressorFor } from '../src/parquet/compression.ts';
+import { huffmanGzip } from '../src/parquet/huffman.ts';
 import { Random } from '../../../testing/proof/random.ts';
 
 const roundTrip = (bytes) => gunzipSync(huffmanGzip(bytes));

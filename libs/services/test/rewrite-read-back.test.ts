@@ -1,4 +1,4 @@
-import * as values from '@laketender/engine/base-file/plain-values';
+import * as values from '@laketender/engine/parquet/plain-values';
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
 import * as levels from '@laketender/engine/parquet/levels';
 import { afterEach, expect, it, vi } from 'vitest';

@@ -1,4 +1,5 @@
-import { crc32 } from 'node:zlib';
+import { promisify } from 'node:util';
+import { crc32, gzip } from 'node:zlib';
 import { LaketenderError } from '@laketender/common/errors';
 import {
   decodePageHeader,
@@ -8,17 +9,13 @@ import {
   type CodecName,
   type PageHeader,
 } from '@laketender/table-format/parquet/thrift';
-import { decodeLevels, encodeLevels, encodeRun, soleRunOf, trimIndexes } from '../parquet/levels.ts';
-import { Repetition, type Leaf } from '../parquet/parquet-schema.ts';
+import { compressorFor, type Compressor } from '../parquet/compression.ts';
+import type { KeyIndex } from '../parquet/key-index.ts';
+import { encodeLevels, encodeRun, readLevels, soleRunOf, trimIndexes } from '../parquet/levels.ts';
+import type { Leaf } from '../parquet/parquet-schema.ts';
 import type { Chunk, Page } from '../parquet/parquet-writer.ts';
-import { compressorFor, type Compressor } from './compression.ts';
-import type { KeyIndex } from './key-index.ts';
-import { constantConverter, converterFor, type ValueConverter } from './plain-values.ts';
-
-export interface StagedLeaf {
-  physicalType: number;
-  repetitions: number[];
-}
+import { constantConverter, converterFor, type ValueConverter } from '../parquet/plain-values.ts';
+import { definitionMap, ILLEGAL_LEVEL, refuseNull, type StoredLeaf } from '../parquet/stored-leaves.ts';
 
 export interface ColumnRole {
   /** Set only for the record key column, whose values are added to this index. */
@@ -27,7 +24,7 @@ export interface ColumnRole {
   constant?: string | undefined;
 }
 
-const ILLEGAL = 255;
+const gzipInBackground = promisify(gzip);
 
 /** Rewrites one column's chunks from DuckDB's form to Hudi's, page by page. */
 export class ColumnFinisher {
@@ -35,18 +32,20 @@ export class ColumnFinisher {
   private readonly converter: ValueConverter;
   /** Maps each of DuckDB's definition levels to the level in the finished file. */
   private readonly definitions: Uint8Array;
-  private readonly compressors: Record<'dictionary' | 'indexes' | 'plain', Compressor>;
+  private readonly compressors: Record<'dictionary' | 'indexes' | 'plain', Compressor<Promise<Buffer>>>;
   private readonly keys: KeyIndex | undefined;
 
-  constructor(leaf: Leaf, staged: StagedLeaf, codec: CodecName, { keys, constant }: ColumnRole) {
+  constructor(leaf: Leaf, staged: StoredLeaf, codec: CodecName, { keys, constant }: ColumnRole) {
     this.leaf = leaf;
     this.converter =
       constant === undefined ? converterFor(leaf, staged.physicalType) : constantConverter(constant);
-    this.definitions = definitionMap(leaf, staged.repetitions);
+    const definitions = definitionMap(leaf, staged.repetitions);
+    if (!definitions) throw new LaketenderError(`The column ${leaf.path.join('.')} was staged with the wrong nesting.`);
+    this.definitions = definitions;
     this.compressors = {
-      dictionary: compressorFor(codec),
-      indexes: compressorFor(codec),
-      plain: compressorFor(codec),
+      dictionary: compressorFor<Promise<Buffer>>(codec, gzipInBackground),
+      indexes: compressorFor<Promise<Buffer>>(codec, gzipInBackground),
+      plain: compressorFor<Promise<Buffer>>(codec, gzipInBackground),
     };
     this.keys = keys;
   }
@@ -85,10 +84,10 @@ export class ColumnFinisher {
         `The column ${leaf.path.join('.')} was staged in an unexpected kind of page.`,
       );
     }
-    const repeated = decodeLevels(body, leaf.maxRepetition > 0 ? valueCount : 0, leaf.maxRepetition);
-    const { section, rest, present } = this.definitionLevels(repeated.rest, valueCount);
+    const repetitions = new Uint8Array(leaf.maxRepetition > 0 ? valueCount : 0);
+    const { section, rest, present } = this.definitionLevels(readLevels(body, leaf.maxRepetition, repetitions), valueCount);
     return {
-      levels: [encodeLevels(repeated.levels, valueCount, leaf.maxRepetition), section],
+      levels: [encodeLevels(repetitions, leaf.maxRepetition), section],
       values: isPlain ? [this.plainValues(rest)] : trimIndexes(rest, present),
       present,
     };
@@ -100,29 +99,24 @@ export class ColumnFinisher {
     const run = soleRunOf(page, count, definitions.length - 1);
     if (run) {
       const level = definitions[run.level]!;
-      if (level === ILLEGAL) this.refuseNull();
+      if (level === ILLEGAL_LEVEL) refuseNull(this.leaf);
       const present = level === maxDefinition ? count : 0;
       return { section: encodeRun(level, count, maxDefinition), rest: run.rest, present };
     }
-    const { levels, rest } = decodeLevels(page, count, definitions.length - 1);
+    const levels = new Uint8Array(count);
+    const rest = readLevels(page, definitions.length - 1, levels);
     let present = 0;
     for (let i = 0; i < count; i++) {
       const level = definitions[levels[i]!]!;
-      if (level === ILLEGAL) this.refuseNull();
+      if (level === ILLEGAL_LEVEL) refuseNull(this.leaf);
       present += Number(level === maxDefinition);
       levels[i] = level;
     }
-    return { section: encodeLevels(levels, count, maxDefinition), rest, present };
-  }
-
-  private refuseNull(): never {
-    throw new LaketenderError(
-      `A row has a null in ${this.leaf.path.join('.')}, where the schema allows none.`,
-    );
+    return { section: encodeLevels(levels, maxDefinition), rest, present };
   }
 
   private plainValues(values: Buffer): Buffer {
-    this.keys?.add(values);
+    this.keys?.addAll(values);
     return this.converter.values(values);
   }
 
@@ -153,27 +147,4 @@ function joinedWithin(page: Buffer, levels: Buffer[], values: Buffer[]): Buffer 
   const joined = page.subarray(page.length - length);
   Buffer.concat(levels).copy(joined);
   return joined;
-}
-
-/**
- * Maps staged definition levels to final ones. DuckDB makes a node optional or required as it sees fit, and
- * Hudi needs what the Avro schema says.
- */
-function definitionMap(leaf: Leaf, staged: number[]): Uint8Array {
-  const isRepeated = (repetition: number | undefined): boolean => repetition === Repetition.repeated;
-  if (
-    staged.length !== leaf.repetitions.length ||
-    staged.some((each, i) => isRepeated(each) !== isRepeated(leaf.repetitions[i]))
-  ) {
-    throw new LaketenderError(`The column ${leaf.path.join('.')} was staged with the wrong nesting.`);
-  }
-  const map = [0];
-  let level = 0;
-  leaf.repetitions.forEach((wanted, depth) => {
-    if (wanted !== Repetition.required) level++;
-    if (staged[depth] === Repetition.required) map.pop();
-    else if (wanted === Repetition.required) map[map.length - 1] = ILLEGAL;
-    map.push(level);
-  });
-  return Uint8Array.from(map);
 }

@@ -3,16 +3,14 @@ import { openLocalFile } from '@laketender/storage/local/local-file';
 import { reusingAllocator, type ReadableFile } from '@laketender/storage/storage';
 import type { TableSchema } from '@laketender/table-format/avro/table-schema';
 import { GREGORIAN_MARK } from '@laketender/table-format/parquet/calendar';
-import {
-  readFileLayout,
-  type CodecName,
-  type FileLayout,
-  type SchemaElement,
-} from '@laketender/table-format/parquet/thrift';
+import { Codec, readFileLayout, type CodecName, type FileLayout } from '@laketender/table-format/parquet/thrift';
+import { loadCodecs } from '../parquet/codecs.ts';
+import { KeyIndex } from '../parquet/key-index.ts';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
 import { ParquetWriter } from '../parquet/parquet-writer.ts';
-import { ColumnFinisher, type StagedLeaf } from './column-finisher.ts';
-import { KeyIndex } from './key-index.ts';
+import { storedLeavesOf } from '../parquet/stored-leaves.ts';
+import type { ThreadJob } from '../threads/job.ts';
+import { ColumnFinisher } from './column-finisher.ts';
 
 export interface FileTarget {
   /** The name that the file will have in the table. */
@@ -36,6 +34,11 @@ export interface FinishedFile {
 /** How many chunks may be on their way through the compressor to the disk while the next is prepared. */
 const CHUNKS_IN_FLIGHT = 5;
 
+export const FINISH_FILE: ThreadJob<{ stagedPath: string; target: FileTarget }, FinishedFile> = {
+  name: 'finish a file',
+  run: ({ stagedPath, target }) => finishFile(stagedPath, target),
+};
+
 /**
  * Turns the uncompressed file that DuckDB staged, whose first columns are the schema's, into a base file.
  * Hudi must never get a file straight from DuckDB: Hudi can read such a file, but silently corrupts its
@@ -47,13 +50,14 @@ export async function finishFile(
   signal?: AbortSignal,
 ): Promise<FinishedFile> {
   const schema = parquetSchemaOf(target.schema.fields);
+  await loadCodecs([Codec[target.codec]]);
   const staged = await openLocalFile(stagedPath);
   const writer = new ParquetWriter(target.path, schema, target.codec);
   try {
     const layout = await readFileLayout(staged);
     const rows = layout.rowGroups.reduce((sum, group) => sum + group.rows, 0);
     const keys = target.hasKeys ? new KeyIndex(rows) : undefined;
-    const stagedLeaves = leavesOf(layout.schema);
+    const stagedLeaves = storedLeavesOf(layout.schema);
     const finishers = schema.leaves.map((leaf, i) => {
       const source = stagedLeaves[i];
       if (!source) throw new LaketenderError(`The column ${leaf.path.join('.')} was not staged.`);
@@ -64,11 +68,7 @@ export async function finishFile(
       });
     });
     await rewriteChunks(staged, layout.rowGroups, finishers, writer, signal);
-    const footer = {
-      ...(target.schema.text && { 'parquet.avro.schema': target.schema.text, 'writer.model.name': 'avro' }),
-      ...(target.marksCalendar && GREGORIAN_MARK),
-      ...keys?.footerEntries(),
-    };
+    const footer = { ...footerEntriesOf(target), ...keys?.footerEntries() };
     const size = await writer.finish(footer);
     return {
       size,
@@ -79,6 +79,14 @@ export async function finishFile(
     await writer.close();
     await staged.close();
   }
+}
+
+/** What a base file's footer says besides its keys. */
+export function footerEntriesOf({ schema, marksCalendar }: FileTarget): Record<string, string> {
+  return {
+    ...(schema.text && { 'parquet.avro.schema': schema.text, 'writer.model.name': 'avro' }),
+    ...(marksCalendar && GREGORIAN_MARK),
+  };
 }
 
 async function rewriteChunks(
@@ -121,16 +129,4 @@ async function rewriteChunks(
 function inBackground<T>(work: Promise<T>): Promise<T> {
   work.catch(() => {});
   return work;
-}
-
-function leavesOf([root, ...elements]: SchemaElement[]): StagedLeaf[] {
-  const remaining = elements.values();
-  const below = (parent: SchemaElement | undefined, outer: number[]): StagedLeaf[] =>
-    Array.from({ length: parent?.children ?? 0 }).flatMap(() => {
-      const element = remaining.next().value!;
-      const repetitions = [...outer, element.repetition];
-      const { physicalType } = element;
-      return physicalType === undefined ? below(element, repetitions) : [{ physicalType, repetitions }];
-    });
-  return below(root, []);
 }

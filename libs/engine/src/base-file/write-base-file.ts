@@ -104,7 +104,7 @@ async function stage(
     task,
     `COPY (SELECT ${stored.join(', ')}, change, ${isHashed ? 'row_hash' : rowHash(fields, values)} AS row_hash FROM (${rows})) TO ${text(file)}
      (FORMAT parquet, COMPRESSION uncompressed, PARQUET_VERSION v1, WRITE_BLOOM_FILTER false,
-      ROW_GROUP_SIZE ${rowGroupRowsFor(sortedRows)}, ROW_GROUP_SIZE_BYTES ${groupBytes}, DATA_PAGE_SIZE_LIMIT ${PAGE_BYTES})`,
+      ROW_GROUP_SIZE ${sortedRowGroupRows(sortedRows ?? Infinity)}, ROW_GROUP_SIZE_BYTES ${groupBytes}, DATA_PAGE_SIZE_LIMIT ${PAGE_BYTES})`,
   );
   return file;
 }
@@ -113,7 +113,7 @@ async function stage(
  * Sorted files get smaller row groups, since a filter on a sort column skips whole row groups. A narrow
  * filter reads two at most, which is then under a tenth of the file.
  */
-function rowGroupRowsFor(sortedRows = Infinity): number {
+export function sortedRowGroupRows(sortedRows: number): number {
   return Math.min(Math.max(Math.ceil(sortedRows / SORTED_ROW_GROUPS), MIN_ROW_GROUP_ROWS), ROW_GROUP_ROWS);
 }
 

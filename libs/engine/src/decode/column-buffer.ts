@@ -1,5 +1,6 @@
 import { Encoding, PageType, viewOf } from '@laketender/table-format/parquet/thrift';
-import { encodeLevels, packBits } from '../parquet/levels.ts';
+import { packBits } from '../parquet/hybrid.ts';
+import { encodeLevels } from '../parquet/levels.ts';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
 import type { Page } from '../parquet/parquet-writer.ts';
 import type { AvroCursor } from './avro-cursor.ts';
@@ -96,12 +97,12 @@ export class ColumnBuffer {
     let values = this.values.subarray(0, size);
     if (leaf.physicalType === Physical.boolean) {
       const bits = Buffer.alloc(Math.ceil(size / 8));
-      packBits(values, 1, bits, 0);
+      packBits(values, 0, size, 1, bits, 0);
       values = bits;
     }
     const body = [
-      encodeLevels(this.repetitions, count, leaf.maxRepetition),
-      encodeLevels(this.definitions, count, leaf.maxDefinition),
+      encodeLevels(this.repetitions.subarray(0, count), leaf.maxRepetition),
+      encodeLevels(this.definitions.subarray(0, count), leaf.maxDefinition),
       values,
     ];
     const rawSize = body.reduce((sum, piece) => sum + piece.length, 0);

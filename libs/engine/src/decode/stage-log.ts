@@ -39,6 +39,8 @@ export interface StagedGroup {
    * For Parquet blocks, the position of each file's first row. Decoded blocks carry a column of positions.
    */
   firstPositions: number[];
+  /** The positions of each block's rows, in the order of the files' rows. */
+  blocks: { start: number; end: number }[];
 }
 
 export interface StagedLog {
@@ -128,6 +130,7 @@ class Stager {
     const content = embeddedFile(file, block);
     const parse = <T>(step: () => T): T =>
       parsing(file.name, `the log block at offset ${block.offset}`, step);
+    const start = this.position;
     this.bytes += content.size;
     if (block.group === null)
       await this.addDeletes(block.content ?? (await content.read(0, content.size)), file.name, parse);
@@ -135,6 +138,7 @@ class Stager {
     else if (block.type === 'hfile') await this.addHFile(content, block.group, parse);
     else await this.addAvro(content, { ...this.shredderOf(block.group), isWanted: keyTestOf(block) }, parse);
     this.blockEnds.push(this.position);
+    if (block.group) this.groups.get(block.group)!.blocks.push({ start, end: this.position });
   }
 
   endSlice(): void {
@@ -231,7 +235,7 @@ class Stager {
     await checkPages(content);
     const path = this.db.newFile();
     await copyTo(content, path);
-    const staged = this.groups.get(group) ?? { files: [], firstPositions: [] };
+    const staged = this.groups.get(group) ?? { files: [], firstPositions: [], blocks: [] };
     staged.files.push(path);
     staged.firstPositions.push(this.position);
     this.groups.set(group, staged);
@@ -244,7 +248,7 @@ class Stager {
       const output = new StagingFile(this.db.newFile(), group.fields);
       shredder = { output, decoder: new RecordDecoder(group.fields, output.columns) };
       this.shredders.set(group, shredder);
-      this.groups.set(group, { files: [output.path], firstPositions: [] });
+      this.groups.set(group, { files: [output.path], firstPositions: [], blocks: [] });
     }
     return shredder;
   }

@@ -99,6 +99,27 @@ export class DuckDbSession {
     }
   }
 
+  /** A query's columns as arrays. Each must be an INTEGER without nulls. */
+  async integers(task: string, sql: string): Promise<Int32Array[]> {
+    try {
+      this.signal?.throwIfAborted();
+      const result = await this.connection.run(sql);
+      const columns = Array.from({ length: result.columnCount }, () => new Int32Array(result.rowCount));
+      for (let position = 0, first = 0; position < result.chunkCount; position++) {
+        const chunk = result.getChunk(position);
+        const { rowCount } = chunk;
+        for (const [i, column] of columns.entries()) {
+          const vector = chunk.getColumnVector(i);
+          for (let row = 0; row < rowCount; row++) column[first + row] = vector.getItem(row) as number;
+        }
+        first += rowCount;
+      }
+      return columns;
+    } catch (error) {
+      throw this.explain(task, error);
+    }
+  }
+
   /** A query's columns, without running it. */
   async describe(task: string, sql: string): Promise<{ name: string; type: DuckDBType }[]> {
     try {

@@ -49,6 +49,17 @@ export function missingValue(source: Source, field: Field, path = field.name): s
   );
 }
 
+/**
+ * The position of the file's column that `value`, a result of the two functions above, takes as it is. Null if
+ * it is always null, and undefined if it converts or makes up values.
+ */
+export function unchangedPositionOf(value: string, field: Field, fields: Field[]): number | null | undefined {
+  const position = positionOf(field.name, fields);
+  const stored = position < 0 ? 'NULL' : sql.columnName(position);
+  if (value !== `CAST(${stored} AS ${sql.sqlType(field.type)})`) return undefined;
+  return position < 0 ? null : position;
+}
+
 /** A field's default as SQL, if it has one of a simple type. */
 export function defaultLiteral({ type, default: value }: Field): string | undefined {
   if (typeof value === 'string' && (type.kind === 'string' || type.kind === 'enum')) return sql.text(value);

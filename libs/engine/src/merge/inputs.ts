@@ -47,7 +47,7 @@ export async function fetchBases(
 ): Promise<string[]> {
   const files: string[] = [];
   await mapConcurrent(FILE_CONCURRENCY, bases, async ({ path, copy }, position) => {
-    files[position] = copy ?? (await fetchChecked(db, storage, path, run));
+    files[position] = await (copy ?? fetchChecked(db, storage, path, run));
   });
   return files;
 }

@@ -6,7 +6,7 @@ import { describeSlice, mergeSlice, type MergedSlice } from './merge-slice.ts';
 import { avroIdentityOf, type PreparedSlice, type Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 import { Versions } from './versions.ts';
-import { wholeRows } from './whole-rows.ts';
+import { TAKEN, wholeRows } from './whole-rows.ts';
 
 // DuckDB takes longer to plan the statements of a small slice than to run them, so small slices are merged in
 // batches that share their statements.
@@ -27,18 +27,19 @@ export function batchesOf(slices: PreparedSlice[]): PreparedSlice[][] {
   return [...batches.values()];
 }
 
-/**
- * Like `mergeSlice`, for each slice of a batch. The returned queries are valid until the DuckDB session is
- * reused.
- */
-export async function mergeBatch(
-  db: DuckDbSession,
-  shape: TableShape,
-  batch: PreparedSlice[],
-): Promise<MergedSlice[]> {
-  const [first] = batch;
-  if (!first) return [];
-  if (batch.length === 1 || !first.base || !first.log) return [await mergeSlice(db, shape, first)];
+/** Like `MergedSlice`, for the slices of a batch. It is valid until the DuckDB session is reused. */
+export interface MergedBatch extends Pick<MergedSlice, 'inputs' | 'winners'> {
+  logEvents: number[];
+  /** Returns a query for each slice's rows. It reads every column of several slices, so call it only if they are needed. */
+  rowsOfSlices(): Promise<string[]>;
+}
+
+export async function mergeBatch(db: DuckDbSession, shape: TableShape, batch: PreparedSlice[]): Promise<MergedBatch> {
+  const first = batch[0]!;
+  if (batch.length === 1 || !first.base || !first.log) {
+    const { rows, logEvents, inputs, winners } = await mergeSlice(db, shape, first);
+    return { inputs, winners, logEvents: [logEvents], rowsOfSlices: () => Promise.resolve([rows]) };
+  }
 
   const { rule } = first.log;
   const bySchema = new Map<string, BlockGroup>();
@@ -63,13 +64,15 @@ export async function mergeBatch(
     projection: first.base.projection,
     staged,
   });
-  await db.run(task, `CREATE OR REPLACE TEMP TABLE ${MERGED} AS ${rows}`);
-  const inputs = { baseFiles, baseProjection: first.base.projection, staged, projections };
-  return staged.eventsOfSlices.map((logEvents, slice) => ({
-    rows: `FROM ${MERGED} WHERE slice = ${slice}`,
-    logEvents,
-    inputs,
-  }));
+  return {
+    inputs: { baseFiles, baseProjection: first.base.projection, staged, projections },
+    winners: `FROM ${TAKEN}`,
+    logEvents: staged.eventsOfSlices,
+    async rowsOfSlices() {
+      await db.run(task, `CREATE OR REPLACE TEMP TABLE ${MERGED} AS ${rows}`);
+      return batch.map((_, slice) => `FROM ${MERGED} WHERE slice = ${slice}`);
+    },
+  };
 }
 
 export function describeBatch(shape: TableShape, batch: PreparedSlice[]): string {

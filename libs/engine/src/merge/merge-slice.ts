@@ -3,13 +3,13 @@ import type { RowRun } from '@laketender/table-format/parquet/check-pages';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
 import { Change } from './change.ts';
-import { foldLog } from './fold-log.ts';
+import { FOLDED, foldLog } from './fold-log.ts';
 import { fetchBases, loadMergeInputs, type MergeInputs } from './inputs.ts';
 import { decide, leavesNoRow, Outcome } from './merge-rule.ts';
 import type { PreparedBase, PreparedSlice } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 import { VERSION_COLUMNS, Versions } from './versions.ts';
-import { wholeRows } from './whole-rows.ts';
+import { TAKEN, wholeRows } from './whole-rows.ts';
 
 export interface MergedSlice {
   /**
@@ -21,6 +21,8 @@ export interface MergedSlice {
   logEvents: number;
   /** Null if there was no log to merge. */
   inputs: MergeInputs | null;
+  /** A query like that of `TAKEN`, if each row is a whole row of the base file or the log. */
+  winners: string | null;
 }
 
 const { later, earlier, laterFilled, earlierFilled } = Outcome;
@@ -35,19 +37,24 @@ export async function mergeSlice(
   prepared: PreparedSlice,
 ): Promise<MergedSlice> {
   const { slice, base, log } = prepared;
-  if (!log) return { rows: await unchangedRows(db, shape, base ? [base] : []), logEvents: 0, inputs: null };
+  if (!log) return { rows: await unchangedRows(db, shape, base ? [base] : []), logEvents: 0, inputs: null, winners: null };
 
   const { baseFiles, staged } = await loadMergeInputs(db, shape, base ? [base] : [], [log.blocks], log.rule);
   const versions = new Versions(shape, log);
   const task = `merge the log files of ${describeSlice(shape, slice)}`;
-  const winners = await foldLog(db, versions, staged, task);
+  const folded = await foldLog(db, versions, staged, task);
   const inputs = { baseFiles, baseProjection: base?.projection, staged, projections: log.projections };
   const read = { logEvents: staged.events, inputs };
-  if (!base) return { rows: withoutBase(versions, winners), ...read };
-  const { projection } = base;
-  if (log.rule.fill)
-    return { rows: filledRows(versions, versions.baseRows(baseFiles, projection), winners), ...read };
-  return { rows: await wholeRows(db, task, versions, { baseFiles, projection, staged }), ...read };
+  if (log.rule.fill) {
+    const rows = base ? filledRows(versions, versions.baseRows(baseFiles, base.projection), folded) : withoutBase(versions, folded);
+    return { rows, winners: null, ...read };
+  }
+  if (!base) {
+    const winners = `SELECT pos, NULL::BIGINT AS replaced, NOT ${leavesNoRow(versions.version(''))} AS has_row FROM ${FOLDED}`;
+    return { rows: withoutBase(versions, folded), winners, ...read };
+  }
+  const rows = await wholeRows(db, task, versions, { baseFiles, projection: base.projection, staged });
+  return { rows, winners: `FROM ${TAKEN}`, ...read };
 }
 
 export function describeSlice({ table }: TableShape, { partition, baseFile, logFiles }: FileSlice): string {

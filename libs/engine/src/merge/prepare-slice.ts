@@ -31,8 +31,8 @@ export interface Projection {
 /** Its `fields` have the names that the table's columns have now. */
 export interface PreparedBase extends BaseFooter {
   path: string;
-  /** A local scratch file that is read instead of the base file. */
-  copy?: string;
+  /** A local scratch file that is read instead of the base file. It can be in the making while the log is decoded. */
+  copy?: string | Promise<string>;
   projection: Projection;
 }
 

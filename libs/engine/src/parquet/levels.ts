@@ -1,30 +1,11 @@
-// Parquet's hybrid of run-length and bit-packed runs, as used for levels and for dictionary indexes.
-
-/** Readers are only sure to accept bit-packed runs that are no longer than those that parquet-mr writes. */
-const GROUPS_PER_RUN = 63;
-
-function bitWidthOf(max: number): number {
-  return 32 - Math.clz32(max);
-}
+import { bitWidthOf, decodeHybrid, encodeHybrid, readVarint, writeVarint } from './hybrid.ts';
 
 /** A v1 page's section of levels, with its length in front. A column whose levels are all 0 has none. */
-export function encodeLevels(levels: Uint8Array, count: number, max: number): Buffer {
+export function encodeLevels(levels: Uint8Array, max: number): Buffer {
   if (max === 0) return Buffer.alloc(0);
-  const width = bitWidthOf(max);
-  const groups = Math.ceil(count / 8);
-  let same = 0;
-  while (same < count && levels[same] === levels[0]) same++;
-  if (same === count) return encodeRun(levels[0] ?? 0, count, max);
-  const out = Buffer.alloc(4 + groups * width + Math.ceil(groups / GROUPS_PER_RUN));
-  let at = 4;
-  for (let group = 0; group < groups; group += GROUPS_PER_RUN) {
-    const run = Math.min(GROUPS_PER_RUN, groups - group);
-    out[at++] = run * 2 + 1;
-    packBits(levels.subarray(group * 8, Math.min(count, (group + run) * 8)), width, out, at);
-    at += run * width;
-  }
-  out.writeUInt32LE(at - 4);
-  return out.subarray(0, at);
+  const section = encodeHybrid(levels, bitWidthOf(max), 4);
+  section.writeUInt32LE(section.length - 4);
+  return section;
 }
 
 /** Encodes the section of levels for `count` repeats of one level. */
@@ -45,38 +26,15 @@ export function soleRunOf(page: Buffer, count: number, max: number): { level: nu
   return { level: page[cursor.at]!, rest: page.subarray(4 + page.readUInt32LE()) };
 }
 
-/** `out` must be zeroed. */
-export function packBits(values: Uint8Array, width: number, out: Uint8Array, start: number): void {
-  for (let i = 0, bit = 0; i < values.length; i++, bit += width) {
-    const shifted = values[i]! << (bit & 7);
-    out[start + (bit >> 3)]! |= shifted;
-    if (shifted > 255) out[start + (bit >> 3) + 1]! |= shifted >> 8;
+/** Fills `levels` from the section at the start of `page`, and returns the rest of the page. */
+export function readLevels(page: Buffer, max: number, levels: Uint8Array): Buffer {
+  if (max === 0) {
+    levels.fill(0);
+    return page;
   }
-}
-
-/** Reads the section of levels at the start of `page`, and returns the levels and the rest of the page. */
-export function decodeLevels(page: Buffer, count: number, max: number): { levels: Uint8Array; rest: Buffer } {
-  const levels = new Uint8Array(count);
-  if (max === 0) return { levels, rest: page };
-  const width = bitWidthOf(max);
-  const mask = (1 << width) - 1;
   const end = 4 + page.readUInt32LE();
-  const cursor = { at: 4 };
-  for (let filled = 0; filled < count;) {
-    if (cursor.at >= end) throw new Error('a page has too few levels');
-    const header = readVarint(page, cursor);
-    const length = Math.min(count - filled, header & 1 ? (header >>> 1) * 8 : header >>> 1);
-    if (header & 1) {
-      for (let i = 0, bit = cursor.at * 8; i < length; i++, bit += width) {
-        levels[filled + i] = ((page[bit >>> 3]! | ((page[(bit >>> 3) + 1] ?? 0) << 8)) >> (bit & 7)) & mask;
-      }
-      cursor.at += (header >>> 1) * width;
-    } else {
-      levels.fill(page[cursor.at++]!, filled, filled + length);
-    }
-    filled += length;
-  }
-  return { levels, rest: page.subarray(end) };
+  decodeHybrid(page.subarray(4, end), bitWidthOf(max), levels);
+  return page.subarray(end);
 }
 
 /**
@@ -104,21 +62,4 @@ export function trimIndexes(indexes: Buffer, count: number): Buffer[] {
     left -= header & 1 ? length * 8 : length;
   }
   return [indexes.length > 0 ? indexes.subarray(0, cursor.at) : Buffer.of(0)];
-}
-
-function readVarint(bytes: Uint8Array, cursor: { at: number }): number {
-  let value = 0;
-  for (let shift = 0; ; shift += 7) {
-    const byte = bytes[cursor.at++] ?? 0;
-    value |= (byte & 0x7f) << shift;
-    if (byte < 0x80) return value >>> 0;
-  }
-}
-
-function writeVarint(out: Uint8Array, start: number, value: number): number {
-  let at = start;
-  let rest = value;
-  for (; rest >= 0x80; rest >>>= 7) out[at++] = (rest & 0x7f) | 0x80;
-  out[at++] = rest;
-  return at;
 }

@@ -11,9 +11,10 @@ import {
   type Bounds,
   type CodecName,
   type PageHeader,
+  type PageKind,
   type Struct,
 } from '@laketender/table-format/parquet/thrift';
-import type { Leaf, ParquetSchema } from './parquet-schema.ts';
+import type { ParquetSchema } from './parquet-schema.ts';
 
 export interface Page {
   header: PageHeader;
@@ -21,9 +22,39 @@ export interface Page {
   body: Uint8Array[];
 }
 
+export interface Statistics {
+  nullCount: number;
+  bounds: Bounds | undefined;
+}
+
 export interface Chunk {
   pages: Page[];
-  statistics?: { nullCount: number; bounds: Bounds | undefined };
+  statistics?: Statistics;
+}
+
+/** What the footer needs to know of a chunk's pages. */
+export interface PageSummary {
+  storedSize: number;
+  rawSize: number;
+  valueCount: number;
+  /** The stored size of the dictionary page, or 0 without one. */
+  dictionarySize: number;
+  kinds: PageKind[];
+}
+
+export function summaryOf(pages: { header: PageHeader; headerLength: number }[]): PageSummary {
+  const summary: PageSummary = { storedSize: 0, rawSize: 0, valueCount: 0, dictionarySize: 0, kinds: [] };
+  for (const { header, headerLength } of pages) {
+    const { type, encoding } = header;
+    summary.storedSize += headerLength + header.storedSize;
+    summary.rawSize += headerLength + header.rawSize;
+    if (type === PageType.dictionary) summary.dictionarySize = summary.storedSize;
+    else summary.valueCount += header.valueCount;
+    const kind = summary.kinds.find((each) => each.type === type && each.encoding === encoding);
+    if (kind) kind.count++;
+    else summary.kinds.push({ type, encoding, count: 1 });
+  }
+  return summary;
 }
 
 const MAGIC = Buffer.from('PAR1');
@@ -54,31 +85,16 @@ export class ParquetWriter {
 
   /** Writes the next leaf's chunk of a row group of `rows` rows. */
   async writeChunk({ pages, statistics }: Chunk, rows: number): Promise<void> {
-    const position = this.group.columns.length;
-    const start = Math.max(this.offset, MAGIC.length);
     const headers = pages.map((page) => encodePageHeader(page.header));
     await this.append(pages.flatMap((page, i) => [headers[i]!, ...page.body]));
+    const summary = summaryOf(pages.map(({ header }, i) => ({ header, headerLength: headers[i]!.length })));
+    this.endChunk(summary, statistics, rows);
+  }
 
-    const storedSize = this.offset - start;
-    const rawSize = pages.reduce((sum, { header }, i) => sum + header.rawSize + headers[i]!.length, 0);
-    const first = pages[0]?.header;
-    const dictionarySize = first?.type === PageType.dictionary ? headers[0]!.length + first.storedSize : 0;
-    const metadata = this.describe(this.schema.leaves[position]!, pages, statistics);
-    this.group.columns.push({
-      field_2: BigInt(start),
-      field_3: {
-        ...metadata.before,
-        field_6: BigInt(rawSize),
-        field_7: BigInt(storedSize),
-        field_9: BigInt(start + dictionarySize),
-        field_11: dictionarySize > 0 ? BigInt(start) : undefined,
-        ...metadata.after,
-      },
-    });
-    this.group.rawSize += rawSize;
-    this.sizes[position]!.compressed += storedSize;
-    this.sizes[position]!.uncompressed += rawSize;
-    if (this.group.columns.length === this.schema.leaves.length) this.endRowGroup(rows);
+  /** Like `writeChunk`, for pages that already have their headers. `summarize` is called after the last block. */
+  async copyChunk(blocks: Iterable<Uint8Array>, summarize: () => PageSummary, statistics: Statistics | undefined, rows: number): Promise<void> {
+    for (const block of blocks) await this.append([block]);
+    this.endChunk(summarize(), statistics, rows);
   }
 
   /** Copies all the row groups of a file that this class wrote with the same schema. */
@@ -122,26 +138,23 @@ export class ParquetWriter {
       .catch((error: unknown) => Promise.reject(new StorageError('write', this.path, error)));
   }
 
-  private describe(
-    leaf: Leaf,
-    pages: Page[],
-    statistics: Chunk['statistics'],
-  ): { before: Struct; after: Struct } {
-    const headers = pages.map((page) => page.header);
-    const kinds = new Map(headers.map((header) => [`${header.type} ${header.encoding}`, header]));
-    const values = headers.reduce(
-      (sum, { type, valueCount }) => sum + (type === PageType.data ? valueCount : 0),
-      0,
-    );
-    return {
-      before: {
+  private endChunk(summary: PageSummary, statistics: Statistics | undefined, rows: number): void {
+    const { storedSize, rawSize, valueCount, dictionarySize, kinds } = summary;
+    const position = this.group.columns.length;
+    const leaf = this.schema.leaves[position]!;
+    const start = this.offset - storedSize;
+    this.group.columns.push({
+      field_2: BigInt(start),
+      field_3: {
         field_1: leaf.physicalType,
-        field_2: [...new Set([Encoding.rle, ...headers.map((header) => header.encoding)])],
+        field_2: [...new Set([Encoding.rle, ...kinds.map(({ encoding }) => encoding)])],
         field_3: leaf.path,
         field_4: Codec[this.codec],
-        field_5: BigInt(values),
-      },
-      after: {
+        field_5: BigInt(valueCount),
+        field_6: BigInt(rawSize),
+        field_7: BigInt(storedSize),
+        field_9: BigInt(start + dictionarySize),
+        field_11: dictionarySize > 0 ? BigInt(start) : undefined,
         field_12: statistics && {
           field_3: BigInt(statistics.nullCount),
           field_5: statistics.bounds?.max,
@@ -150,13 +163,13 @@ export class ParquetWriter {
           field_8: statistics.bounds?.minIsExact,
         },
         // Hudi's binary-copy clustering fails on a chunk without these counts.
-        field_13: [...kinds.values()].map(({ type, encoding }) => ({
-          field_1: type,
-          field_2: encoding,
-          field_3: headers.filter((header) => header.type === type && header.encoding === encoding).length,
-        })),
+        field_13: kinds.map(({ type, encoding, count }) => ({ field_1: type, field_2: encoding, field_3: count })),
       },
-    };
+    });
+    this.group.rawSize += rawSize;
+    this.sizes[position]!.compressed += storedSize;
+    this.sizes[position]!.uncompressed += rawSize;
+    if (this.group.columns.length === this.schema.leaves.length) this.endRowGroup(rows);
   }
 
   private endRowGroup(rows: number): void {

@@ -1,22 +1,25 @@
 import { createHash, randomUUID } from 'node:crypto';
+import { mapConcurrent } from '@laketender/common/concurrency';
 import { baseFileName } from '@laketender/table-format/file-group/file-name';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import type { NewBaseFile } from '@laketender/table-format/metadata-table/new-base-file';
 import type { RecordIndexChanges } from '@laketender/table-format/metadata-table/record-index';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import { sumOfRows, type RowSummary } from '../base-file/checksum.ts';
-import { codecLike } from '../base-file/compression.ts';
 import { publishedFile, type PublishedFile } from '../base-file/published-file.ts';
-import { VerificationError, writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
+import { VerificationError, type WrittenFile } from '../base-file/write-base-file.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
-import { columnName, parquetScan, scratchScan } from '../duckdb/sql.ts';
+import { parquetScan } from '../duckdb/sql.ts';
 import { knowsCalendar } from '../merge/base-footers.ts';
-import { Change } from '../merge/change.ts';
+import { prepareSlice, SLICE_CONCURRENCY } from '../merge/prepare-slice.ts';
+import { codecLike } from '../parquet/compression.ts';
 import { totalOf, totalsOfSlice, type FileTotals } from '../run/file-totals.ts';
 import { newFileId, sortOrderOf, type SortOrder } from '../sort/sort-order.ts';
-import { sorted, takeSample } from '../sort/sort-rows.ts';
+import { takeSample } from '../sort/sort-rows.ts';
 import { checkCarriedOver } from '../verification/carried-over.ts';
-import { gatherRows, stage } from './gather-rows.ts';
+import { clusterPages } from './cluster-pages.ts';
+import { clusterValues } from './cluster-values.ts';
+import type { ClusteringTarget } from './clustered-rows.ts';
 import { keysOf } from './record-keys.ts';
 import type { RewriteSite } from './site.ts';
 import { SkippingMeter, type Skipping } from './skipping.ts';
@@ -53,15 +56,10 @@ export interface GroupReceipt extends RowSummary {
 
 type WrittenPart = PublishedFile & Pick<WrittenFile, 'stored' | 'columns'>;
 
-interface Part {
+interface Part extends ClusteringTarget {
   partition: string;
   fileId: string;
-  rows: string;
-  task: string;
-  codec: string | null;
-  marksCalendar: boolean;
   isLast: boolean;
-  sortedRows: number | undefined;
 }
 
 /**
@@ -76,39 +74,30 @@ export async function clusterGroup(
   const { partition, slices } = unit;
   const order = sortOrderOf(shape, unit.sortBy, unit.layout);
   const task = `cluster ${shape.table.storage.describe(partition)}`;
-  const input = await gatherRows(db, shape, slices);
+  const prepared = await mapConcurrent(SLICE_CONCURRENCY, slices, (slice) => prepareSlice(shape, slice));
+  const work = { slices: prepared, order, task };
+  const input = (await clusterPages(db, run, work)) ?? (await clusterValues(db, shape, work));
   const meter = order.columns.length > 0 ? new SkippingMeter(db, order) : null;
-  await meter?.noteInput(await takeSample(db, input.rows, order));
-  const kept = [...shape.schema.fields.map((_, i) => columnName(i)), 'row_hash'];
-  const parts = await cut(
-    db,
-    task,
-    await sorted(db, input.rows, kept, order),
-    Math.min(unit.outputs, input.count),
-  );
+  await meter?.noteInput(await takeSample(db, input.query, order));
 
   const marksCalendar = await knowsCalendar(shape.table.storage, slices);
-  const files: WrittenPart[] = [];
-  const sortedRows = meter ? input.count / parts.length : undefined;
-  for (const [position, rows] of parts.entries()) {
-    const isLast = position === parts.length - 1;
+  const count = Math.max(1, Math.min(unit.outputs, input.count));
+  const parts = Array.from({ length: count }, (_, position): Part => {
     const fileId = newFileId(order, instantTime, uuidFrom(`${unit.idSeed} ${position}`));
-    files.push(
-      await writePart(
-        db,
-        { partition, fileId, rows, task, codec: input.codec, marksCalendar, isLast, sortedRows },
-        meter,
-        run,
-      ),
-    );
-  }
+    const name = baseFileName(fileId, '0-0-0', instantTime);
+    const path = run.publisher.stagingPath(`${randomUUID()}.staged`);
+    return { partition, fileId, name, path, marksCalendar, isLast: position === count - 1 };
+  });
+  const files: WrittenPart[] = [];
+  for await (const written of input.write(parts, codecLike(prepared.find(({ base }) => base)?.base?.codec)))
+    files.push(await publishPart(db, parts[files.length]!, written, meter, run));
   const summary = sumOfRows(files);
   if (summary.rows !== input.count) {
     throw new VerificationError(
       `Cannot ${task}: the new files hold ${summary.rows} rows and the old ones ${input.count}, so nothing was committed.`,
     );
   }
-  await checkCarriedOver(shape.table, input.slices, files, input.touchedRows);
+  await checkCarriedOver(shape.table, prepared, files, input.touchedRows);
   const receipt = {
     partition,
     ...summary,
@@ -122,37 +111,14 @@ export async function clusterGroup(
   return { files: files.map(({ file, stat }) => ({ file, stat })), receipt };
 }
 
-/** Splits the rows, in their order, into `parts` runs of equal length. Returns a query for each run. */
-export async function cut(db: DuckDbSession, task: string, rows: string, parts: number): Promise<string[]> {
-  if (parts <= 1) return [rows];
-  const staged: string[] = [];
-  const count = await stage(db, task, rows, staged);
-  const startOf = (part: number): number => Math.floor((count * part) / parts);
-  return Array.from(
-    { length: parts },
-    (_, part) =>
-      `SELECT * FROM ${scratchScan(staged)} WHERE file_row_number >= ${startOf(part)} AND file_row_number < ${startOf(part + 1)}`,
-  );
-}
-
-async function writePart(
+async function publishPart(
   db: DuckDbSession,
-  { partition, fileId, rows, task, codec, marksCalendar, isLast, sortedRows }: Part,
+  { partition, fileId, name, path, isLast }: Part,
+  written: WrittenFile,
   meter: SkippingMeter | null,
-  { shape, instantTime, publisher, recordIndex }: ClusteringRun,
+  { shape, publisher, recordIndex }: ClusteringRun,
 ): Promise<WrittenPart> {
   const { fileSchema: schema, table } = shape;
-  const name = baseFileName(fileId, '0-0-0', instantTime);
-  const path = publisher.stagingPath(`${randomUUID()}.staged`);
-  const output = {
-    rows: `SELECT *, ${Change.inserted} AS change FROM (${rows})`,
-    name,
-    path,
-    codec: codecLike(codec),
-    marksCalendar,
-  };
-  const form = { schema, hasKeys: table.config.hasMetaFields, isHashed: true, sortedRows };
-  const [written] = await writeBaseFiles(db, [output], form, task);
   await meter?.noteOutput(path);
   if (recordIndex) {
     const stored = `FROM ${parquetScan([await db.link(path)], schema.fields.length)}`;
@@ -161,10 +127,10 @@ async function writePart(
   if (isLast) await db.clear();
   await db.startInBackground(() => publisher.publish(partition, name, path));
   // Hudi writes the string 'null' when a file has no earlier version.
-  const published = publishedFile(table, { partition, fileId, fileName: name }, written!, {
+  const published = publishedFile(table, { partition, fileId, fileName: name }, written, {
     prevCommit: 'null',
   });
-  return { ...published, stored: written!.stored, columns: written!.columns };
+  return { ...published, stored: written.stored, columns: written.columns };
 }
 
 /** Returns text in the form of a UUID that depends only on `seed`. */

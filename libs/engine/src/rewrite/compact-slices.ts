@@ -2,18 +2,19 @@ import { randomUUID } from 'node:crypto';
 import { mapConcurrent } from '@laketender/common/concurrency';
 import { logBytesOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
 import type { CodecName } from '@laketender/table-format/parquet/thrift';
-import { codecLike } from '../base-file/compression.ts';
+import { codecLike } from '../parquet/compression.ts';
 import { publishedFile } from '../base-file/published-file.ts';
-import { writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
+import type { WrittenFile } from '../base-file/write-base-file.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
-import { batchesOf, describeBatch, mergeBatch } from '../merge/merge-batch.ts';
+import { batchesOf } from '../merge/merge-batch.ts';
 import { prepareSlice, SLICE_CONCURRENCY, type PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { totalsOfSlice } from '../run/file-totals.ts';
-import { verifyCompaction } from '../verification/verify-compaction.ts';
+import { checkCarriedOver } from '../verification/carried-over.ts';
 import { addChangeFile } from './add-change-file.ts';
 import type { CompactedSlice } from './compacted-slice.ts';
 import type { RewriteSite } from './site.ts';
+import { writeMerged } from './write-merged.ts';
 
 /** File slices that one DuckDB session compacts together: one large slice, or several small ones. */
 export interface CompactionUnit {
@@ -59,9 +60,7 @@ async function compactBatch(
   }: CompactionUnit & { batch: PreparedSlice[]; names: string[] },
 ): Promise<CompactedSlice[]> {
   const { shape, publisher } = site;
-  const merged = await mergeBatch(db, shape, batch);
   const outputs = batch.map(({ slice, base }, i) => ({
-    ...merged[i]!,
     partition: slice.partition,
     name: names[i]!,
     // Named at random, since a bucket index gives file groups in different partitions the same id.
@@ -69,18 +68,15 @@ async function compactBatch(
     codec: codecLike(base?.codec ?? usualCodec),
     marksCalendar: Boolean(base?.calendar),
   }));
-  const form = { schema: shape.fileSchema, hasKeys: shape.table.config.hasMetaFields };
-  const written = await writeBaseFiles(db, outputs, form, `merge ${describeBatch(shape, batch)}`);
-  await verifyCompaction(
-    db,
-    shape,
-    { slices: batch, inputs: merged[0]!.inputs },
-    outputs.map(({ path }, i) => ({ path, ...written[i]! })),
+  const { merged, files } = await writeMerged(db, site, { batch, targets: outputs, needsRows: writesChangeData });
+  for (const [i, file] of files.entries()) await checkCarriedOver(shape.table, [batch[i]!], [file], file.touchedRows);
+  const compacted = batch.map((prepared, i) =>
+    describeCompacted(shape, prepared, { ...outputs[i]!, logEvents: merged.logEvents[i]! }, files[i]!),
   );
-  const compacted = batch.map((prepared, i) => describeCompacted(shape, prepared, outputs[i]!, written[i]!));
   if (writesChangeData) {
+    const rows = await merged.rowsOfSlices();
     for (const [i, prepared] of batch.entries())
-      await addChangeFile(db, site, { prepared, merged: merged[i]!.rows }, compacted[i]!);
+      await addChangeFile(db, site, { prepared, merged: rows[i]! }, compacted[i]!);
   }
   await db.clear();
   await db.startInBackground(async () => {

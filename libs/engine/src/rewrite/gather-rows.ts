@@ -1,19 +1,17 @@
-import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { rowHash } from '../base-file/checksum.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { columnName, scratchScan, sqlType, text } from '../duckdb/sql.ts';
 import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
-import { prepareSlice, type PreparedBase, type PreparedSlice } from '../merge/prepare-slice.ts';
+import type { PreparedBase, PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { accountForKeys } from '../verification/account-for-keys.ts';
+import { KeyVersions } from '../verification/key-versions.ts';
 
 export interface GatheredRows {
   /** A query for the table's columns by position, the number of the row's `slice`, and its `row_hash`. */
   rows: string;
   /** The number of rows, from the base files' footers or, for a slice with logs, from its merge. */
   count: number;
-  codec: string | null;
-  slices: PreparedSlice[];
   /** The number of base rows whose key is in a log. */
   touchedRows: number;
 }
@@ -28,7 +26,7 @@ const MAX_SCANS_PER_UNION = 256;
 export async function gatherRows(
   db: DuckDbSession,
   shape: TableShape,
-  slices: FileSlice[],
+  slices: PreparedSlice[],
 ): Promise<GatheredRows> {
   const { fields } = shape.schema;
   const names = fields.map((_, i) => columnName(i));
@@ -43,16 +41,11 @@ export async function gatherRows(
     `SELECT *, ${rowHash(fields, names)} AS row_hash FROM (${union(parts.map((part) => `SELECT ${typed}, slice FROM (${part})`))})`;
   const staged: string[] = [];
   const runs: { first: number; bases: PreparedBase[] }[] = [];
-  const all: PreparedSlice[] = [];
   let count = 0;
   let touchedRows = 0;
-  let codec: string | null = null;
 
-  for (const [position, slice] of slices.entries()) {
-    const prepared = await prepareSlice(shape, slice);
-    all.push(prepared);
-    const { base, log } = prepared;
-    codec ??= base?.codec ?? null;
+  for (const [position, prepared] of slices.entries()) {
+    const { slice, base, log } = prepared;
     if (log) {
       // A merge's query is valid only until the next merge in the same DuckDB session, so its rows are
       // copied.
@@ -63,7 +56,7 @@ export async function gatherRows(
       const [touched] = await accountForKeys(db, shape, {
         slices: [prepared],
         inputs: merged.inputs!,
-        rows: result,
+        result: new KeyVersions(shape).ofRows(result),
       });
       touchedRows += touched!;
     } else if (base) {
@@ -85,11 +78,24 @@ export async function gatherRows(
     ...(scans.length > 0 ? [hashed(scans)] : []),
     ...(staged.length > 0 ? [`SELECT ${typed}, slice, row_hash FROM ${scratchScan(staged)}`] : []),
   ];
-  return { rows: union(parts), count, codec, slices: all, touchedRows };
+  return { rows: union(parts), count, touchedRows };
+}
+
+/** Splits the rows, in their order, into `parts` runs of equal length. Returns a query for each run. */
+export async function cut(db: DuckDbSession, task: string, rows: string, parts: number): Promise<string[]> {
+  if (parts <= 1) return [rows];
+  const staged: string[] = [];
+  const count = await stage(db, task, rows, staged);
+  const startOf = (part: number): number => Math.floor((count * part) / parts);
+  return Array.from(
+    { length: parts },
+    (_, part) =>
+      `SELECT * FROM ${scratchScan(staged)} WHERE file_row_number >= ${startOf(part)} AND file_row_number < ${startOf(part + 1)}`,
+  );
 }
 
 /** Copies a query's rows into a new scratch file, which it adds to `files`. Returns the number of rows. */
-export async function stage(db: DuckDbSession, task: string, rows: string, files: string[]): Promise<number> {
+async function stage(db: DuckDbSession, task: string, rows: string, files: string[]): Promise<number> {
   const file = db.newFile();
   const groupBytes = Math.floor(Math.min(db.memoryBytes / 8, 64 * 1024 * 1024));
   const [[count] = []] = await db.run(

@@ -34,12 +34,13 @@ export async function sorted(
   rows: string,
   kept: string[],
   order: SortOrder,
+  ...tieBreakers: string[]
 ): Promise<string> {
   if (order.columns.length === 0) return `SELECT ${kept.join(', ')} FROM (${rows})`;
   const linear = order.columns.map(({ value }) => `${value} NULLS FIRST`);
   const [source, keys] =
     order.layout === 'zorder' ? [await ranked(db, rows, order), zKeys(order)] : [rows, []];
-  return `SELECT ${kept.join(', ')} FROM (${source}) ORDER BY ${[...keys, ...linear].join(', ')}`;
+  return `SELECT ${kept.join(', ')} FROM (${source}) ORDER BY ${[...keys, ...linear, ...tieBreakers].join(', ')}`;
 }
 
 /**

@@ -13,8 +13,8 @@ export interface Merge {
   /** The slices that were merged together. Each has a log. */
   slices: PreparedSlice[];
   inputs: MergeInputs;
-  /** A query for the result: the table's columns by position, and the number of each row's `slice`. */
-  rows: string;
+  /** A query for the versions in the result, from `KeyVersions`. */
+  result: string;
 }
 
 /**
@@ -28,7 +28,7 @@ export async function accountForKeys(db: DuckDbSession, shape: TableShape, merge
   const counts = faults.map(([, condition]) => `count_if(${condition})`);
   const found = await db.run(
     `account for the keys of ${describeSlice(shape, merge.slices[0]!.slice)}`,
-    `SELECT slice, sum(base_rows) FILTER (events > 0), ${counts.join(', ')} FROM (${keysOf(versions, merge, takesValues)}) GROUP BY slice`,
+    `SELECT slice, sum(base_rows) FILTER (is_logged), ${counts.join(', ')} FROM (${keysOf(versions, merge, takesValues)}) GROUP BY slice`,
   );
   const touched = merge.slices.map(() => 0);
   for (const [slice, baseRows, ...keys] of found) {
@@ -45,31 +45,34 @@ export async function accountForKeys(db: DuckDbSession, shape: TableShape, merge
   return touched;
 }
 
-/** Returns a query with one row for each key in a log, and one for all the other keys of each slice. */
-function keysOf(versions: KeyVersions, { inputs, rows }: Merge, takesValues: boolean): string {
-  const sides = [`SELECT *, true AS is_result FROM (${versions.ofRows(rows)})`];
+/**
+ * Returns a query with one row for each key in a log, and one for all the other keys of each slice. It uses no
+ * `FILTER` or `arg_max`, with which DuckDB takes twice as long.
+ */
+function keysOf(versions: KeyVersions, { inputs, result }: Merge, takesValues: boolean): string {
+  const sides = [`SELECT *, true AS is_result FROM (${result})`];
   if (inputs.baseProjection)
     sides.push(`SELECT *, false FROM (${versions.ofBaseFiles(inputs.baseFiles, inputs.baseProjection)})`);
-  const input = 'FILTER (NOT is_result)';
-  const base = 'FILTER (NOT is_result AND pos IS NULL)';
   // Hudi 0.15.0 compares decimals by their bytes.
-  const isOdd =
-    versions.ordering.length === 1 && versions.ordering[0]!.type.kind === 'decimal' ? 'ord < 0' : 'false';
+  const isOdd = `ord IS NULL${versions.ordering.length === 1 && versions.ordering[0]!.type.kind === 'decimal' ? ' OR ord < 0' : ''}`;
   // Where a row takes values from the key's other rows, it can take their delete marker too.
   const isMarked = takesValues ? 'may_delete AND NOT is_unordered' : 'false';
-  return `WITH log AS MATERIALIZED (SELECT *, hash(slice, key) AS touched, false AS is_result FROM (${versions.ofLog(inputs)}))
-    SELECT slice, count(pos) AS events, count(*) ${base} AS base_rows, count_if(is_result) AS result_rows,
-      sum(hash(key, stamp)) ${base} AS base_sum, sum(hash(key, stamp)) FILTER (is_result) AS result_sum,
-      any_value(stamp) FILTER (is_result) AS result_stamp, arg_max(stamp, pos) AS last_stamp,
-      any_value(ord) FILTER (is_result) = max(ord) ${input} AS result_is_greatest,
-      arg_max_null(ord, pos) = max(ord) ${input} AS last_is_greatest,
-      NOT bool_or(ord IS NULL OR ${isOdd} OR coalesce(${isMarked}, false)) ${input} AS is_comparable,
-      bool_or(may_delete) AS may_be_deleted, arg_max(is_delete, pos) AS last_is_delete,
-      arg_max(may_delete, pos) AS last_may_delete, arg_max(is_unordered, pos) AS last_is_unordered
-    FROM (FROM log UNION ALL BY NAME
-      SELECT *, CASE WHEN hash(slice, key) IN (SELECT touched FROM log) THEN hash(slice, key) END AS touched
-      FROM (${sides.join(' UNION ALL ')}))
-    GROUP BY slice, touched`;
+  const logged = `SELECT slice, id, log_ord, log_is_odd, may_be_deleted, ord AS last_ord, stamp AS last_stamp,
+      is_delete AS last_is_delete, may_delete AS last_may_delete, is_unordered AS last_is_unordered
+    FROM log JOIN (SELECT max(pos) AS pos, max(ord) AS log_ord, bool_or(may_delete) AS may_be_deleted,
+      bool_or(${isOdd} OR coalesce(${isMarked}, false)) AS log_is_odd FROM log GROUP BY id) USING (pos)`;
+  const stored = `SELECT slice, id, count_if(NOT is_result) AS in_base, count_if(is_result) AS in_result,
+      sum((hash(key, stamp) >> 1)::BIGINT * if(is_result, 1, -1)) AS difference,
+      max(if(is_result, stamp, NULL)) AS result_stamp, max(if(is_result, ord, NULL)) AS result_ord,
+      max(if(is_result, NULL, ord)) AS base_ord, bool_or(NOT is_result AND (${isOdd})) AS base_is_odd
+    FROM (SELECT *, CASE WHEN hash(slice, key) IN (SELECT id FROM logged) THEN hash(slice, key) END AS id
+      FROM (${sides.join(' UNION ALL ')})) GROUP BY slice, id`;
+  return `WITH log AS MATERIALIZED (SELECT * EXCLUDE (key), hash(slice, key) AS id FROM (${versions.ofLog(inputs)})),
+      logged AS MATERIALIZED (${logged})
+    SELECT *, may_be_deleted IS NOT NULL AS is_logged, coalesce(in_base, 0) AS base_rows, coalesce(in_result, 0) AS result_rows,
+      result_ord = greatest(log_ord, base_ord) AS result_is_greatest, last_ord = greatest(log_ord, base_ord) AS last_is_greatest,
+      NOT (log_is_odd OR coalesce(base_is_odd, false)) AS is_comparable
+    FROM (${stored}) FULL JOIN logged USING (slice, id)`;
 }
 
 type Fault = [describe: (keys: number) => string, condition: string];
@@ -89,20 +92,20 @@ function faultsUnder({ table }: TableShape, { ordering }: KeyVersions, takesValu
   return [
     [
       () => 'rows that no log names were lost, added or changed',
-      'events = 0 AND base_sum IS DISTINCT FROM result_sum',
+      'NOT is_logged AND difference <> 0',
     ],
     [
       (count) => `${keys(count)} went without a delete that wins`,
-      `events > 0 AND result_rows < ${copies} AND (NOT may_be_deleted OR ${lastRowWins})`,
+      `is_logged AND result_rows < ${copies} AND (NOT may_be_deleted OR ${lastRowWins})`,
     ],
-    [(count) => `${keys(count)} came out doubled`, `events > 0 AND result_rows > ${copies}`],
+    [(count) => `${keys(count)} came out doubled`, `is_logged AND result_rows > ${copies}`],
     [
       (count) => `${keys(count)} outlived a delete that wins`,
       `result_rows > 0 AND last_is_delete AND (last_is_unordered OR ${lastPrevails})`,
     ],
     [
       (count) => `${keys(count)} kept a version that loses`,
-      takesValues ? 'false' : `events > 0 AND (${isStale.join(' OR ')})`,
+      takesValues ? 'false' : `is_logged AND (${isStale.join(' OR ')})`,
     ],
   ];
 }

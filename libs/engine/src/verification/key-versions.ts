@@ -25,6 +25,13 @@ export class KeyVersions {
     this.ordering = this.settings.ordering();
   }
 
+  /** The names, by position, of the columns that a version in a base file is made from. */
+  get columns(): string[] {
+    const read: string[] = [];
+    this.identify('0', this.rowOf((position) => read[read.push(columnName(position)) - 1]!));
+    return read;
+  }
+
   /** Returns the versions in `rows`, a query for the table's columns by position and `slice`. */
   ofRows(rows: string): string {
     return `SELECT ${this.identify('slice', this.rowOf(columnName))} FROM (${rows})`;

@@ -7,7 +7,7 @@ import { scanLogFile } from '@laketender/table-format/log/log-block';
 import type { ColumnRange, NewBaseFile } from '@laketender/table-format/metadata-table/new-base-file';
 import type { WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import type { WriteAttempt } from '@laketender/table-format/write/write-attempt';
-import { codecLike } from '../base-file/compression.ts';
+import { codecLike } from '../parquet/compression.ts';
 import { publishedFile } from '../base-file/published-file.ts';
 import { boundOf, primitivesOf } from '../base-file/read-back.ts';
 import { VerificationError, writeBaseFiles } from '../base-file/write-base-file.ts';

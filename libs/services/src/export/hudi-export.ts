@@ -7,7 +7,7 @@ import { columnName, text } from '@laketender/engine/duckdb/sql';
 import { Change } from '@laketender/engine/merge/change';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import type { Part } from '@laketender/engine/read/relation';
-import { cut } from '@laketender/engine/rewrite/cluster-group';
+import { cut } from '@laketender/engine/rewrite/gather-rows';
 import { joinPath } from '@laketender/storage/storage';
 import { withMetaFields, type Field } from '@laketender/table-format/avro/table-schema';
 import { baseFileName } from '@laketender/table-format/file-group/file-name';

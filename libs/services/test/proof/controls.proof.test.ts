@@ -1,5 +1,5 @@
 import * as checksum from '@laketender/engine/base-file/checksum';
-import * as values from '@laketender/engine/base-file/plain-values';
+import * as values from '@laketender/engine/parquet/plain-values';
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { afterEach, expect, it, vi } from 'vitest';

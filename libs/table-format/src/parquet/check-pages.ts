@@ -29,7 +29,8 @@ const HEADER_ROOM = 256 * 1024;
 export async function checkPages(file: ReadableFile, columns?: string[], rows?: RowRun): Promise<FileLayout> {
   const allocate = reusingAllocator();
   try {
-    const { schema, rowGroups } = await readFileLayout(file);
+    const layout = await readFileLayout(file);
+    const { schema, rowGroups } = layout;
     const isRead = (_: unknown, position: number): boolean =>
       columns?.includes(schema[position + 1]?.name ?? '') ?? true;
     let end = 0;
@@ -38,7 +39,7 @@ export async function checkPages(file: ReadableFile, columns?: string[], rows?: 
       if (group.rows === 0 || (rows && (end <= rows.start || end - group.rows >= rows.end))) continue;
       for (const chunk of group.chunks.filter(isRead)) await checkChunk(file, chunk, allocate);
     }
-    return { schema, rowGroups };
+    return layout;
   } catch (error) {
     if (error instanceof LaketenderError) throw error;
     throw new DamagedFileError(file.name, `a Parquet page is unreadable (${messageOf(error)})`, {

@@ -24,8 +24,16 @@ export interface PageHeader {
 export interface Bounds {
   min: Uint8Array;
   max: Uint8Array;
-  minIsExact: boolean;
-  maxIsExact: boolean;
+  /** Undefined if the writer does not say. */
+  minIsExact: boolean | undefined;
+  maxIsExact: boolean | undefined;
+}
+
+/** How many of a chunk's pages have one type and encoding. */
+export interface PageKind {
+  type: number;
+  encoding: number;
+  count: number;
 }
 
 export interface ChunkLocation {
@@ -36,11 +44,15 @@ export interface ChunkLocation {
   valueCount: number;
   rawSize: number;
   bounds: Bounds | undefined;
+  nullCount: number | undefined;
+  pageKinds: PageKind[] | undefined;
 }
 
 export interface SchemaElement {
   name: string;
   physicalType: number | undefined;
+  /** The length of a fixed-length value. */
+  width: number | undefined;
   repetition: number;
   children: number;
 }
@@ -49,6 +61,8 @@ export interface FileLayout {
   /** The schema's elements in depth-first order, including the root. */
   schema: SchemaElement[];
   rowGroups: { rows: number; chunks: ChunkLocation[] }[];
+  /** The name and version of the library that wrote the file. */
+  writer: string;
 }
 
 export type Struct = Record<`field_${number}`, unknown>;
@@ -69,13 +83,15 @@ interface RawChunk {
   field_7: bigint;
   field_9: bigint;
   field_11?: bigint;
-  field_12?: { field_5?: Uint8Array; field_6?: Uint8Array; field_7?: boolean; field_8?: boolean };
+  field_12?: { field_3?: bigint; field_5?: Uint8Array; field_6?: Uint8Array; field_7?: boolean; field_8?: boolean };
+  field_13?: { field_1: number; field_2: number; field_3: number }[];
 }
 
 interface RawFooter {
-  field_2: { field_1?: number; field_3?: number; field_4: Uint8Array; field_5?: number }[];
+  field_2: { field_1?: number; field_2?: number; field_3?: number; field_4: Uint8Array; field_5?: number }[];
   field_3: bigint;
   field_4: { field_1: { field_2: bigint; field_3: RawChunk }[]; field_3: bigint; field_5?: bigint }[];
+  field_6?: Uint8Array;
 }
 
 export function encodeThrift(struct: Struct): Uint8Array {
@@ -104,24 +120,22 @@ export function decodePageHeader(bytes: Buffer): { header: PageHeader; length: n
   };
 }
 
-export function encodePageHeader({
-  type,
-  rawSize,
-  storedSize,
-  crc,
-  valueCount,
-  encoding,
-}: PageHeader): Uint8Array {
-  const details = { field_1: valueCount, field_2: encoding };
-  return encodeThrift({
-    field_1: type,
-    field_2: rawSize,
-    field_3: storedSize,
-    field_4: crc,
-    ...(type === PageType.data
-      ? { field_5: { ...details, field_3: Encoding.rle, field_4: Encoding.rle } }
-      : { field_7: details }),
-  });
+/** A file has thousands of page headers, which are written by hand since the library goes through BigInt. */
+export function encodePageHeader({ type, rawSize, storedSize, crc, valueCount, encoding }: PageHeader): Uint8Array {
+  const bytes: number[] = [];
+  // In Thrift's compact encoding, a field begins with the step from the last field's number, and its type.
+  const addInt = (value: number): void => {
+    bytes.push(0x15);
+    let rest = ((value << 1) ^ (value >> 31)) >>> 0;
+    for (; rest >= 0x80; rest >>>= 7) bytes.push((rest & 0x7f) | 0x80);
+    bytes.push(rest);
+  };
+  const ints = [type, rawSize, storedSize, ...(crc === undefined ? [] : [crc])];
+  ints.forEach(addInt);
+  const isData = type === PageType.data;
+  bytes.push((((isData ? 5 : 7) - ints.length) << 4) | 0x0c);
+  [valueCount, encoding, ...(isData ? [Encoding.rle, Encoding.rle] : [])].forEach(addInt);
+  return Uint8Array.from([...bytes, 0, 0]);
 }
 
 /**
@@ -167,6 +181,7 @@ export async function readFileLayout(file: ReadableFile): Promise<FileLayout> {
     schema: raw.field_2.map((element) => ({
       name: Buffer.from(element.field_4).toString(),
       physicalType: element.field_1,
+      width: element.field_2,
       repetition: element.field_3 ?? 0,
       children: element.field_5 ?? 0,
     })),
@@ -174,15 +189,17 @@ export async function readFileLayout(file: ReadableFile): Promise<FileLayout> {
       rows: Number(group.field_3),
       chunks: group.field_1.map((column) => locate(column.field_3)),
     })),
+    writer: Buffer.from(raw.field_6 ?? []).toString(),
   };
 }
 
 function locate(chunk: RawChunk): ChunkLocation {
   const {
+    field_3: nulls,
     field_5: max,
     field_6: min,
-    field_7: maxIsExact = false,
-    field_8: minIsExact = false,
+    field_7: maxIsExact,
+    field_8: minIsExact,
   } = chunk.field_12 ?? {};
   const dictionary = chunk.field_11 ?? 0n;
   return {
@@ -192,6 +209,8 @@ function locate(chunk: RawChunk): ChunkLocation {
     valueCount: Number(chunk.field_5),
     rawSize: Number(chunk.field_6),
     bounds: min && max && { min, max, minIsExact, maxIsExact },
+    nullCount: nulls === undefined ? undefined : Number(nulls),
+    pageKinds: chunk.field_13?.map(({ field_1: type, field_2: encoding, field_3: count }) => ({ type, encoding, count })),
   };
 }
 

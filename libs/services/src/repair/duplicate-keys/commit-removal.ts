@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { RefusedError } from '@laketender/common/errors';
-import { codecLike } from '@laketender/engine/base-file/compression';
+import { codecLike } from '@laketender/engine/parquet/compression';
 import { byPartition, publishedFile, type PublishedFile } from '@laketender/engine/base-file/published-file';
 import { VerificationError, writeBaseFiles } from '@laketender/engine/base-file/write-base-file';
 import type { DuckDbSession } from '@laketender/engine/duckdb/session';

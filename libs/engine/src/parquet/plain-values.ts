@@ -1,7 +1,7 @@
 import { LaketenderError } from '@laketender/common/errors';
 import type { TimeUnit } from '@laketender/table-format/avro/table-schema';
 import type { Bounds } from '@laketender/table-format/parquet/thrift';
-import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
+import { Physical, type Leaf } from './parquet-schema.ts';
 
 /**
  * Turns DuckDB's PLAIN values of a column, and its bounds, into the physical type that the Avro schema asks

@@ -11,17 +11,20 @@ export class KeyIndex {
   }
 
   /** `values` are PLAIN byte arrays: each key after its length. */
-  add(values: Buffer): void {
+  addAll(values: Buffer): void {
     for (let at = 0; at < values.length;) {
       const start = at + 4;
       at = start + values.readUInt32LE(at);
-      this.filter.add(values, start, at);
-      if (!this.minKey || compareAsJava(values, start, at, this.minKey) < 0)
-        this.minKey = Buffer.from(values.subarray(start, at));
-      if (!this.maxKey || compareAsJava(values, start, at, this.maxKey) > 0) {
-        this.maxKey = Buffer.from(values.subarray(start, at));
-      }
+      this.add(values, start, at);
     }
+  }
+
+  add(bytes: Buffer, start: number, end: number): void {
+    this.filter.add(bytes, start, end);
+    if (!this.minKey || compareAsJava(bytes, start, end, this.minKey) < 0)
+      this.minKey = Buffer.from(bytes.subarray(start, end));
+    if (!this.maxKey || compareAsJava(bytes, start, end, this.maxKey) > 0)
+      this.maxKey = Buffer.from(bytes.subarray(start, end));
   }
 
   footerEntries(): Record<string, string> {

@@ -33,19 +33,22 @@ export function huffmanGzip(bytes: Buffer): Buffer {
  */
 function countsOf(bytes: Buffer): number[] {
   const tables = new Int32Array(1024);
-  const view = viewOf(bytes);
   const whole = bytes.length & ~3;
-  for (let at = 0; at < whole; at += 4) {
+  countWords(viewOf(bytes), whole, tables);
+  for (const byte of bytes.subarray(whole)) tables[byte]!++;
+  return Array.from({ length: END_OF_BLOCK + 1 }, (_, i) =>
+    i === END_OF_BLOCK ? 1 : tables[i]! + tables[256 + i]! + tables[512 + i]! + tables[768 + i]!,
+  );
+}
+
+function countWords(view: DataView, end: number, tables: Int32Array): void {
+  for (let at = 0; at < end; at += 4) {
     const word = view.getInt32(at, true);
     tables[word & 0xff]!++;
     tables[256 + ((word >> 8) & 0xff)]!++;
     tables[512 + ((word >> 16) & 0xff)]!++;
     tables[768 + (word >>> 24)]!++;
   }
-  for (const byte of bytes.subarray(whole)) tables[byte]!++;
-  return Array.from({ length: END_OF_BLOCK + 1 }, (_, i) =>
-    i === END_OF_BLOCK ? 1 : tables[i]! + tables[256 + i]! + tables[512 + i]! + tables[768 + i]!,
-  );
 }
 
 /** Returns each symbol's code length. The counts of rare symbols are raised until no code is too long. */
@@ -136,20 +139,40 @@ class BitWriter {
   }
 
   writeLiterals(bytes: Buffer, codes: Int32Array): void {
-    const { view } = this;
-    let { at, waiting, count } = this;
-    const pairs = bytes.length & ~1;
-    for (let i = 0; i < pairs; i += 2) {
-      const first = codes[bytes[i]!]!;
-      const second = codes[bytes[i + 1]!]!;
-      waiting |= ((first >> 4) | ((second >> 4) << (first & 15))) << count;
-      count = (count + (first & 15) + (second & 15)) | 0;
-      view.setInt32(at, waiting, true);
-      at = (at + (count >> 3)) | 0;
-      waiting >>= count & 24;
-      count &= 7;
-    }
-    [this.at, this.waiting, this.count] = [at, waiting, count];
-    for (const byte of bytes.subarray(pairs)) this.write(codes[byte]! >> 4, codes[byte]! & 15);
+    const whole = bytes.length & ~3;
+    const bit = writeWords(viewOf(bytes), whole, codes, this.view, this.at * 8 + this.count);
+    this.at = Math.floor(bit / 8);
+    this.count = bit % 8;
+    this.waiting = this.view.getUint8(this.at) & ((1 << this.count) - 1);
+    for (const byte of bytes.subarray(whole)) this.write(codes[byte]! >> 4, codes[byte]! & 15);
   }
+}
+
+/** Writes the codes of the bytes up to `end`, a multiple of 4, from the bit `start`. Returns the bit after them. */
+function writeWords(bytes: DataView, end: number, codes: Int32Array, out: DataView, start: number): number {
+  let at = Math.floor(start / 8) | 0;
+  let count = start & 7;
+  let waiting = out.getUint8(at) & ((1 << count) - 1);
+  let bit = start;
+  for (let i = 0; i < end; i += 4) {
+    const word = bytes.getInt32(i, true);
+    const a = codes[word & 0xff]!;
+    const b = codes[(word >> 8) & 0xff]!;
+    const c = codes[(word >> 16) & 0xff]!;
+    const d = codes[word >>> 24]!;
+    waiting |= ((a >> 4) | ((b >> 4) << (a & 15))) << count;
+    count = (count + (a & 15) + (b & 15)) | 0;
+    out.setInt32(at, waiting, true);
+    at = (at + (count >> 3)) | 0;
+    waiting >>= count & 24;
+    count &= 7;
+    waiting |= ((c >> 4) | ((d >> 4) << (c & 15))) << count;
+    count = (count + (c & 15) + (d & 15)) | 0;
+    out.setInt32(at, waiting, true);
+    at = (at + (count >> 3)) | 0;
+    waiting >>= count & 24;
+    count &= 7;
+    bit = at * 8 + count;
+  }
+  return bit;
 }

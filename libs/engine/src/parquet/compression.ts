@@ -1,7 +1,6 @@
-import { promisify } from 'node:util';
-import { gzip, gzipSync, type ZlibOptions } from 'node:zlib';
+import { gzipSync, type ZlibOptions } from 'node:zlib';
 import { Codec, type CodecName } from '@laketender/table-format/parquet/thrift';
-import { snappyCompress } from 'hyparquet-writer/src/snappy.js';
+import { snappyCompress, zstdCompress } from './codecs.ts';
 import { huffmanGzip } from './huffman.ts';
 
 const TINY_PAGE = 8 * 1024;
@@ -14,12 +13,12 @@ const TINY: ZlibOptions = { level: 6, windowBits: 13, memLevel: 6, chunkSize: 40
 const FAST: ZlibOptions = { level: 1 };
 /** Where values resemble their neighbours, a short window gives the smaller page. */
 const NEAR: ZlibOptions = { level: 1, windowBits: 12, memLevel: 6 };
-/** The level that Hudi uses, which is Parquet's default. */
-const ZSTD_LEVEL = 3;
-const gzipInBackground = promisify(gzip);
 
 /** Compresses a page, and may overwrite the buffer that it is given. */
-export type Compressor = (page: Buffer) => Promise<Uint8Array>;
+export type Compressor<Deflated = Uint8Array> = (page: Buffer) => Uint8Array | Deflated;
+
+/** zlib's `gzipSync`, or its `gzip` for a caller that has other work meanwhile. */
+type Gzip<Deflated> = (page: Buffer, options: ZlibOptions) => Deflated;
 
 /**
  * The codec of the file that is being replaced, if we can write it. Otherwise gzip, which is Hudi's default.
@@ -30,18 +29,18 @@ export function codecLike(codec: string | null | undefined): CodecName {
 
 /**
  * Returns a compressor for one kind of page of one column, since the best gzip setting depends on what the
- * pages hold.
+ * pages hold. `loadCodecs` must have ended.
  */
-export function compressorFor(codec: CodecName): Compressor {
-  if (codec === 'UNCOMPRESSED') return (page) => Promise.resolve(page);
-  if (codec === 'SNAPPY') return (page) => Promise.resolve(snappyCompress(page));
-  if (codec === 'ZSTD') return byZstd;
-  const smallest = byZlib({ level: 6 }, 1);
-  let chosen: Compressor | undefined;
+export function compressorFor<Deflated>(codec: CodecName, gzip: Gzip<Deflated>): Compressor<Deflated> {
+  if (codec === 'UNCOMPRESSED') return (page) => page;
+  if (codec === 'SNAPPY') return snappyCompress;
+  if (codec === 'ZSTD') return zstdCompress;
+  const smallest = byZlib(gzip, { level: 6 }, 1);
+  let chosen: Compressor<Deflated> | undefined;
   return (page) => {
     // Handing a tiny page to zlib's thread takes longer than compressing it here.
-    if (page.length < TINY_PAGE) return Promise.resolve(gzipSync(page, TINY));
-    if (page.length >= SMALL_PAGE) chosen ??= cheapestFor(page);
+    if (page.length < TINY_PAGE) return gzipSync(page, TINY);
+    if (page.length >= SMALL_PAGE) chosen ??= cheapestFor(page, gzip);
     return (chosen ?? smallest)(page);
   };
 }
@@ -50,32 +49,23 @@ export function compressorFor(codec: CodecName): Compressor {
  * Chooses a gzip method from a sample of the page. Level 1 is within 4% of level 6's size in half the time;
  * on random text, Huffman coding alone matches level 1.
  */
-function cheapestFor(page: Buffer): Compressor {
+function cheapestFor<Deflated>(page: Buffer, gzip: Gzip<Deflated>): Compressor<Deflated> {
   const start = (page.length - SAMPLE) >> 1;
   const sample = page.subarray(start, start + SAMPLE);
   const ratioOf = (options: ZlibOptions): number => gzipSync(sample, options).length / SAMPLE;
   const fast = ratioOf(FAST);
   const huffman = huffmanGzip(sample).length / SAMPLE;
-  if (Math.min(huffman, fast) > 1 - WORTHWHILE) return byZlib({ level: 0 }, 1);
+  if (Math.min(huffman, fast) > 1 - WORTHWHILE) return byZlib(gzip, { level: 0 }, 1);
   if (fast > huffman * (1 - WORTHWHILE)) return byHuffman;
-  return byZlib(ratioOf(NEAR) <= fast ? NEAR : FAST, fast);
+  return byZlib(gzip, ratioOf(NEAR) <= fast ? NEAR : FAST, fast);
 }
 
 /** The output buffer is sized for the whole result, so that zlib needs only one round trip to its thread. */
-function byZlib(options: ZlibOptions, expectedRatio: number): Compressor {
-  return (page) =>
-    gzipInBackground(page, { ...options, chunkSize: Math.ceil(page.length * expectedRatio * 1.1) + 128 });
+function byZlib<Deflated>(gzip: Gzip<Deflated>, options: ZlibOptions, expectedRatio: number): Compressor<Deflated> {
+  return (page) => gzip(page, { ...options, chunkSize: Math.ceil(page.length * expectedRatio * 1.1) + 128 });
 }
 
-/** Node 20 has no zstd, and only the tables that use it should pay for loading one. */
-async function byZstd(page: Buffer): Promise<Uint8Array> {
-  const { Zstd } = await import('@hpcc-js/wasm-zstd');
-  return (await Zstd.load()).compress(page, ZSTD_LEVEL);
-}
-
-function byHuffman(page: Buffer): Promise<Uint8Array> {
+function byHuffman(page: Buffer): Uint8Array {
   const stored = huffmanGzip(page);
-  return Promise.resolve(
-    stored.length <= page.length ? page.subarray(0, stored.copy(page)) : Buffer.from(stored),
-  );
+  return stored.length <= page.length ? page.subarray(0, stored.copy(page)) : Buffer.from(stored);
 }
