@@ -13,6 +13,9 @@ export interface StoredForm {
   definitions: Uint8Array;
 }
 
+/** So many values stay in the processor's cache together. */
+export const BLOCK = 256;
+
 const WIDTHS = new Map<number, number>([
   [Physical.boolean, 1],
   [Physical.int32, 4],
@@ -50,6 +53,8 @@ export class ColumnRows {
   heapSize = 0;
   /** Where the entries of the dictionary that was added last begin. */
   private dictionaryStart = 0;
+  /** Nothing reads this. It keeps the compiler from dropping the reads of `measure`. */
+  fetched = 0;
 
   reset(leaf: Leaf, firstRow: number): void {
     this.leaf = leaf;
@@ -80,6 +85,23 @@ export class ColumnRows {
   /** The number of bytes of the value at this offset, with those of its length. */
   lengthAt(offset: number): number {
     return this.width || 4 + this.view.getInt32(offset, true);
+  }
+
+  /**
+   * Returns the number of bytes of some values, and has the processor fetch them. Values that lie scattered
+   * arrive three times as fast for a loop that does nothing else, so it is run on each `BLOCK` before they are used.
+   */
+  measure(values: Int32Array, from: number, to: number): number {
+    const { view, entries, width } = this;
+    let bytes = 0;
+    for (let i = from; i < to; i++) {
+      const value = values[i]!;
+      const offset = value >= 0 ? value : entries[~value]!;
+      const length = width || 4 + view.getInt32(offset, true);
+      this.fetched = view.getUint8(offset + length - 1);
+      bytes += length;
+    }
+    return bytes;
   }
 
   addDictionary(plain: Buffer, count: number, form: StoredForm): void {

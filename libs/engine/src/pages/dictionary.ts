@@ -5,7 +5,7 @@ import { hashOf, isSameValue } from './value-bytes.ts';
 const MAX_BYTES = 1024 * 1024;
 /** A dictionary pays for itself if each entry is used about this often. */
 const MIN_USES = 3;
-const SAMPLE = 4096;
+const SAMPLE = 1024;
 
 let table = new Int32Array(0);
 let indexOfEntry = new Int32Array(0);

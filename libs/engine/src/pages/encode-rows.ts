@@ -3,7 +3,7 @@ import { bitWidthOf, encodeHybrid, packBits } from '../parquet/hybrid.ts';
 import { encodeLevels, encodeRun } from '../parquet/levels.ts';
 import { Physical } from '../parquet/parquet-schema.ts';
 import { ILLEGAL_LEVEL, refuseNull } from '../parquet/stored-leaves.ts';
-import { complement, withRoom, type ColumnRows } from './column-rows.ts';
+import { BLOCK, complement, withRoom, type ColumnRows } from './column-rows.ts';
 import { dictionaryOf } from './dictionary.ts';
 import { copyValue, SLACK } from './value-bytes.ts';
 
@@ -32,7 +32,7 @@ const picked = {
   values: new Int32Array(0),
   indexes: new Int32Array(0),
 };
-let page: Buffer = Buffer.alloc(0);
+let page = { bytes: Buffer.alloc(0), view: viewOf(Buffer.alloc(0)) };
 
 /** Yields the pages of a column chunk that has these rows of `source`, in this order. */
 export function* encodeRows(source: ColumnRows, rows: Int32Array): Generator<RawPage> {
@@ -152,36 +152,39 @@ function encodeBooleans(values: Int32Array): Buffer {
 
 function plainPage(levels: Buffer[], source: ColumnRows, values: Int32Array): Buffer {
   const head = Buffer.concat(levels);
-  const bytes = source.width > 0 ? source.width * values.length : bytesOf(source, values);
-  if (page.length < head.length + bytes + SLACK) page = Buffer.allocUnsafe(Math.ceil((head.length + bytes) * 1.25) + SLACK);
-  const start = head.copy(page);
-  if (bytes > values.length * SHORT_VALUE_BYTES) copyLongValues(source, values, start);
-  else copyShortValues(source, values, viewOf(page), start);
-  return page.subarray(0, start + bytes);
-}
-
-function bytesOf({ view, entries }: ColumnRows, values: Int32Array): number {
-  let bytes = 0;
-  for (let i = 0; i < values.length; i++) {
-    const value = values[i]!;
-    bytes += 4 + view.getInt32(value >= 0 ? value : entries[~value]!, true);
+  growPage(0, head.length);
+  let size = head.copy(page.bytes);
+  for (let from = 0; from < values.length; from += BLOCK) {
+    const to = Math.min(values.length, from + BLOCK);
+    const bytes = source.measure(values, from, to);
+    growPage(size, bytes);
+    (bytes > (to - from) * SHORT_VALUE_BYTES ? copyLongValues : copyShortValues)(source, values, from, to, size);
+    size += bytes;
   }
-  return bytes;
+  return page.bytes.subarray(0, size);
 }
 
-function copyShortValues({ view, entries, width }: ColumnRows, values: Int32Array, to: DataView, start: number): void {
-  for (let i = 0, at = start; i < values.length; i++) {
+function growPage(size: number, further: number): void {
+  if (size + further + SLACK <= page.bytes.length) return;
+  const bytes = Buffer.allocUnsafe(2 * (size + further) + SLACK);
+  page.bytes.copy(bytes, 0, 0, size);
+  page = { bytes, view: viewOf(bytes) };
+}
+
+function copyShortValues({ view, entries, width }: ColumnRows, values: Int32Array, from: number, to: number, start: number): void {
+  const target = page.view;
+  for (let i = from, at = start; i < to; i++) {
     const value = values[i]!;
     const offset = value >= 0 ? value : entries[~value]!;
     const length = width || 4 + view.getInt32(offset, true);
-    copyValue(view, offset, length, to, at);
+    copyValue(view, offset, length, target, at);
     at += length;
   }
 }
 
-function copyLongValues(source: ColumnRows, values: Int32Array, start: number): void {
-  for (let i = 0, at = start; i < values.length; i++) {
+function copyLongValues(source: ColumnRows, values: Int32Array, from: number, to: number, start: number): void {
+  for (let i = from, at = start; i < to; i++) {
     const offset = source.offsetOf(values[i]!);
-    at += source.heap.copy(page, at, offset, offset + source.lengthAt(offset));
+    at += source.heap.copy(page.bytes, at, offset, offset + source.lengthAt(offset));
   }
 }
