@@ -4,9 +4,10 @@ import { LaketenderError } from '@laketender/common/errors';
 import { parseSchema } from '@laketender/table-format/avro/table-schema';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { scratchFolder } from '../../../testing/tables.ts';
-import { finishFile } from '../src/base-file/finish-file.ts';
-import { finishOnFreeThread, finishOnOtherThread } from '../src/base-file/finishers.ts';
+import { FINISH_FILE, finishFile } from '../src/base-file/finish-file.ts';
+import { finishOnFreeThread } from '../src/base-file/finishers.ts';
 import { DuckDbSession } from '../src/duckdb/session.ts';
+import { onThread } from '../src/threads/pool.ts';
 
 let db, staged;
 
@@ -33,7 +34,7 @@ it('writes the same bytes on another thread, and again on the one that it kept',
   const expected = await finishFile(staged, here);
 
   for (const other of others) {
-    expect(await finishOnOtherThread(staged, other)).toEqual(expected);
+    expect(await onThread(FINISH_FILE, { stagedPath: staged, target: other }, { threads: 1 })).toEqual(expected);
     expect(readFileSync(other.path).equals(readFileSync(here.path))).toBe(true);
   }
 });

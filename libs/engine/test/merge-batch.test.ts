@@ -38,7 +38,9 @@ it.each([6, ...inLongForm(8), 9])(
       ];
       for (const batch of batchesOf(twins.slice(0, 6)).filter(({ length }) => length > 1)) {
         const [together, alone] = [[], []];
-        for (const merged of await mergeBatch(db, shape, batch)) together.push(await contentOf(merged));
+        const merged = await mergeBatch(db, shape, batch);
+        for (const [i, rows] of (await merged.rowsOfSlices()).entries())
+          together.push(await contentOf({ rows, logEvents: merged.logEvents[i] }));
         for (const slice of batch) alone.push(await contentOf(await mergeSlice(db, shape, slice)));
         expect(together, name).toEqual(alone);
         batched += batch.length;

@@ -6,10 +6,12 @@ import { text } from '@laketender/engine/duckdb/sql';
 import * as rules from '@laketender/engine/merge/merge-rule';
 import { Versions } from '@laketender/engine/merge/versions';
 import * as merge from '@laketender/engine/merge/whole-rows';
+import * as selecting from '@laketender/engine/rewrite/select-rows';
 import { parseSchema } from '@laketender/table-format/avro/table-schema';
 import * as schemas from '@laketender/table-format/file-system-view/resolve-schema';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
+import { decodeValues } from '../../../testing/rewrite-paths.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
@@ -42,9 +44,19 @@ async function backlog(write = () => {}) {
 
 const plainBacklog = builtOnce(backlog);
 
+/** Has the rewrite decode values, and changes the query for the merged rows. */
 function changeRows(change) {
+  decodeValues();
   const { wholeRows } = merge;
   vi.spyOn(merge, 'wholeRows').mockImplementation(async (...args) => change(`(${await wholeRows(...args)})`));
+}
+
+/** Changes the numbers of the rows whose pages are moved. Those of the plain backlog are of b, d, e, f, a and g. */
+function changeSelection(change) {
+  const { selectRows } = selecting;
+  vi.spyOn(selecting, 'selectRows').mockImplementation(async (...args) =>
+    (await selectRows(...args)).map((slice, i) => ({ ...slice, selection: Int32Array.from(change([...slice.selection], i)) })),
+  );
 }
 
 async function rewriteBaseFile({ path }, columns, options = '') {
@@ -92,6 +104,16 @@ const BREAKS = {
     () => changeRows((rows) => `FROM ${rows} UNION ALL FROM ${rows} WHERE c2 = 'a'`),
     '1 key came out doubled',
   ],
+  'selects no row of a key that no log names': [
+    () => changeSelection((rows) => rows.toSpliced(2, 1)),
+    'rows that no log names were lost, added or changed',
+  ],
+  'selects the deleted row in place of its neighbour': [
+    () => changeSelection((rows) => rows.with(1, rows[1] - 1)),
+    'rows that no log names were lost, added or changed; 1 key outlived a delete that wins',
+  ],
+  'selects no insert': [() => changeSelection((rows) => rows.slice(0, -1)), '1 key went without a delete that wins'],
+  'selects an update twice': [() => changeSelection((rows) => rows.toSpliced(4, 0, rows[4])), '1 key came out doubled'],
   'empties a column': [
     () => changeRows((rows) => `SELECT * REPLACE (NULL::VARCHAR AS c7) FROM ${rows}`),
     '3 or more values in the column note',
@@ -149,8 +171,11 @@ describe.each(Object.keys(SERVICES))('a %s', (service) => {
   });
 });
 
-it('names the one file group whose merge is wrong, among those that are merged together', async () => {
+it.each([
+  ['decoded', () => changeRows((rows) => `FROM ${rows} WHERE slice <> 1 OR change = 0`)],
+  ['moved', () => changeSelection((rows, slice) => (slice === 1 ? rows.slice(0, -1) : rows))],
+])('names the one file group whose merge is wrong, among those whose values are %s together', async (_, sabotage) => {
   const path = copyOfTable('v9_mor_backlog');
-  changeRows((rows) => `FROM ${rows} WHERE slice <> 1 OR change = 0`);
+  sabotage();
   await expectStopped('compaction', path, /^The merge of \S+\.parquet does not agree/);
 });

@@ -6,6 +6,7 @@ import fc from 'fast-check';
 import { parquetMetadata, parquetReadObjects } from 'hyparquet';
 import { describe, expect, it } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
+import { typeAndValues } from '../../../testing/random-types.ts';
 import { readText, readValues } from '../../../testing/rows.ts';
 import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
@@ -85,46 +86,6 @@ it.each([
     expect(await readValues(table.path, { readOptimized: true })).toEqual(rowsOf(shown, 1));
   },
 );
-
-/** An Avro type of a given depth, with an arbitrary of its values. */
-function typeAndValues(depth, names) {
-  const leaves = fc.constantFrom(
-    ['int', fc.integer()],
-    ['boolean', fc.boolean()],
-    ['string', fc.constantFrom('', 'a', 'bb', 'é')],
-    ['string', fc.string()],
-    ['long', fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n })],
-  );
-  const inner = () => typeAndValues(depth - 1, names);
-  const types =
-    depth === 0
-      ? leaves
-      : fc.oneof(
-          leaves,
-          inner().map(([type, values]) => [
-            { type: 'array', items: type },
-            fc.array(values, { maxLength: 3 }),
-          ]),
-          inner().map(([type, values]) => [
-            { type: 'map', values: type },
-            fc.dictionary(fc.constantFrom('a', 'b'), values, { noNullPrototype: true }),
-          ]),
-          fc.tuple(inner(), inner()).map(([a, b]) => [
-            {
-              type: 'record',
-              name: `R${names.next++}`,
-              fields: [
-                { name: 'a', type: a[0] },
-                { name: 'b', type: b[0] },
-              ],
-            },
-            fc.record({ a: a[1], b: b[1] }, { noNullPrototype: true }),
-          ]),
-        );
-  return fc
-    .tuple(types, fc.boolean())
-    .map(([[type, values], nullable]) => (nullable ? [['null', type], fc.option(values)] : [type, values]));
-}
 
 const NESTED_TYPES = fc
   .sample(typeAndValues(3, { next: 0 }), { seed: 7, numRuns: 30 })

@@ -19,6 +19,13 @@ export class AvroCursor {
   }
 
   int(): number {
+    const byte = this.bytes[this.at]!;
+    if (!(byte < 0x80 && this.at < this.end)) return this.longerInt();
+    this.at++;
+    return (byte >> 1) ^ ((byte << 31) >> 31);
+  }
+
+  private longerInt(): number {
     const { bytes } = this;
     let byte = bytes[this.at++]!;
     let value = byte & 0x7f;
@@ -28,7 +35,7 @@ export class AvroCursor {
       value |= (byte & 0x7f) << shift;
     }
     if (this.at > this.end) throw new Error('a value runs past the end of its record');
-    return (value >>> 1) ^ -(value & 1);
+    return (value >>> 1) ^ ((value << 31) >> 31);
   }
 
   /** Reads a long into `low` and `high`. */
@@ -36,14 +43,16 @@ export class AvroCursor {
     const { bytes } = this;
     let low = 0;
     let high = 0;
+    let { at } = this;
     for (let shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
       if (shift > 63) throw new Error('a long is too long');
-      byte = bytes[this.at++]!;
+      byte = bytes[at++]!;
       if (shift < 32) low |= (byte & 0x7f) << shift;
       if (shift >= 28) high |= shift === 28 ? (byte & 0x7f) >>> 4 : (byte & 0x7f) << (shift - 32);
     }
-    if (this.at > this.end) throw new Error('a value runs past the end of its record');
-    const sign = -(low & 1);
+    this.at = at;
+    if (at > this.end) throw new Error('a value runs past the end of its record');
+    const sign = (low << 31) >> 31;
     this.low = ((low >>> 1) | (high << 31)) ^ sign;
     this.high = (high >>> 1) ^ sign;
   }

@@ -3,9 +3,10 @@ import { packBits } from '../parquet/hybrid.ts';
 import { encodeLevels } from '../parquet/levels.ts';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
 import type { Page } from '../parquet/parquet-writer.ts';
+import { copyValue, SLACK } from '../parquet/value-bytes.ts';
 import type { AvroCursor } from './avro-cursor.ts';
 
-const SHORT_COPY = 96;
+const SHORT_COPY = 256;
 
 /** Buffers one leaf column's levels and PLAIN values until they are written as a page. */
 export class ColumnBuffer {
@@ -62,19 +63,16 @@ export class ColumnBuffer {
 
   /** Appends the cursor's next `length` bytes unchanged. */
   fixed(cursor: AvroCursor, length: number): void {
-    const from = cursor.take(length);
-    const to = this.reserve(length);
-    if (length > SHORT_COPY) return void cursor.bytes.copy(this.values, to, from, from + length);
-    let i = 0;
-    for (; i + 4 <= length; i += 4) this.view.setInt32(to + i, cursor.view.getInt32(from + i, true), true);
-    for (; i < length; i++) this.values[to + i] = cursor.bytes[from + i]!;
+    this.copy(cursor, cursor.take(length), length, this.reserve(length));
   }
 
   /** Appends the cursor's next Avro string or bytes value. */
   byteArray(cursor: AvroCursor): void {
     const length = cursor.int();
-    this.int32(length);
-    this.fixed(cursor, length);
+    const from = cursor.take(length);
+    const at = this.reserve(4 + length);
+    this.view.setInt32(at, length, true);
+    this.copy(cursor, from, length, at + 4);
   }
 
   string(value: string): void {
@@ -120,16 +118,23 @@ export class ColumnBuffer {
     };
   }
 
+  private copy({ bytes, view }: AvroCursor, from: number, length: number, to: number): void {
+    if (length > SHORT_COPY || from + length + SLACK > bytes.length) bytes.copy(this.values, to, from, from + length);
+    else copyValue(view, from, length, this.view, to);
+  }
+
   private reserve(length: number): number {
     const at = this.size;
     this.size += length;
-    if (this.size > this.values.length) {
-      const larger = Buffer.allocUnsafe(Math.max(this.size, this.values.length * 2));
-      this.values.copy(larger, 0, 0, at);
-      this.values = larger;
-      this.view = viewOf(larger);
-    }
+    if (this.size + SLACK > this.values.length) this.grow(at);
     return at;
+  }
+
+  private grow(kept: number): void {
+    const larger = Buffer.allocUnsafe(Math.max(this.size + SLACK, this.values.length * 2));
+    this.values.copy(larger, 0, 0, kept);
+    this.values = larger;
+    this.view = viewOf(larger);
   }
 }
 

@@ -31,7 +31,7 @@ export class StagingFile {
   /** Ends a row whose values were added to `columns`. */
   endRow(position: number): void {
     this.positions.level(0, 0);
-    this.positions.int64(position % HALF, Math.floor(position / HALF));
+    this.positions.int64(position | 0, (position / HALF) | 0);
     this.rows++;
   }
 

@@ -4,7 +4,7 @@ import { decodeHybrid, unpackBits } from '../parquet/hybrid.ts';
 import { readLevels, soleRunOf } from '../parquet/levels.ts';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
 import { converterFor } from '../parquet/plain-values.ts';
-import { findByteArrays, findFixedValues, SLACK } from './value-bytes.ts';
+import { findByteArrays, findFixedValues, isSameValue, SLACK } from '../parquet/value-bytes.ts';
 
 /** How a file stores the values of a leaf. */
 export interface StoredForm {
@@ -53,6 +53,8 @@ export class ColumnRows {
   heapSize = 0;
   /** Where the entries of the dictionary that was added last begin. */
   private dictionaryStart = 0;
+  private hasPlainValues = false;
+  private isEven: boolean | undefined = undefined;
   /** Nothing reads this. It keeps the compiler from dropping the reads of `measure`. */
   fetched = 0;
 
@@ -60,6 +62,7 @@ export class ColumnRows {
     this.leaf = leaf;
     this.width = WIDTHS.get(leaf.physicalType) ?? ('size' in leaf.type ? (leaf.type.size ?? 0) : 0);
     this.firstRow = firstRow;
+    this.hasPlainValues = false;
     this.rowCount = this.slotCount = this.nullCount = this.entryCount = this.heapSize = 0;
     if (leaf.physicalType === Physical.boolean) this.addEntries(Buffer.of(0, 1), 2);
   }
@@ -88,6 +91,26 @@ export class ColumnRows {
   }
 
   /**
+   * The distance between the rows' values in the heap, if each row has one and all are equally long, or else 0.
+   * A row's value is then found without a scattered read of `values`.
+   */
+  get stride(): number {
+    const { rowCount, heapSize } = this;
+    if (this.slotCount > rowCount || this.nullCount + this.entryCount > 0 || heapSize % rowCount !== 0) return 0;
+    this.isEven ??= areEvenlySpaced(this.values, rowCount, heapSize / rowCount);
+    return this.isEven ? heapSize / rowCount : 0;
+  }
+
+  /** Whether all rows have one and the same value, as those of a partition column do. */
+  get isConstant(): boolean {
+    const { entries, view } = this;
+    if (this.slotCount > this.rowCount || this.nullCount > 0 || this.hasPlainValues) return false;
+    return entries
+      .subarray(0, this.entryCount)
+      .every((entry) => isSameValue(view, entry, view, entries[0]!, this.lengthAt(entry)));
+  }
+
+  /**
    * Returns the number of bytes of some values, and has the processor fetch them. Values that lie scattered
    * arrive three times as fast for a loop that does nothing else, so it is run on each `BLOCK` before they are used.
    */
@@ -111,6 +134,8 @@ export class ColumnRows {
   /** Adds a data page. One of indexes refers to the dictionary that was added last. */
   addPage(body: Buffer, { valueCount: count, encoding }: PageHeader, form: StoredForm): void {
     this.reserve(0, count);
+    this.isEven = undefined;
+    this.hasPlainValues ||= encoding === Encoding.plain;
     const { leaf, slotCount: start } = this;
     const definitions = this.definitions.subarray(start, start + count);
     const repetitions = this.repetitions.subarray(start, start + count);
@@ -195,6 +220,11 @@ export function withRoom<T extends Uint8Array | Int32Array>(array: T, length: nu
   const larger = new Type(Math.max(length, Math.floor(array.length * 1.5)));
   larger.set(array);
   return larger;
+}
+
+function areEvenlySpaced(offsets: Int32Array, count: number, stride: number): boolean {
+  for (let i = 0; i < count; i++) if (offsets[i] !== i * stride) return false;
+  return true;
 }
 
 export function complement(numbers: Int32Array): void {

@@ -1,5 +1,5 @@
 import { BLOCK, withRoom, type ColumnRows } from './column-rows.ts';
-import { isSameValue } from './value-bytes.ts';
+import { isSameValue } from '../parquet/value-bytes.ts';
 
 const scratch = {
   slots: new Int32Array(0),
@@ -56,11 +56,11 @@ function hasSameLevels(levels: Uint8Array, slots: Int32Array, first: number, fou
 }
 
 /** Returns false if a slot is not among the source's. */
-function listValues({ values, slotCount }: ColumnRows, slots: Int32Array, first: number, out: Int32Array): boolean {
+function listValues({ values, slotCount, stride }: ColumnRows, slots: Int32Array, first: number, out: Int32Array): boolean {
   for (let i = 0; i < slots.length; i++) {
     const slot = slots[i]! - first;
     if (slot < 0 || slot >= slotCount) return false;
-    out[i] = values[slot]!;
+    out[i] = stride > 0 ? slot * stride : values[slot]!;
   }
   return true;
 }

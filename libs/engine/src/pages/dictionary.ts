@@ -1,5 +1,5 @@
 import { withRoom, type ColumnRows } from './column-rows.ts';
-import { hashOf, isSameValue } from './value-bytes.ts';
+import { hashOf, isSameValue } from '../parquet/value-bytes.ts';
 
 /** parquet-mr's limit. */
 const MAX_BYTES = 1024 * 1024;

@@ -5,7 +5,7 @@ import { Physical } from '../parquet/parquet-schema.ts';
 import { ILLEGAL_LEVEL, refuseNull } from '../parquet/stored-leaves.ts';
 import { BLOCK, complement, withRoom, type ColumnRows } from './column-rows.ts';
 import { dictionaryOf } from './dictionary.ts';
-import { copyValue, SLACK } from './value-bytes.ts';
+import { copyValue, SLACK } from '../parquet/value-bytes.ts';
 
 /** A page that is not compressed yet. Its `body` is valid until the next page is asked for. */
 export interface RawPage {
@@ -98,10 +98,13 @@ function countSlots({ firstRow, rowStarts }: ColumnRows, rows: Int32Array): numb
 
 // Each of these three adds rows to `picked`, and returns how many values it then has.
 
-function pickDense({ firstRow, values: fromValues }: ColumnRows, rows: Int32Array, _: number, firstValue: number): number {
+function pickDense({ firstRow, stride, values: fromValues }: ColumnRows, rows: Int32Array, _: number, firstValue: number): number {
   const { values } = picked;
   let value = firstValue;
-  for (let i = 0; i < rows.length; i++) values[value++] = fromValues[rows[i]! - firstRow]!;
+  for (let i = 0; i < rows.length; i++) {
+    const row = rows[i]! - firstRow;
+    values[value++] = stride > 0 ? row * stride : fromValues[row]!;
+  }
   return value;
 }
 

@@ -105,8 +105,7 @@ class ColumnMover {
     this.keys = role === 'key' ? new KeyIndex(rows) : undefined;
     const chunks = groups.map((group) => {
       if (role === 'file name') return this.repeat(name, group.end - group.start);
-      const selected = this.order.selection.subarray(group.start, group.end);
-      return this.copy(group) ?? this.write(this.source.load(group.from, group.to), selected);
+      return this.copy(group) ?? this.gather(group);
     });
     return { chunks, keyEntries: this.keys?.footerEntries() ?? {} };
   }
@@ -150,6 +149,12 @@ class ColumnMover {
       ranges.push(this.describe(writtenRows));
     }
     return joinRanges(this.leaf, ranges);
+  }
+
+  private gather({ start, end, from, to }: RowGroup): MovedChunk {
+    const source = this.source.load(from, to);
+    const rows = source.isConstant ? new Int32Array(end - start).fill(from) : this.order.selection.subarray(start, end);
+    return this.write(source, rows);
   }
 
   private repeat(text: string, count: number): MovedChunk {

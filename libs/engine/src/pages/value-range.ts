@@ -2,7 +2,7 @@ import type { Bound } from '@laketender/table-format/metadata-table/new-base-fil
 import { viewOf, type Bounds } from '@laketender/table-format/parquet/thrift';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
 import { withRoom, type ColumnRows } from './column-rows.ts';
-import { findByteArrays, findFixedValues } from './value-bytes.ts';
+import { areSameEight, findByteArrays, findFixedValues } from '../parquet/value-bytes.ts';
 
 /** The least and greatest value, in PLAIN without a length, or null if there is no value. NaN is the greatest. */
 export interface ValueRange {
@@ -131,6 +131,7 @@ function isAfter(view: DataView, a: number, b: number, width: number, sign: numb
   const first = width > 0 ? 0 : 4;
   const end = first + Math.min(lengthOfA, lengthOfB);
   let i = first;
+  while (i + 8 <= end && areSameEight(view, a + i, view, b + i)) i += 8;
   while (i + 4 <= end && view.getInt32(a + i, true) === view.getInt32(b + i, true)) i += 4;
   for (; i < end; i++) {
     const flipped = i === 0 ? sign : 0;

@@ -7,8 +7,6 @@ import type * as Snappy from 'snappy';
 // Node 20 has neither Snappy nor zstd, and only the tables that use them should pay for loading them.
 
 const require = createRequire(import.meta.url);
-/** The level that Hudi uses, which is Parquet's default. */
-const ZSTD_LEVEL = 3;
 /** The smallest output buffer that zlib accepts. A buffer with room to spare needs no second one. */
 const ZLIB_SLACK = 64;
 
@@ -25,8 +23,8 @@ export function snappyCompress(page: Buffer): Uint8Array {
   return snappy().compressSync(page);
 }
 
-export function zstdCompress(page: Buffer): Uint8Array {
-  return zstd().compress(page, ZSTD_LEVEL);
+export function zstdCompress(page: Buffer, level: number): Uint8Array {
+  return zstd().compress(page, level);
 }
 
 /** The result of an uncompressed page is `stored` itself. */

@@ -13,6 +13,9 @@ const TINY: ZlibOptions = { level: 6, windowBits: 13, memLevel: 6, chunkSize: 40
 const FAST: ZlibOptions = { level: 1 };
 /** Where values resemble their neighbours, a short window gives the smaller page. */
 const NEAR: ZlibOptions = { level: 1, windowBits: 12, memLevel: 6 };
+/** The level that Hudi uses, which is Parquet's default. */
+const USUAL_ZSTD_LEVEL = 3;
+const ZSTD_SAMPLE = 128 * 1024;
 
 /** Compresses a page, and may overwrite the buffer that it is given. */
 export type Compressor<Deflated = Uint8Array> = (page: Buffer) => Uint8Array | Deflated;
@@ -34,7 +37,7 @@ export function codecLike(codec: string | null | undefined): CodecName {
 export function compressorFor<Deflated>(codec: CodecName, gzip: Gzip<Deflated>): Compressor<Deflated> {
   if (codec === 'UNCOMPRESSED') return (page) => page;
   if (codec === 'SNAPPY') return snappyCompress;
-  if (codec === 'ZSTD') return zstdCompress;
+  if (codec === 'ZSTD') return byZstd();
   const smallest = byZlib(gzip, { level: 6 }, 1);
   let chosen: Compressor<Deflated> | undefined;
   return (page) => {
@@ -63,6 +66,18 @@ function cheapestFor<Deflated>(page: Buffer, gzip: Gzip<Deflated>): Compressor<D
 /** The output buffer is sized for the whole result, so that zlib needs only one round trip to its thread. */
 function byZlib<Deflated>(gzip: Gzip<Deflated>, options: ZlibOptions, expectedRatio: number): Compressor<Deflated> {
   return (page) => gzip(page, { ...options, chunkSize: Math.ceil(page.length * expectedRatio * 1.1) + 128 });
+}
+
+/** Level 1 takes half the time of Hudi's level, and is used where a sample shows that it does as well. */
+function byZstd(): Compressor<never> {
+  let level: number | undefined;
+  return (page) => {
+    if (level === undefined && page.length >= ZSTD_SAMPLE) {
+      const sizeAt = (each: number): number => zstdCompress(page.subarray(-ZSTD_SAMPLE), each).length;
+      level = sizeAt(USUAL_ZSTD_LEVEL) > sizeAt(1) * (1 - WORTHWHILE) ? 1 : USUAL_ZSTD_LEVEL;
+    }
+    return zstdCompress(page, level ?? USUAL_ZSTD_LEVEL);
+  };
 }
 
 function byHuffman(page: Buffer): Uint8Array {

@@ -32,63 +32,55 @@ export function decodeHybrid(runs: Uint8Array, width: number, out: Integers): vo
 /** Returns the runs, after `headerBytes` bytes that the caller fills. */
 export function encodeHybrid(values: Integers, width: number, headerBytes: number): Buffer {
   const { length } = values;
-  const out = Buffer.allocUnsafe(headerBytes + Math.ceil((length * (width + 4)) / 8) + 2 * MAX_WIDTH);
+  const out = Buffer.alloc(headerBytes + Math.ceil((length * (width + 4)) / 8) + 2 * MAX_WIDTH);
   let size = headerBytes;
-  let unwritten = 0;
-  // A bit-packed run holds a multiple of 8 values, so a run of repeats can begin only at such a distance.
   for (let at = 0; at < length;) {
-    const value = values[at]!;
-    let end = at + 1;
-    while (end < length && values[end] === value) end++;
-    if (end - at < MIN_REPEATS) {
-      at += 8;
-      continue;
-    }
-    size = writePackedRuns(values, unwritten, at, width, out, size);
-    size = writeVarint(out, size, (end - at) * 2);
-    for (let shift = 0; shift < width; shift += 8) out[size++] = value >>> shift;
-    at = unwritten = end;
+    const start = startOfRepeats(values, at);
+    size = writePackedRuns(values, at, start, width, out, size);
+    if (start === length) break;
+    at = endOfRepeats(values, start);
+    size = writeVarint(out, size, (at - start) * 2);
+    for (let shift = 0; shift < width; shift += 8) out[size++] = values[start]! >>> shift;
   }
-  return out.subarray(0, writePackedRuns(values, unwritten, length, width, out, size));
+  return out.subarray(0, size);
 }
 
-function writePackedRuns(
-  values: Integers,
-  from: number,
-  to: number,
-  width: number,
-  out: Uint8Array,
-  start: number,
-): number {
+/** A bit-packed run holds a multiple of 8 values, so a run of repeats can begin only at such a distance from `from`. */
+function startOfRepeats(values: Integers, from: number): number {
+  const { length } = values;
+  for (let at = from; at + MIN_REPEATS <= length; at += 8) {
+    let same = 1;
+    while (same < MIN_REPEATS && values[at + same] === values[at]) same++;
+    if (same === MIN_REPEATS) return at;
+  }
+  return length;
+}
+
+function endOfRepeats(values: Integers, start: number): number {
+  let end = start;
+  while (end < values.length && values[end] === values[start]) end++;
+  return end;
+}
+
+function writePackedRuns(values: Integers, from: number, to: number, width: number, out: Uint8Array, start: number): number {
   let size = start;
   for (let first = from; first < to; first += VALUES_PER_PACKED_RUN) {
     const last = Math.min(to, first + VALUES_PER_PACKED_RUN);
-    const groups = Math.ceil((last - first) / 8);
+    const groups = (last - first + 7) >> 3;
     out[size++] = groups * 2 + 1;
-    const end = size + groups * width;
-    for (size = packBits(values, first, last, width, out, size); size < end; size++) out[size] = 0;
+    packBits(values, first, last, width, out, size);
+    size += groups * width;
   }
   return size;
 }
 
-/** Writes the values from `from` to `to` at `start`, lowest bit first, and returns where they end. */
-export function packBits(
-  values: Integers,
-  from: number,
-  to: number,
-  width: number,
-  out: Uint8Array,
-  start: number,
-): number {
-  let at = start;
-  let waiting = 0;
-  let bits = 0;
-  for (let i = from; i < to; i++) {
+/** Writes the values from `from` to `to` at `start`, lowest bit first. A byte beyond them can be set to 0. */
+export function packBits(values: Integers, from: number, to: number, width: number, out: Uint8Array, start: number): void {
+  for (let i = from, at = start, waiting = 0, bits = 0; i < to; i++) {
     waiting |= values[i]! << bits;
     for (bits += width; bits >= 8; bits -= 8, waiting >>>= 8) out[at++] = waiting;
+    out[at] = waiting;
   }
-  if (bits > 0) out[at++] = waiting;
-  return at;
 }
 
 export function unpackBits(

@@ -6,11 +6,12 @@ import { sortedRowGroupRows, VerificationError } from '../base-file/write-base-f
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { columnName, parquetScan } from '../duckdb/sql.ts';
 import { conformColumns } from '../merge/conform.ts';
-import { fetchBases } from '../merge/inputs.ts';
 import type { PreparedSlice, Projection } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
+import { ChunkReader } from '../pages/chunk-reader.ts';
 import { maxRowsFor, planRowGroups, type RowGroup } from '../pages/row-groups.ts';
 import type { SourceGroup } from '../pages/sources.ts';
+import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
 import type { SortOrder } from '../sort/sort-order.ts';
 import { sorted } from '../sort/sort-rows.ts';
 import type { ClusteredRows } from './clustered-rows.ts';
@@ -36,7 +37,7 @@ const SCRATCH_LAYOUT = {};
 
 /**
  * Clusters by moving pages. DuckDB sorts only the sort columns and each row's number. Returns null if the
- * values must be decoded. A base file that was fetched by then is noted as the `copy` of its slice.
+ * values must be decoded.
  */
 export async function clusterPages(
   db: DuckDbSession,
@@ -48,7 +49,7 @@ export async function clusterPages(
   const baseRows = slices.reduce((sum, { base }) => sum + (base?.rows ?? 0), 0);
   if (!movesPages(shape) || (isSorted && baseRows * SORT_BYTES_PER_ROW > db.memoryBytes)) return null;
   if (slices.some(({ base, log }) => base && !log && !positionsIn(shape, base.fields, base.projection))) return null;
-  const bases = await baseInputsOf(db, shape, slices, isSorted);
+  const bases = await baseInputsOf(db, shape, slices, order);
   if (!bases) return null;
 
   const inputs: Input[] = [];
@@ -93,22 +94,30 @@ export async function clusterPages(
   };
 }
 
-/** The slices without a log. Pages are checked as they are moved, but a sort has DuckDB read some before that. */
+/** The slices without a log. Pages are checked as they are moved, but DuckDB reads the sort columns before that. */
 async function baseInputsOf(
   db: DuckDbSession,
   shape: TableShape,
   slices: PreparedSlice[],
-  isSorted: boolean,
+  order: SortOrder,
 ): Promise<Map<PreparedSlice, Input> | null> {
   const { storage } = shape.table;
+  const { leaves } = parquetSchemaOf(shape.fileSchema.fields);
+  const sortLeaves = [...leaves.keys()].filter((i) => order.columns.some(({ path }) => path[0] === leaves[i]!.path[0]));
   const inputs = new Map<PreparedSlice, Input>();
   const unmerged = slices.filter(({ base, log }) => base && !log);
+  let isMovable = true;
   await mapConcurrent(FETCH_CONCURRENCY, unmerged, async (slice) => {
+    if (!isMovable) return;
     const { path: stored, fields, projection, rows } = slice.base!;
-    const [path] = isSorted ? await fetchBases(db, storage, [slice.base!]) : [await db.fetch(storage, stored)];
-    if (isSorted) slice.base!.copy = path!;
-    const groups = await groupsOfInput(shape, { path: path!, name: storage.describe(stored), fields }, projection);
-    if (groups) inputs.set(slice, { path: path!, rows, groups, projection, layout: fields });
+    const path = await db.fetch(storage, stored);
+    const groups = await groupsOfInput(shape, { path, name: storage.describe(stored), fields }, projection);
+    isMovable &&= groups !== null;
+    if (!groups) return;
+    for (const { chunks } of groups) {
+      for (const leaf of sortLeaves) if (chunks[leaf]) new ChunkReader(chunks[leaf], leaves[leaf]!).check(0);
+    }
+    inputs.set(slice, { path, rows, groups, projection, layout: fields });
   });
   return inputs.size === unmerged.length ? inputs : null;
 }

@@ -3,6 +3,7 @@ import * as values from '@laketender/engine/parquet/plain-values';
 import { VerificationError } from '@laketender/engine/base-file/write-base-file';
 import { LocalStorage } from '@laketender/storage/local/local-storage';
 import { afterEach, expect, it, vi } from 'vitest';
+import { decodeValues } from '../../../../testing/rewrite-paths.ts';
 import { commitPointOf, survivesStop } from './faults.ts';
 import { Rehearsal } from './rehearsal.ts';
 import { scenarioOf } from './scenarios.ts';
@@ -33,6 +34,7 @@ it.each(['compaction', 'rollback'])(
 
 it('without the verification, a compaction that changes a value is caught by its rows', async () => {
   const rehearsal = await Rehearsal.of(scenarioOf('compaction', 9));
+  decodeValues();
   const { converterFor } = values;
   vi.spyOn(values, 'converterFor').mockImplementation((leaf, stagedType) => {
     const real = converterFor(leaf, stagedType);

@@ -19,40 +19,44 @@ const MAX_VARINT_BYTES = 10;
  * since the Thrift libraries allocate a list by its stated length. The check itself allocates nothing.
  */
 export function checkThriftLengths(bytes: Uint8Array): void {
-  let at = 0;
+  new ThriftWalker(bytes).skip(Type.struct, 0);
+}
 
-  function take(length: number): number {
-    if (length > bytes.length - at) throw new Error('a Thrift value runs past the end');
-    at += length;
-    return bytes[at - length] ?? 0;
+class ThriftWalker {
+  private at = 0;
+
+  constructor(private readonly bytes: Uint8Array) {}
+
+  skip(type: number, depth: number): void {
+    if (depth > MAX_DEPTH) throw new Error('Thrift values are nested too deep');
+    if (type === Type.struct) {
+      for (let lead = this.take(1); (lead & 0x0f) !== Type.stop; lead = this.take(1)) {
+        if (lead >> 4 === 0) this.varint();
+        // A boolean field keeps its value in its type, whereas each boolean in a list takes a byte.
+        if ((lead & 0x0f) > Type.false) this.skip(lead & 0x0f, depth + 1);
+      }
+    } else if (type === Type.list) {
+      const lead = this.take(1);
+      for (let left = lead >> 4 === 15 ? this.varint() : lead >> 4; left > 0; left--) this.skip(lead & 0x0f, depth + 1);
+    } else if (type >= Type.true && type <= Type.byte) this.take(1);
+    else if (type >= Type.i16 && type <= Type.i64) this.varint();
+    else if (type === Type.double) this.take(8);
+    else if (type === Type.binary) this.take(this.varint());
+    else throw new Error(`Parquet has no Thrift type ${type}`);
   }
 
-  function varint(): number {
-    for (let value = 0, size = 0; size < MAX_VARINT_BYTES; size++) {
-      const byte = take(1);
-      value += (byte & 0x7f) * 128 ** size;
+  private take(length: number): number {
+    if (length > this.bytes.length - this.at) throw new Error('a Thrift value runs past the end');
+    this.at += length;
+    return this.bytes[this.at - length] ?? 0;
+  }
+
+  private varint(): number {
+    for (let value = 0, scale = 1, size = 0; size < MAX_VARINT_BYTES; size++, scale *= 128) {
+      const byte = this.take(1);
+      value += (byte & 0x7f) * scale;
       if (byte < 0x80) return value;
     }
     throw new Error('a Thrift number has no end');
   }
-
-  function skip(type: number, depth: number): void {
-    if (depth > MAX_DEPTH) throw new Error('Thrift values are nested too deep');
-    if (type === Type.struct) {
-      for (let lead = take(1); (lead & 0x0f) !== Type.stop; lead = take(1)) {
-        if (lead >> 4 === 0) varint();
-        // A boolean field keeps its value in its type, whereas each boolean in a list takes a byte.
-        if ((lead & 0x0f) > Type.false) skip(lead & 0x0f, depth + 1);
-      }
-    } else if (type === Type.list) {
-      const lead = take(1);
-      for (let left = lead >> 4 === 15 ? varint() : lead >> 4; left > 0; left--) skip(lead & 0x0f, depth + 1);
-    } else if (type >= Type.true && type <= Type.byte) take(1);
-    else if (type >= Type.i16 && type <= Type.i64) varint();
-    else if (type === Type.double) take(8);
-    else if (type === Type.binary) take(varint());
-    else throw new Error(`Parquet has no Thrift type ${type}`);
-  }
-
-  skip(Type.struct, 0);
 }

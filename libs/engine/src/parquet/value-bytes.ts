@@ -22,15 +22,18 @@ export function copyValue(from: DataView, offset: number, length: number, to: Da
 /** A value that has no fixed width begins with its length, so a shorter one differs before it ends. */
 export function isSameValue(a: DataView, inA: number, b: DataView, inB: number, length: number): boolean {
   let i = 0;
-  for (; i + 8 <= length; i += 8) {
-    const bytes = a.getFloat64(inA + i, true);
-    if (bytes !== b.getFloat64(inB + i, true) || bytes === 0) break;
-  }
+  while (i + 8 <= length && areSameEight(a, inA + i, b, inB + i)) i += 8;
   for (; i < length; i += 4) {
     const differences = a.getInt32(inA + i, true) ^ b.getInt32(inB + i, true);
     if (differences << (8 * Math.max(0, i + 4 - length)) !== 0) return false;
   }
   return true;
+}
+
+/** True only if eight bytes are the same, but not for all that are. */
+export function areSameEight(a: DataView, inA: number, b: DataView, inB: number): boolean {
+  const bytes = a.getFloat64(inA, true);
+  return bytes === b.getFloat64(inB, true) && bytes !== 0;
 }
 
 export function hashOf(view: DataView, offset: number, length: number): number {
