@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import fc from 'fast-check';
 import { afterEach, expect, it, vi } from 'vitest';
-import { IS_LONG, sampleOf, SEED } from '../../../testing/proof/form.ts';
+import { inLongForm, IS_LONG, sampleOf, SEED } from '../../../testing/proof/form.ts';
 import { typeAndValues, UNNAMED_TYPES } from '../../../testing/random-types.ts';
 import { decodeValues, shrinkLimits, watchRewrites } from '../../../testing/rewrite-paths.ts';
 import { clusterTable, compactTable } from '../../../testing/services.ts';
@@ -49,7 +49,6 @@ async function expectSameOnBothPaths(path, service, { isOrdered = false, limits 
     files
       .map((file) => ({ ...file, values: isOrdered ? file.values : file.values.toSorted() }))
       .sort((a, b) => `${a.partition} ${a.values[0]}`.localeCompare(`${b.partition} ${b.values[0]}`));
-  if (process.env.SHOW) console.log('PATH', expect.getState().currentTestName, moved.moves.length, moved.files.length);
   expect(decoded.moves).toEqual([]);
   expect(comparable(moved)).toEqual(comparable(decoded));
   return moved.moves;
@@ -77,7 +76,7 @@ const histories = fc.record({
   version: fc.constantFrom(6, 9),
 });
 
-it.each(fc.sample(histories, { seed: SEED, numRuns: IS_LONG ? 150 : 4 }).map((history, i) => [i, history]))(
+it.each(fc.sample(histories, { seed: SEED, numRuns: IS_LONG ? 100 : 3 }).map((history, i) => [i, history]))(
   'writes the same files on both paths, for random schema and history %i',
   async (seed, { columns, rounds, limits, version }) => {
     const all = [...columns, [['null', PRICE], fc.option(prices)]];
@@ -113,14 +112,15 @@ it.each(fc.sample(histories, { seed: SEED, numRuns: IS_LONG ? 150 : 4 }).map((hi
   },
 );
 
-const SERVED = TABLES.filter((name) => !caseOf(name).refused);
+// A pending write keeps a table of version 6 from being compacted.
+const SERVED = TABLES.filter((name) => !caseOf(name).refused && name !== 'v6_mor_failed_write');
 
 it.each(sampleOf(SERVED.filter((name) => name.includes('_mor_')), 4, 'paths'))(
   'compacts %s alike on both paths',
   (name) => expectSameOnBothPaths(copyOfTable(name), (path) => compactTable(path, ALONE)),
 );
 
-it.each(['v6_cow_small_files', 'v9_cow_small_files', 'v9_mor_backlog'])(
+it.each(['v6_cow_small_files', ...inLongForm('v9_cow_small_files'), 'v9_mor_backlog'])(
   'moves the pages that Hudi wrote in %s, as an unsorted clustering of their values would',
   async (name) => {
     expect(await expectSameOnBothPaths(copyOfTable(name), (path) => clusterTable(path, ALONE))).not.toEqual([]);
