@@ -11,6 +11,13 @@ const Type = {
   list: 9,
   struct: 12,
 };
+/** The offsets of a field's header, of its value, and of what follows it. */
+interface FieldPlace {
+  header: number;
+  start: number;
+  end: number;
+}
+
 const MAX_DEPTH = 16;
 const MAX_VARINT_BYTES = 10;
 
@@ -22,10 +29,27 @@ export function checkThriftLengths(bytes: Uint8Array): void {
   new ThriftWalker(bytes).skip(Type.struct, 0);
 }
 
+/** Like `checkThriftLengths`. Returns where the struct's list with this field number lies, if it has one. */
+export function findThriftList(bytes: Uint8Array, field: number): FieldPlace | undefined {
+  return new ThriftWalker(bytes).findList(field);
+}
+
 class ThriftWalker {
   private at = 0;
 
   constructor(private readonly bytes: Uint8Array) {}
+
+  findList(field: number): FieldPlace | undefined {
+    let found;
+    for (let number = 0, lead = this.take(1); (lead & 0x0f) !== Type.stop; lead = this.take(1)) {
+      const header = this.at - 1;
+      number = lead >> 4 === 0 ? this.varint() / 2 : number + (lead >> 4);
+      const start = this.at;
+      if ((lead & 0x0f) > Type.false) this.skip(lead & 0x0f, 1);
+      if (number === field && (lead & 0x0f) === Type.list) found = { header, start, end: this.at };
+    }
+    return found;
+  }
 
   skip(type: number, depth: number): void {
     if (depth > MAX_DEPTH) throw new Error('Thrift values are nested too deep');
