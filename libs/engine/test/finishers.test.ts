@@ -34,7 +34,9 @@ it('writes the same bytes on another thread, and again on the one that it kept',
   const expected = await finishFile(staged, here);
 
   for (const other of others) {
-    expect(await onThread(FINISH_FILE, { stagedPath: staged, target: other }, { threads: 1 })).toEqual(expected);
+    expect(await onThread(FINISH_FILE, { stagedPath: staged, target: other }, { threads: 1 })).toEqual(
+      expected,
+    );
     expect(readFileSync(other.path).equals(readFileSync(here.path))).toBe(true);
   }
 });

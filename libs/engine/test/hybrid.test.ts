@@ -7,7 +7,10 @@ const sequences = fc.integer({ min: 1, max: 24 }).chain((width) =>
   fc.tuple(
     fc.constant(width),
     fc
-      .array(fc.tuple(fc.nat(2 ** width - 1), fc.constantFrom(1, 1, 1, 1, 7, 15, 16, 17, 600)), { maxLength: 700, size: 'max' })
+      .array(fc.tuple(fc.nat(2 ** width - 1), fc.constantFrom(1, 1, 1, 1, 7, 15, 16, 17, 600)), {
+        maxLength: 700,
+        size: 'max',
+      })
       .map((runs) => Int32Array.from(runs.flatMap(([value, count]) => Array(count).fill(value)))),
   ),
 );

@@ -7,14 +7,17 @@ function footerOf(kind, min, max) {
   return footerBoundsOf(leaf, { nullCount: 0, bounds: { min, max } });
 }
 
-it.each(['a', 'é', '€', '🚲', '\uD7FF', '\u{10FFFF}', '\x7F'])('keeps the footer bounds of long text of %j valid', (character) => {
-  const value = Buffer.from(`x${character.repeat(300)}`);
-  const { min, max, minIsExact, maxIsExact } = footerOf('string', value, value);
+it.each(['a', 'é', '€', '🚲', '\uD7FF', '\u{10FFFF}', '\x7F'])(
+  'keeps the footer bounds of long text of %j valid',
+  (character) => {
+    const value = Buffer.from(`x${character.repeat(300)}`);
+    const { min, max, minIsExact, maxIsExact } = footerOf('string', value, value);
 
-  expect([Buffer.compare(min, value), minIsExact]).toEqual([-1, false]);
-  expect(Buffer.compare(max, value)).toBe(maxIsExact ? 0 : 1);
-  for (const bound of [min, max]) expect(Buffer.from(bound.toString())).toEqual(bound);
-});
+    expect([Buffer.compare(min, value), minIsExact]).toEqual([-1, false]);
+    expect(Buffer.compare(max, value)).toBe(maxIsExact ? 0 : 1);
+    for (const bound of [min, max]) expect(Buffer.from(bound.toString())).toEqual(bound);
+  },
+);
 
 it('gives the footer no bounds for a column with a NaN', () => {
   const bytesOf = (value) => Buffer.from(Float64Array.of(value).buffer);

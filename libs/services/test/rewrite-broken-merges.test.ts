@@ -11,7 +11,7 @@ import { parseSchema } from '@laketender/table-format/avro/table-schema';
 import * as schemas from '@laketender/table-format/file-system-view/resolve-schema';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { sampleOf } from '../../../testing/proof/form.ts';
-import { decodeValues } from '../../../testing/rewrite-paths.ts';
+import { decodeValues, shrinkLimits, watchRewrites } from '../../../testing/rewrite-paths.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { clusterTable, compactTable } from '../../../testing/services.ts';
 import { ID_AND_TS, SyntheticTable } from '../../../testing/synthetic-table.ts';
@@ -55,7 +55,10 @@ function changeRows(change) {
 function changeSelection(change) {
   const { selectRows } = selecting;
   vi.spyOn(selecting, 'selectRows').mockImplementation(async (...args) =>
-    (await selectRows(...args)).map((slice, i) => ({ ...slice, selection: Int32Array.from(change([...slice.selection], i)) })),
+    (await selectRows(...args)).map((slice, i) => ({
+      ...slice,
+      selection: Int32Array.from(change([...slice.selection], i)),
+    })),
   );
 }
 
@@ -112,8 +115,14 @@ const BREAKS = {
     () => changeSelection((rows) => rows.with(1, rows[1] - 1)),
     'rows that no log names were lost, added or changed; 1 key outlived a delete that wins',
   ],
-  'selects no insert': [() => changeSelection((rows) => rows.slice(0, -1)), '1 key went without a delete that wins'],
-  'selects an update twice': [() => changeSelection((rows) => rows.toSpliced(4, 0, rows[4])), '1 key came out doubled'],
+  'selects no insert': [
+    () => changeSelection((rows) => rows.slice(0, -1)),
+    '1 key went without a delete that wins',
+  ],
+  'selects an update twice': [
+    () => changeSelection((rows) => rows.toSpliced(4, 0, rows[4])),
+    '1 key came out doubled',
+  ],
   'empties a column': [
     () => changeRows((rows) => `SELECT * REPLACE (NULL::VARCHAR AS c7) FROM ${rows}`),
     '3 or more values in the column note',
@@ -174,8 +183,23 @@ describe.each(Object.keys(SERVICES))('a %s', (service) => {
 it.each([
   ['decoded', () => changeRows((rows) => `FROM ${rows} WHERE slice <> 1 OR change = 0`)],
   ['moved', () => changeSelection((rows, slice) => (slice === 1 ? rows.slice(0, -1) : rows))],
-])('names the one file group whose merge is wrong, among those whose values are %s together', async (_, sabotage) => {
-  const path = copyOfTable('v9_mor_backlog');
-  sabotage();
-  await expectStopped('compaction', path, /^The merge of \S+\.parquet does not agree/);
+])(
+  'names the one file group whose merge is wrong, among those whose values are %s together',
+  async (_, sabotage) => {
+    const path = copyOfTable('v9_mor_backlog');
+    sabotage();
+    await expectStopped('compaction', path, /^The merge of \S+\.parquet does not agree/);
+  },
+);
+
+it('commits nothing if a key is doubled by a row group that is copied', async () => {
+  const table = new SyntheticTable({ fields: [...ID_AND_TS, NOTE] });
+  shrinkLimits({ maxRows: 3 });
+  table.upsert([...'abcdef'].map((id) => row(id, 5)));
+  await compactTable(table.path, ALONE);
+  table.catchUp().upsert([row('a', 6)]);
+  changeSelection((rows) => [0, ...rows]);
+  const watch = watchRewrites();
+  await expectStopped('compaction', table.path, '1 key came out doubled');
+  expect(watch.moves()[0].files[0].groups[0]).toMatchObject({ from: 0, isIntact: true });
 });

@@ -1,8 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DamagedFileError } from '@laketender/common/errors';
+import { BloomFilter } from '@laketender/table-format/bloom/bloom-filter';
 import { parquetMetadata } from 'hyparquet';
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { inLongForm } from '../../../testing/proof/form.ts';
 import { shrinkLimits, watchRewrites } from '../../../testing/rewrite-paths.ts';
 import { readValues } from '../../../testing/rows.ts';
 import { clusterTable, compactTable } from '../../../testing/services.ts';
@@ -57,20 +59,45 @@ describe('a compaction', () => {
   }
 
   // From 40,000 rows, the keys are inflated once and the columns are moved on other threads.
-  it.each([400, 48_000])('of %i rows rewrites only the row groups that its updates fall on', async (count) => {
-    const { table, groups } = await tableOf(count, count / 4);
-    const updates = rowsOf(count - 10, 12, 2n);
-    table.upsert(updates);
-    const watch = watchRewrites();
+  it.each([400, 48_000])(
+    'of %i rows rewrites only the row groups that its updates fall on',
+    async (count) => {
+      const { table, groups } = await tableOf(count, count / 4);
+      const updates = rowsOf(count - 10, 12, 2n);
+      table.upsert(updates);
+      const watch = watchRewrites();
 
-    const [after] = await compacted(table);
+      const [after] = await compacted(table);
 
-    expect(groups.map(({ rows }) => (rows * 16) / count)).toEqual([4, 4, 4, 1, 1, 1, 1]);
-    const copied = watch.moves()[0].files[0].groups.filter(({ isIntact }) => isIntact);
-    expect(copied.at(-1).end).toBe((count * 15) / 16);
-    expect(after[0].note.bytes).toBe(groups[0].note.bytes);
-    expect(after[0]._hoodie_file_name.bytes).not.toBe(groups[0]._hoodie_file_name.bytes);
-    await expectRows(table, rowsOf(0, count, 1n), updates);
+      expect(groups.map(({ rows }) => (rows * 16) / count)).toEqual([4, 4, 4, 1, 1, 1, 1]);
+      const copied = watch.moves()[0].files[0].groups.filter(({ isIntact }) => isIntact);
+      expect(copied.at(-1).end).toBe((count * 15) / 16);
+      expect(after[0].note.bytes).toBe(groups[0].note.bytes);
+      expect(after[0]._hoodie_file_name.bytes).not.toBe(groups[0]._hoodie_file_name.bytes);
+      await expectRows(table, rowsOf(0, count, 1n), updates);
+    },
+  );
+
+  it.each([
+    ['keeps its bloom filter, with the new keys', [], true],
+    ['builds its bloom filter anew after a delete', ['k1000000'], false],
+  ])('of a large file %s', async (_, deleted, keepsFirst) => {
+    const { table } = await tableOf(40_000, 10_000);
+    table
+      .begin()
+      .rows(rowsOf(40_000, 5, 2n))
+      .deletes(deleted)
+      .commit();
+
+    const [[{ path }]] = await compacted(table);
+
+    const entries = parquetMetadata(new Uint8Array(readFileSync(path)).buffer).key_value_metadata;
+    const footer = new Map(entries.map(({ key, value }) => [key, value]));
+    const [filter] = BloomFilter.inFooter(footer);
+    expect(rowsOf(1, 40_004, 1n).filter(({ id }) => !filter.mightContain(id))).toEqual([]);
+    expect(filter.mightContain('k1000000')).toBe(keepsFirst);
+    expect(footer.get('hoodie_min_record_key')).toBe(keepsFirst ? 'k1000000' : 'k1000001');
+    expect(footer.get('hoodie_max_record_key')).toBe('k1040004');
   });
 
   it('does not leave more and more small row groups behind a stream of inserts', async () => {
@@ -85,7 +112,7 @@ describe('a compaction', () => {
     await expectRows(table, rowsOf(0, 300, 1n));
   });
 
-  it.each([400, 48_000])('of %i rows does not copy a damaged page', async (count) => {
+  it.each([400, ...inLongForm(48_000)])('of %i rows does not copy a damaged page', async (count) => {
     const { table, groups } = await tableOf(count, count / 4);
     const [{ path, note }] = groups;
     const file = readFileSync(path);
@@ -116,7 +143,10 @@ it('an unsorted clustering copies large row groups, and joins the pages of small
   const table = new SyntheticTable({ fields: FIELDS });
   const sizes = [600, 50, 50, 50];
   for (const [i, count] of sizes.entries())
-    table.begin(undefined, { fileId: `group-${i}` }).rows(rowsOf(i * 1000, count, 1n)).commit();
+    table
+      .begin(undefined, { fileId: `group-${i}` })
+      .rows(rowsOf(i * 1000, count, 1n))
+      .commit();
   const inputs = (await compacted(table)).flat().sort((a, b) => a.path.localeCompare(b.path));
   shrinkLimits({ maxRows: 900 });
 

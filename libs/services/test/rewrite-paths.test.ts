@@ -32,7 +32,13 @@ async function resultOf(path, service, choosePath) {
     const ranges = columns
       .filter(({ name }) => name !== '_hoodie_file_name')
       // DuckDB gives either zero as the bound of a column that has both.
-      .map(({ name, valueCount, nullCount, min, max }) => [name, valueCount, nullCount, min === 0 ? 0 : min, max === 0 ? 0 : max]);
+      .map(({ name, valueCount, nullCount, min, max }) => [
+        name,
+        valueCount,
+        nullCount,
+        min === 0 ? 0 : min,
+        max === 0 ? 0 : max,
+      ]);
     const values = (await duckdb.runAndReadAll(query)).getRows().flat();
     files.push({ partition, footer, ranges, inserts, updates, rows, values });
   }
@@ -104,7 +110,11 @@ it.each(fc.sample(histories, { seed: SEED, numRuns: IS_LONG ? 100 : 3 }).map((hi
       for (const each of round) write(each, { ...latest });
       expect(await expectSameOnBothPaths(table.path, compact, { limits })).toHaveLength(1);
       // A column that the writers add is null in the rows from before.
-      table.fields.push({ name: `added${table.fields.length}`, type: ['null', { type: 'array', items: 'int' }], default: null });
+      table.fields.push({
+        name: `added${table.fields.length}`,
+        type: ['null', { type: 'array', items: 'int' }],
+        default: null,
+      });
     }
     write(rounds[0][0], { ...latest });
     const sort = (path) => clusterTable(path, { ...ALONE, sortBy: ['ts', 'id'] });
@@ -115,14 +125,21 @@ it.each(fc.sample(histories, { seed: SEED, numRuns: IS_LONG ? 100 : 3 }).map((hi
 // A pending write keeps a table of version 6 from being compacted.
 const SERVED = TABLES.filter((name) => !caseOf(name).refused && name !== 'v6_mor_failed_write');
 
-it.each(sampleOf(SERVED.filter((name) => name.includes('_mor_')), 4, 'paths'))(
-  'compacts %s alike on both paths',
-  (name) => expectSameOnBothPaths(copyOfTable(name), (path) => compactTable(path, ALONE)),
+it.each(
+  sampleOf(
+    SERVED.filter((name) => name.includes('_mor_')),
+    4,
+    'paths',
+  ),
+)('compacts %s alike on both paths', (name) =>
+  expectSameOnBothPaths(copyOfTable(name), (path) => compactTable(path, ALONE)),
 );
 
 it.each(['v6_cow_small_files', ...inLongForm('v9_cow_small_files'), 'v9_mor_backlog'])(
   'moves the pages that Hudi wrote in %s, as an unsorted clustering of their values would',
   async (name) => {
-    expect(await expectSameOnBothPaths(copyOfTable(name), (path) => clusterTable(path, ALONE))).not.toEqual([]);
+    expect(await expectSameOnBothPaths(copyOfTable(name), (path) => clusterTable(path, ALONE))).not.toEqual(
+      [],
+    );
   },
 );

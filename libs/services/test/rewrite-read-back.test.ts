@@ -45,7 +45,10 @@ it.each([
   });
   // Only a map's keys have two definition levels, and its values three.
   vi.spyOn(levels, 'encodeLevels').mockImplementation((given, max) =>
-    encodeLevels(!isStaging && (max === 2 || max === 3) ? given.map((level) => (level === 1 ? 0 : level)) : given, max),
+    encodeLevels(
+      !isStaging && (max === 2 || max === 3) ? given.map((level) => (level === 1 ? 0 : level)) : given,
+      max,
+    ),
   );
   await expectNoCommit();
 });
@@ -68,10 +71,13 @@ describe('when pages are moved,', () => {
     await expectNoCommit(/Its column price differs/);
   });
 
-  it.each(['price', 'items'])('commits nothing if the rows of the column %s get out of step', async (column) => {
-    changeEncoder(column, (encodeRows, source, rows) => encodeRows(source, rows.toReversed()));
-    await expectNoCommit(new RegExp(`Its column ${column}\\S* differs`));
-  });
+  it.each(['price', 'items'])(
+    'commits nothing if the rows of the column %s get out of step',
+    async (column) => {
+      changeEncoder(column, (encodeRows, source, rows) => encodeRows(source, rows.toReversed()));
+      await expectNoCommit(new RegExp(`Its column ${column}\\S* differs`));
+    },
+  );
 
   it('commits nothing if a byte changes between a verified chunk and the file', async () => {
     const { blocksOf } = bytes;

@@ -40,7 +40,8 @@ export class ColumnFinisher {
     this.converter =
       constant === undefined ? converterFor(leaf, staged.physicalType) : constantConverter(constant);
     const definitions = definitionMap(leaf, staged.repetitions);
-    if (!definitions) throw new LaketenderError(`The column ${leaf.path.join('.')} was staged with the wrong nesting.`);
+    if (!definitions)
+      throw new LaketenderError(`The column ${leaf.path.join('.')} was staged with the wrong nesting.`);
     this.definitions = definitions;
     this.compressors = {
       dictionary: compressorFor<Promise<Buffer>>(codec, gzipInBackground),
@@ -85,7 +86,10 @@ export class ColumnFinisher {
       );
     }
     const repetitions = new Uint8Array(leaf.maxRepetition > 0 ? valueCount : 0);
-    const { section, rest, present } = this.definitionLevels(readLevels(body, leaf.maxRepetition, repetitions), valueCount);
+    const { section, rest, present } = this.definitionLevels(
+      readLevels(body, leaf.maxRepetition, repetitions),
+      valueCount,
+    );
     return {
       levels: [encodeLevels(repetitions, leaf.maxRepetition), section],
       values: isPlain ? [this.plainValues(rest)] : trimIndexes(rest, present),

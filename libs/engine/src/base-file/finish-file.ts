@@ -3,7 +3,12 @@ import { openLocalFile } from '@laketender/storage/local/local-file';
 import { reusingAllocator, type ReadableFile } from '@laketender/storage/storage';
 import type { TableSchema } from '@laketender/table-format/avro/table-schema';
 import { GREGORIAN_MARK } from '@laketender/table-format/parquet/calendar';
-import { Codec, readFileLayout, type CodecName, type FileLayout } from '@laketender/table-format/parquet/thrift';
+import {
+  Codec,
+  readFileLayout,
+  type CodecName,
+  type FileLayout,
+} from '@laketender/table-format/parquet/thrift';
 import { loadCodecs } from '../parquet/codecs.ts';
 import { KeyIndex } from '../parquet/key-index.ts';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';

@@ -22,6 +22,7 @@ export interface PageMove extends Pick<FileTarget, 'schema' | 'hasKeys' | 'codec
   sources: SourceGroup[];
   /** Numbers of the sources' rows. */
   selection: Int32Array;
+  baseFooter?: ColumnToMove['baseFooter'];
   files: (Pick<FileTarget, 'name' | 'path' | 'marksCalendar'> & { groups: RowGroup[] })[];
 }
 
@@ -50,17 +51,24 @@ export function newSelection(rows: number): Int32Array {
  * Writes base files without turning any value into its type. Each column is moved on its own, and compared
  * with its source. The chunks are then laid out as files, which are read back.
  */
-export async function movePages(db: DuckDbSession, move: PageMove, { threads }: PageResources): Promise<MovedFile[]> {
+export async function movePages(
+  db: DuckDbSession,
+  move: PageMove,
+  { threads }: PageResources,
+): Promise<MovedFile[]> {
   const { schema, codec, selection } = move;
   const { leaves } = parquetSchemaOf(schema.fields);
   const columns = leaves.map((leaf, i) => columnOf(move, leaf, i));
-  const isLarge = columns.reduce((sum, column) => sum + bytesOf(column), 0) + selection.length * 16 >= LARGE_BYTES;
+  const isLarge =
+    columns.reduce((sum, column) => sum + bytesOf(column), 0) + selection.length * 16 >= LARGE_BYTES;
   const run = <Input, Output>(job: ThreadJob<Input, Output>, input: Input): Promise<Output> => {
     db.signal?.throwIfAborted();
     return isLarge ? onThread(job, input, { threads, signal: db.signal }) : job.run(input);
   };
 
-  const shares = isLarge ? columns.toSorted((a, b) => bytesOf(b) - bytesOf(a)).map((column) => [column]) : [columns];
+  const shares = isLarge
+    ? columns.toSorted((a, b) => bytesOf(b) - bytesOf(a)).map((column) => [column])
+    : [columns];
   const spills = shares.map(() => db.newFile());
   const files = move.files.map(({ name, groups }) => ({ name, groups }));
   const moved = new Map<ColumnToMove, MovedColumn[]>();
@@ -73,10 +81,26 @@ export async function movePages(db: DuckDbSession, move: PageMove, { threads }: 
   const written = await mapConcurrent(threads, move.files, async (file, position): Promise<MovedFile> => {
     const own = columns.map((column) => moved.get(column)![position]!);
     const wrong = own.findIndex(({ chunks }) => chunks.some(({ isRight }) => !isRight));
-    if (wrong >= 0) fail(file.name, `Its column ${leaves[wrong]!.path.join('.')} differs from the rows that the merge chose.`);
-    const groups = file.groups.map(({ start, end }, i) => ({ rows: end - start, chunks: own.map(({ chunks }) => chunks[i]!) }));
-    const footer = { ...footerEntriesOf({ ...move, ...file }), ...own.find((_, i) => columns[i]!.role === 'key')?.keyEntries };
-    const { size, isRight } = await run(ASSEMBLE_FILE, { path: file.path, fields: schema.fields, codec, groups, footer });
+    if (wrong >= 0)
+      fail(
+        file.name,
+        `Its column ${leaves[wrong]!.path.join('.')} differs from the rows that the merge chose.`,
+      );
+    const groups = file.groups.map(({ start, end }, i) => ({
+      rows: end - start,
+      chunks: own.map(({ chunks }) => chunks[i]!),
+    }));
+    const footer = {
+      ...footerEntriesOf({ ...move, ...file }),
+      ...own.find((_, i) => columns[i]!.role === 'key')?.keyEntries,
+    };
+    const { size, isRight } = await run(ASSEMBLE_FILE, {
+      path: file.path,
+      fields: schema.fields,
+      codec,
+      groups,
+      footer,
+    });
     if (!isRight) fail(file.name, 'It does not read back with the pages that were written.');
     const opened = await openLocalFile(file.path);
     const stored = await readParquetFooter(opened).finally(() => opened.close());
@@ -88,7 +112,9 @@ export async function movePages(db: DuckDbSession, move: PageMove, { threads }: 
       size,
       footer,
       stored,
-      columns: leaves.flatMap((leaf, i) => (leaf.maxRepetition === 0 ? [columnRangeOf(leaf, own[i]!, rows)] : [])),
+      columns: leaves.flatMap((leaf, i) =>
+        leaf.maxRepetition === 0 ? [columnRangeOf(leaf, own[i]!, rows)] : [],
+      ),
     };
   });
   await Promise.all(spills.map((spill) => rm(spill, { force: true })));
@@ -99,11 +125,13 @@ function fail(name: string, cause: string): never {
   throw new VerificationError(`Verification of ${name} failed, so nothing was committed. ${cause}`);
 }
 
-function columnOf({ sources, hasKeys }: PageMove, leaf: Leaf, position: number): ColumnToMove {
+function columnOf({ sources, hasKeys, baseFooter }: PageMove, leaf: Leaf, position: number): ColumnToMove {
   const metaField = hasKeys ? leaf.path.join('.') : undefined;
   if (metaField === '_hoodie_file_name') return { leaf, parts: [], role: 'file name' };
   const parts = sources.map(({ rows, chunks }) => ({ rows, chunk: chunks[position]! }));
-  return { leaf, parts, role: metaField === '_hoodie_record_key' ? 'key' : 'value' };
+  return metaField === '_hoodie_record_key'
+    ? { leaf, parts, role: 'key', baseFooter }
+    : { leaf, parts, role: 'value' };
 }
 
 function bytesOf({ parts }: ColumnToMove): number {
@@ -116,7 +144,10 @@ function checksumOf(columns: MovedColumn[]): string {
 }
 
 function columnRangeOf(leaf: Leaf, { chunks }: MovedColumn, rows: number): ColumnRange {
-  const { nullCount, bounds } = joinRanges(leaf, chunks.map(({ range }) => range));
+  const { nullCount, bounds } = joinRanges(
+    leaf,
+    chunks.map(({ range }) => range),
+  );
   return {
     name: leaf.path.join('.'),
     type: leaf.type,

@@ -119,7 +119,8 @@ export class ColumnBuffer {
   }
 
   private copy({ bytes, view }: AvroCursor, from: number, length: number, to: number): void {
-    if (length > SHORT_COPY || from + length + SLACK > bytes.length) bytes.copy(this.values, to, from, from + length);
+    if (length > SHORT_COPY || from + length + SLACK > bytes.length)
+      bytes.copy(this.values, to, from, from + length);
     else copyValue(view, from, length, this.view, to);
   }
 

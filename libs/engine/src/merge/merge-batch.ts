@@ -34,7 +34,11 @@ export interface MergedBatch extends Pick<MergedSlice, 'inputs' | 'winners'> {
   rowsOfSlices(): Promise<string[]>;
 }
 
-export async function mergeBatch(db: DuckDbSession, shape: TableShape, batch: PreparedSlice[]): Promise<MergedBatch> {
+export async function mergeBatch(
+  db: DuckDbSession,
+  shape: TableShape,
+  batch: PreparedSlice[],
+): Promise<MergedBatch> {
   const first = batch[0]!;
   if (batch.length === 1 || !first.base || !first.log) {
     const { rows, logEvents, inputs, winners } = await mergeSlice(db, shape, first);

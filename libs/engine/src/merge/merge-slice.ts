@@ -37,7 +37,13 @@ export async function mergeSlice(
   prepared: PreparedSlice,
 ): Promise<MergedSlice> {
   const { slice, base, log } = prepared;
-  if (!log) return { rows: await unchangedRows(db, shape, base ? [base] : []), logEvents: 0, inputs: null, winners: null };
+  if (!log)
+    return {
+      rows: await unchangedRows(db, shape, base ? [base] : []),
+      logEvents: 0,
+      inputs: null,
+      winners: null,
+    };
 
   const { baseFiles, staged } = await loadMergeInputs(db, shape, base ? [base] : [], [log.blocks], log.rule);
   const versions = new Versions(shape, log);
@@ -46,7 +52,9 @@ export async function mergeSlice(
   const inputs = { baseFiles, baseProjection: base?.projection, staged, projections: log.projections };
   const read = { logEvents: staged.events, inputs };
   if (log.rule.fill) {
-    const rows = base ? filledRows(versions, versions.baseRows(baseFiles, base.projection), folded) : withoutBase(versions, folded);
+    const rows = base
+      ? filledRows(versions, versions.baseRows(baseFiles, base.projection), folded)
+      : withoutBase(versions, folded);
     return { rows, winners: null, ...read };
   }
   if (!base) {

@@ -54,6 +54,9 @@ async function hasItsChunks({ path, fields, groups }: FileToAssemble): Promise<b
       return [new ChunkReader(stored, leaves[i]!).check(0).crc, chunk.valueCount];
     }),
   ]);
-  const expected = groups.map(({ rows, chunks }) => [rows, chunks.map(({ crc, summary }) => [crc, summary.valueCount])]);
+  const expected = groups.map(({ rows, chunks }) => [
+    rows,
+    chunks.map(({ crc, summary }) => [crc, summary.valueCount]),
+  ]);
   return isDeepStrictEqual(found, expected);
 }

@@ -79,7 +79,8 @@ export class ChunkReader {
   /** Yields each page decompressed. Its body is valid until the next. */
   *decompressed(): Generator<{ header: PageHeader; body: Buffer }> {
     try {
-      for (const page of this.pagesFrom(this.chunk.offset)) yield { header: page.header, body: this.bodyOf(page) };
+      for (const page of this.pagesFrom(this.chunk.offset))
+        yield { header: page.header, body: this.bodyOf(page) };
     } catch (error) {
       throw this.explain(error);
     }
@@ -105,7 +106,8 @@ export class ChunkReader {
     const { chunk, reached } = this;
     const isFlat = this.leaf.maxRepetition === 0;
     const start = reached.findLast(({ firstRow }) => firstRow <= from);
-    if (start && this.dictionary) into.addDictionary(this.dictionary.plain, this.dictionary.count, chunk.form);
+    if (start && this.dictionary)
+      into.addDictionary(this.dictionary.plain, this.dictionary.count, chunk.form);
     let row = start?.firstRow ?? 0;
     let firstRow = row;
     for (const page of this.pagesFrom(start?.offset ?? chunk.offset)) {
@@ -142,10 +144,16 @@ export class ChunkReader {
       };
       if (offset + size > end) fail('is longer than its column');
       // No checksum covers the page header, and memory is allocated by its value count and raw size.
-      if (!(header.valueCount >= 0 && header.valueCount <= chunk.valueCount && header.rawSize <= chunk.rawSize))
+      if (!(
+        header.valueCount >= 0 &&
+        header.valueCount <= chunk.valueCount &&
+        header.rawSize <= chunk.rawSize
+      ))
         fail('claims more than its column holds');
-      const isInPlace = header.type === PageType.data || (header.type === PageType.dictionary && offset === chunk.offset);
-      if (!isInPlace || !ENCODINGS.includes(header.encoding)) fail('is of a kind that the footer does not list');
+      const isInPlace =
+        header.type === PageType.data || (header.type === PageType.dictionary && offset === chunk.offset);
+      if (!isInPlace || !ENCODINGS.includes(header.encoding))
+        fail('is of a kind that the footer does not list');
       yield { offset, header, headerLength: length };
       offset += size;
     }
@@ -154,7 +162,11 @@ export class ChunkReader {
   private bodyOf(page: StoredPage): Buffer {
     const { offset, header, headerLength } = page;
     if (this.last?.offset === offset) return this.last.body;
-    const body = decompress(this.chunk.codec, this.checkedBytesOf(page).subarray(headerLength), header.rawSize);
+    const body = decompress(
+      this.chunk.codec,
+      this.checkedBytesOf(page).subarray(headerLength),
+      header.rawSize,
+    );
     if (this.chunk.codec !== Codec.UNCOMPRESSED) this.last = { offset, body };
     return body;
   }

@@ -96,7 +96,8 @@ export class ColumnRows {
    */
   get stride(): number {
     const { rowCount, heapSize } = this;
-    if (this.slotCount > rowCount || this.nullCount + this.entryCount > 0 || heapSize % rowCount !== 0) return 0;
+    if (this.slotCount > rowCount || this.nullCount + this.entryCount > 0 || heapSize % rowCount !== 0)
+      return 0;
     this.isEven ??= areEvenlySpaced(this.values, rowCount, heapSize / rowCount);
     return this.isEven ? heapSize / rowCount : 0;
   }
@@ -139,7 +140,8 @@ export class ColumnRows {
     const { leaf, slotCount: start } = this;
     const definitions = this.definitions.subarray(start, start + count);
     const repetitions = this.repetitions.subarray(start, start + count);
-    const afterRepetitions = leaf.maxRepetition > 0 ? readLevels(body, leaf.maxRepetition, repetitions) : body;
+    const afterRepetitions =
+      leaf.maxRepetition > 0 ? readLevels(body, leaf.maxRepetition, repetitions) : body;
     const { rest, present } = readDefinitions(afterRepetitions, form.definitions, definitions);
 
     const values = this.values.subarray(start, start + count);
@@ -188,7 +190,8 @@ export class ColumnRows {
     this.reserve(plain.length, 0);
     const { heapSize: start, width, view } = this;
     const end = (this.heapSize += plain.copy(this.heap, start));
-    const last = width > 0 ? findFixedValues(start, width, offsets) : findByteArrays(view, start, end, offsets);
+    const last =
+      width > 0 ? findFixedValues(start, width, offsets) : findByteArrays(view, start, end, offsets);
     if (last < 0 || last > end) throw new Error('a value runs past the end of its page');
     if (width === 0 && this.leaf.type.kind !== 'bytes' && !isAscii(plain)) this.checkText(plain, offsets);
   }
@@ -203,7 +206,8 @@ export class ColumnRows {
 
   private addIndexes(page: Buffer, values: Int32Array): void {
     decodeHybrid(page.subarray(1), page[0] ?? 0, values);
-    if (!referToEntries(values, this.dictionaryStart, this.entryCount)) throw new Error('an index is beyond its dictionary');
+    if (!referToEntries(values, this.dictionaryStart, this.entryCount))
+      throw new Error('an index is beyond its dictionary');
   }
 
   private findRowStarts(from: number): void {
@@ -232,7 +236,11 @@ export function complement(numbers: Int32Array): void {
 }
 
 /** Fills `levels` from the start of a page, as `map` turns them. `present` is how many of the slots have a value. */
-function readDefinitions(page: Buffer, map: Uint8Array, levels: Uint8Array): { rest: Buffer; present: number } {
+function readDefinitions(
+  page: Buffer,
+  map: Uint8Array,
+  levels: Uint8Array,
+): { rest: Buffer; present: number } {
   const max = map.length - 1;
   const run = soleRunOf(page, levels.length, max);
   if (run?.level === max) {
@@ -253,7 +261,13 @@ function referToEntries(indexes: Int32Array, first: number, end: number): boolea
   return true;
 }
 
-function listRowStarts(repetitions: Uint8Array, from: number, to: number, starts: Int32Array, rows: number): number {
+function listRowStarts(
+  repetitions: Uint8Array,
+  from: number,
+  to: number,
+  starts: Int32Array,
+  rows: number,
+): number {
   let row = rows;
   for (let slot = from; slot < to; slot++) {
     starts[row] = slot;

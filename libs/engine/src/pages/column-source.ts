@@ -44,7 +44,11 @@ export class ColumnSource {
       end: Math.min(part.rows, to - part.firstRow),
     }));
     const share = (sizeOf: (chunk: SourceChunk) => number): number =>
-      parts.reduce((sum, { chunk, start, end }) => sum + (chunk ? Math.ceil((sizeOf(chunk) * (end - start)) / chunk.rows) : 0), 0);
+      parts.reduce(
+        (sum, { chunk, start, end }) =>
+          sum + (chunk ? Math.ceil((sizeOf(chunk) * (end - start)) / chunk.rows) : 0),
+        0,
+      );
     rows.reserve(
       share(({ rawSize }) => rawSize),
       share(({ valueCount }) => valueCount),
@@ -52,7 +56,8 @@ export class ColumnSource {
     for (const { chunk, firstRow, start, end } of parts) {
       if (!chunk) rows.addRepeats(null, end - start);
       else {
-        if (this.last?.chunk !== chunk) this.last = { chunk, reader: new ChunkReader(chunk.inflated ?? chunk, leaf) };
+        if (this.last?.chunk !== chunk)
+          this.last = { chunk, reader: new ChunkReader(chunk.inflated ?? chunk, leaf) };
         const first = this.last.reader.read(rows, start, end);
         if (start > 0) rows.firstRow = firstRow + first;
       }

@@ -56,7 +56,12 @@ function hasSameLevels(levels: Uint8Array, slots: Int32Array, first: number, fou
 }
 
 /** Returns false if a slot is not among the source's. */
-function listValues({ values, slotCount, stride }: ColumnRows, slots: Int32Array, first: number, out: Int32Array): boolean {
+function listValues(
+  { values, slotCount, stride }: ColumnRows,
+  slots: Int32Array,
+  first: number,
+  out: Int32Array,
+): boolean {
   for (let i = 0; i < slots.length; i++) {
     const slot = slots[i]! - first;
     if (slot < 0 || slot >= slotCount) return false;
@@ -66,7 +71,11 @@ function listValues({ values, slotCount, stride }: ColumnRows, slots: Int32Array
 }
 
 /** Leaves only the slots with a value in `expected`, lists theirs in `actual`, and returns their number. */
-function dropNulls({ definitions, values, slotCount, leaf }: ColumnRows, expected: Int32Array, actual: Int32Array): number {
+function dropNulls(
+  { definitions, values, slotCount, leaf }: ColumnRows,
+  expected: Int32Array,
+  actual: Int32Array,
+): number {
   const { maxDefinition } = leaf;
   let count = 0;
   for (let slot = 0; slot < slotCount; slot++) {
@@ -108,7 +117,8 @@ function hasSameEntries(
     if (entry >= 0) return false;
     if (value < 0 && matches[~value] === entry) continue;
     const offset = source.offsetOf(value);
-    if (!isSameValue(source.view, offset, found.view, found.offsetOf(entry), source.lengthAt(offset))) return false;
+    if (!isSameValue(source.view, offset, found.view, found.offsetOf(entry), source.lengthAt(offset)))
+      return false;
     if (value < 0) matches[~value] = entry;
   }
   return true;

@@ -23,7 +23,9 @@ export function dictionaryOf(source: ColumnRows, values: Int32Array, indexes: In
   // n draws from d values repeat about n² / 2d times.
   const repeats = SAMPLE - dictionary.size;
   if (repeats < SAMPLE / 2 && SAMPLE ** 2 > 2 * repeats * limit) return null;
-  return dictionary.addAll(values, SAMPLE, values.length, indexes) ? entries.subarray(0, dictionary.size) : null;
+  return dictionary.addAll(values, SAMPLE, values.length, indexes)
+    ? entries.subarray(0, dictionary.size)
+    : null;
 }
 
 class Dictionary {

@@ -40,7 +40,8 @@ export function* encodeRows(source: ColumnRows, rows: Int32Array): Generator<Raw
   const isDense = leaf.maxRepetition === 0 && source.nullCount === 0;
   const ends = pickRows(source, rows, isDense);
   const total = ends.at(-1)!;
-  if (!isDense && Buffer.from(picked.definitions.buffer, 0, total.slot).includes(ILLEGAL_LEVEL)) refuseNull(leaf);
+  if (!isDense && Buffer.from(picked.definitions.buffer, 0, total.slot).includes(ILLEGAL_LEVEL))
+    refuseNull(leaf);
   const values = picked.values.subarray(0, total.value);
   const indexes = (picked.indexes = withRoom(picked.indexes, values.length));
   const isBoolean = leaf.physicalType === Physical.boolean;
@@ -92,13 +93,19 @@ function pickRows(source: ColumnRows, rows: Int32Array, isDense: boolean): End[]
 
 function countSlots({ firstRow, rowStarts }: ColumnRows, rows: Int32Array): number {
   let slots = 0;
-  for (let i = 0; i < rows.length; i++) slots += rowStarts[rows[i]! - firstRow + 1]! - rowStarts[rows[i]! - firstRow]!;
+  for (let i = 0; i < rows.length; i++)
+    slots += rowStarts[rows[i]! - firstRow + 1]! - rowStarts[rows[i]! - firstRow]!;
   return slots;
 }
 
 // Each of these three adds rows to `picked`, and returns how many values it then has.
 
-function pickDense({ firstRow, stride, values: fromValues }: ColumnRows, rows: Int32Array, _: number, firstValue: number): number {
+function pickDense(
+  { firstRow, stride, values: fromValues }: ColumnRows,
+  rows: Int32Array,
+  _: number,
+  firstValue: number,
+): number {
   const { values } = picked;
   let value = firstValue;
   for (let i = 0; i < rows.length; i++) {
@@ -123,7 +130,13 @@ function pickFlat(source: ColumnRows, rows: Int32Array, firstSlot: number, first
 }
 
 function pickRepeated(source: ColumnRows, rows: Int32Array, firstSlot: number, firstValue: number): number {
-  const { firstRow, rowStarts, repetitions: fromRepetitions, definitions: fromDefinitions, values: fromValues } = source;
+  const {
+    firstRow,
+    rowStarts,
+    repetitions: fromRepetitions,
+    definitions: fromDefinitions,
+    values: fromValues,
+  } = source;
   const { repetitions, definitions, values } = picked;
   const max = source.leaf.maxDefinition;
   let slot = firstSlot;
@@ -161,7 +174,13 @@ function plainPage(levels: Buffer[], source: ColumnRows, values: Int32Array): Bu
     const to = Math.min(values.length, from + BLOCK);
     const bytes = source.measure(values, from, to);
     growPage(size, bytes);
-    (bytes > (to - from) * SHORT_VALUE_BYTES ? copyLongValues : copyShortValues)(source, values, from, to, size);
+    (bytes > (to - from) * SHORT_VALUE_BYTES ? copyLongValues : copyShortValues)(
+      source,
+      values,
+      from,
+      to,
+      size,
+    );
     size += bytes;
   }
   return page.bytes.subarray(0, size);
@@ -174,7 +193,13 @@ function growPage(size: number, further: number): void {
   page = { bytes, view: viewOf(bytes) };
 }
 
-function copyShortValues({ view, entries, width }: ColumnRows, values: Int32Array, from: number, to: number, start: number): void {
+function copyShortValues(
+  { view, entries, width }: ColumnRows,
+  values: Int32Array,
+  from: number,
+  to: number,
+  start: number,
+): void {
   const target = page.view;
   for (let i = from, at = start; i < to; i++) {
     const value = values[i]!;
@@ -185,7 +210,13 @@ function copyShortValues({ view, entries, width }: ColumnRows, values: Int32Arra
   }
 }
 
-function copyLongValues(source: ColumnRows, values: Int32Array, from: number, to: number, start: number): void {
+function copyLongValues(
+  source: ColumnRows,
+  values: Int32Array,
+  from: number,
+  to: number,
+  start: number,
+): void {
   for (let i = from, at = start; i < to; i++) {
     const offset = source.offsetOf(values[i]!);
     at += source.heap.copy(page.bytes, at, offset, offset + source.lengthAt(offset));

@@ -33,7 +33,10 @@ export const INFLATE_COLUMNS: ThreadJob<ColumnsToInflate, void> = {
   },
 };
 
-function* uncompressed(reader: ChunkReader, pages: { header: PageHeader; headerLength: number }[]): Generator<Uint8Array> {
+function* uncompressed(
+  reader: ChunkReader,
+  pages: { header: PageHeader; headerLength: number }[],
+): Generator<Uint8Array> {
   for (const { header: stored, body } of reader.decompressed()) {
     const header = { ...stored, storedSize: body.length, crc: undefined };
     const bytes = encodePageHeader(header);

@@ -16,7 +16,11 @@ export interface Extent {
 const BLOCK_BYTES = 4 * 1024 * 1024;
 
 /** Fills `bytes` from a file. No file stays open, since a clustering can have thousands. */
-export function readInto(bytes: Buffer, { path, name }: Pick<Extent, 'path' | 'name'>, offset: number): Buffer {
+export function readInto(
+  bytes: Buffer,
+  { path, name }: Pick<Extent, 'path' | 'name'>,
+  offset: number,
+): Buffer {
   let length: number;
   try {
     const descriptor = openSync(path, 'r');
@@ -28,7 +32,8 @@ export function readInto(bytes: Buffer, { path, name }: Pick<Extent, 'path' | 'n
   } catch (error) {
     throw new StorageError('read', name, error);
   }
-  if (length < bytes.length) throw new DamagedFileError(name, `it ends before offset ${offset + bytes.length}`);
+  if (length < bytes.length)
+    throw new DamagedFileError(name, `it ends before offset ${offset + bytes.length}`);
   return bytes;
 }
 

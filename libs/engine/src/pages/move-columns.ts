@@ -38,6 +38,8 @@ export interface ColumnToMove {
   parts: SourcePart[];
   /** Record keys are indexed, and the file name is replaced. */
   role: 'key' | 'file name' | 'value';
+  /** For the key: the footer of the base file, if all its keys stay and no other source is copied. */
+  baseFooter?: ReadonlyMap<string, string> | undefined;
 }
 
 /** One column of one new file. */
@@ -100,9 +102,9 @@ class ColumnMover {
   }
 
   move({ name, groups }: ColumnsToMove['files'][number]): MovedColumn {
-    const { role } = this.column;
+    const { role, baseFooter } = this.column;
     const rows = groups.reduce((sum, { start, end }) => sum + end - start, 0);
-    this.keys = role === 'key' ? new KeyIndex(rows) : undefined;
+    this.keys = role === 'key' ? new KeyIndex(rows, baseFooter) : undefined;
     const chunks = groups.map((group) => {
       if (role === 'file name') return this.repeat(name, group.end - group.start);
       return this.copy(group) ?? this.gather(group);
@@ -118,7 +120,10 @@ class ColumnMover {
     if (!isIntact) return null;
     const parts = this.source.partsIn(from, to);
     const fits = (chunk: SourceChunk | null): chunk is SourceChunk =>
-      chunk !== null && chunk.isInForm && chunk.codec === Codec[this.order.codec] && !(chunk.hasDictionary && parts.length > 1);
+      chunk !== null &&
+      chunk.isInForm &&
+      chunk.codec === Codec[this.order.codec] &&
+      !(chunk.hasDictionary && parts.length > 1);
     const chunks = parts.map(({ chunk }) => chunk);
     if (!chunks.every(fits)) return null;
     let crc = 0;
@@ -129,10 +134,17 @@ class ColumnMover {
     });
     const summary = summaryOf(pages);
     // Decoding names the fault of a chunk whose pages disagree with its footer.
-    const slots = this.leaf.maxRepetition > 0 ? chunks.reduce((sum, { valueCount }) => sum + valueCount, 0) : to - from;
-    const isDictionaryRight = (summary.dictionarySize > 0) === chunks[0]!.hasDictionary;
-    if (summary.valueCount !== slots || !isDictionaryRight || pages.some(({ header }) => header.crc === undefined)) return null;
-    const ranges = chunks.map((chunk) => (this.keys ? null : chunk.range) ?? this.scan(chunk));
+    const slots =
+      this.leaf.maxRepetition > 0 ? chunks.reduce((sum, { valueCount }) => sum + valueCount, 0) : to - from;
+    const isDictionaryRight = summary.dictionarySize > 0 === chunks[0]!.hasDictionary;
+    if (
+      summary.valueCount !== slots ||
+      !isDictionaryRight ||
+      pages.some(({ header }) => header.crc === undefined)
+    )
+      return null;
+    const needsKeys = this.keys && !this.keys.isContinued;
+    const ranges = chunks.map((chunk) => (needsKeys ? null : chunk.range) ?? this.scan(chunk));
     const extents = chunks.map(({ path, name, offset, length }) => ({ path, name, offset, length }));
     return { extents, crc, summary, range: joinRanges(this.leaf, ranges), isRight: true };
   }
@@ -153,7 +165,9 @@ class ColumnMover {
 
   private gather({ start, end, from, to }: RowGroup): MovedChunk {
     const source = this.source.load(from, to);
-    const rows = source.isConstant ? new Int32Array(end - start).fill(from) : this.order.selection.subarray(start, end);
+    const rows = source.isConstant
+      ? new Int32Array(end - start).fill(from)
+      : this.order.selection.subarray(start, end);
     return this.write(source, rows);
   }
 

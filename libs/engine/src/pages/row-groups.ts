@@ -32,7 +32,9 @@ const RECENT_SHARE = 1 / 4;
 const MIN_COPIED_SHARE = 1 / 3;
 
 export function maxRowsFor(sources: SourceGroup[]): number {
-  const bytes = sources.flatMap(({ chunks }) => chunks).reduce((sum, chunk) => sum + (chunk?.rawSize ?? 0), 0);
+  const bytes = sources
+    .flatMap(({ chunks }) => chunks)
+    .reduce((sum, chunk) => sum + (chunk?.rawSize ?? 0), 0);
   const rows = sources.reduce((sum, group) => sum + group.rows, 0);
   return Math.min(MAX_ROWS, Math.ceil((MAX_RAW_BYTES * rows) / Math.max(bytes, 1)) || 1);
 }
@@ -102,13 +104,19 @@ export function planRowGroups(
     for (let start = first; start < last;) {
       const even = start + Math.ceil((last - start) / Math.ceil((last - start) / maxRows));
       const wanted = intact.find((each) => each.start < even && even < each.end)?.end ?? even;
-      const fitting = firstAtLeast(selection, start, last, sizes.endOfSpan(selection[start]!, limits.spanBytes));
+      const fitting = firstAtLeast(
+        selection,
+        start,
+        last,
+        sizes.endOfSpan(selection[start]!, limits.spanBytes),
+      );
       add(start, (start = Math.min(wanted, fitting)));
     }
   };
   let done = run.start;
   for (const kept of [...intact.filter(isLarge), { start: run.end, end: run.end }]) {
-    const boundary = intact.find(({ start, end }) => start < recentStart && recentStart < end)?.start ?? recentStart;
+    const boundary =
+      intact.find(({ start, end }) => start < recentStart && recentStart < end)?.start ?? recentStart;
     // A few old rows in front of the recent ones get no group of their own.
     const split = boundary - done < recentRows / 2 ? done : Math.min(boundary, kept.start);
     cut(done, split, limits.maxRows);
@@ -120,7 +128,13 @@ export function planRowGroups(
 }
 
 /** Where the selection has a whole source group, whose pages have the new file's codec. */
-function intactRunsIn(selection: Int32Array, run: Run, sources: SourceGroup[], firstRows: number[], codec: number): Run[] {
+function intactRunsIn(
+  selection: Int32Array,
+  run: Run,
+  sources: SourceGroup[],
+  firstRows: number[],
+  codec: number,
+): Run[] {
   return sources.flatMap(({ rows, chunks }, i) => {
     const first = firstRows[i]!;
     const start = firstAtLeast(selection, run.start, run.end, first);

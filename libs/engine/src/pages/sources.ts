@@ -49,7 +49,8 @@ const KNOWN_WRITER = /^(parquet-mr|laketender) version /;
 /** INT96 timestamps and decimals of no fixed width have no order that their bytes show. */
 export function canMovePagesOf(leaves: Leaf[]): boolean {
   return leaves.every(
-    ({ type, physicalType }) => physicalType !== Physical.int96 && !(type.kind === 'decimal' && type.size === null),
+    ({ type, physicalType }) =>
+      physicalType !== Physical.int96 && !(type.kind === 'decimal' && type.size === null),
   );
 }
 
@@ -111,7 +112,11 @@ interface Origin {
 }
 
 /** Pairs each of the table's leaves with the file's. */
-function originsOf(file: Pick<SourceFile, 'fields' | 'positions'>, stored: StoredLeaf[], fields: Field[]): (Origin | null)[] | null {
+function originsOf(
+  file: Pick<SourceFile, 'fields' | 'positions'>,
+  stored: StoredLeaf[],
+  fields: Field[],
+): (Origin | null)[] | null {
   const firstLeaves = new Map(stored.map(({ column }, i) => [column, i] as const).reverse());
   const origins: (Origin | null)[] = [];
   for (const [i, field] of fields.entries()) {
@@ -129,8 +134,10 @@ function originsOf(file: Pick<SourceFile, 'fields' | 'positions'>, stored: Store
       const own = stored[position];
       const from = declared[within]!;
       const definitions = definitionMap(leaf, from.repetitions);
-      if (own?.column !== column || !definitions || !hasLevelsOf(own, from) || !fits(own, from, leaf)) return null;
-      const isInForm = own.physicalType === leaf.physicalType && definitions.every((level, at) => level === at);
+      if (own?.column !== column || !definitions || !hasLevelsOf(own, from) || !fits(own, from, leaf))
+        return null;
+      const isInForm =
+        own.physicalType === leaf.physicalType && definitions.every((level, at) => level === at);
       origins.push({ leaf, position, form: { physicalType: own.physicalType, definitions }, isInForm });
     }
   }
@@ -148,7 +155,8 @@ function fits({ physicalType, width }: StoredLeaf, { type: from }: Leaf, leaf: L
   const to = leaf.type;
   if (('scale' in from && from.scale) !== ('scale' in to && to.scale)) return false;
   if (('unit' in from && from.unit) !== ('unit' in to && to.unit)) return false;
-  if (to.kind === 'decimal' && (physicalType === Physical.int32 || physicalType === Physical.int64)) return true;
+  if (to.kind === 'decimal' && (physicalType === Physical.int32 || physicalType === Physical.int64))
+    return true;
   return physicalType === leaf.physicalType && (!('size' in to) || width === to.size);
 }
 
@@ -156,12 +164,16 @@ function fits({ physicalType, width }: StoredLeaf, { type: from }: Leaf, leaf: L
 function hasPlainPages(chunk: ChunkLocation | undefined): boolean {
   if (!chunk?.pageKinds || !CODECS.includes(chunk.codec)) return false;
   return chunk.pageKinds.every(
-    ({ type, encoding }) => (type === PageType.data || type === PageType.dictionary) && ENCODINGS.includes(encoding),
+    ({ type, encoding }) =>
+      (type === PageType.data || type === PageType.dictionary) && ENCODINGS.includes(encoding),
   );
 }
 
 /** Writers differ in what they state of NaN, so the range of a floating-point column is never taken on trust. */
-function statedRange({ physicalType }: Leaf, { bounds, nullCount, valueCount }: ChunkLocation): ValueRange | null {
+function statedRange(
+  { physicalType }: Leaf,
+  { bounds, nullCount, valueCount }: ChunkLocation,
+): ValueRange | null {
   if (nullCount === undefined) return null;
   if (nullCount === valueCount) return { nullCount, bounds: null };
   if (!bounds || bounds.minIsExact === false || bounds.maxIsExact === false) return null;

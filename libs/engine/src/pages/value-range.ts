@@ -32,7 +32,8 @@ export function joinRanges(leaf: Leaf, ranges: ValueRange[]): ValueRange {
   if (ranges.length === 1) return ranges[0]!;
   const values = ranges.flatMap(({ bounds }) => (bounds ? [bounds.min, bounds.max] : []));
   const width = leaf.physicalType === Physical.bytes ? 0 : (values[0]?.length ?? 0);
-  const lengthOf = ({ length }: Uint8Array): Uint8Array[] => (width > 0 ? [] : [new Uint8Array(Int32Array.of(length).buffer)]);
+  const lengthOf = ({ length }: Uint8Array): Uint8Array[] =>
+    width > 0 ? [] : [new Uint8Array(Int32Array.of(length).buffer)];
   const plain = Buffer.concat(values.flatMap((value) => [...lengthOf(value), value]));
   const offsets = new Int32Array(values.length);
   if (width > 0) findFixedValues(0, width, offsets);
@@ -60,15 +61,24 @@ function listValues(rows: ColumnRows, offsets: Int32Array, isSeen: Uint8Array): 
   return count;
 }
 
-function boundsAt({ type, physicalType }: Leaf, heap: Buffer, width: number, offsets: Int32Array): ValueRange['bounds'] {
+function boundsAt(
+  { type, physicalType }: Leaf,
+  heap: Buffer,
+  width: number,
+  offsets: Int32Array,
+): ValueRange['bounds'] {
   if (offsets.length === 0) return null;
   const view = viewOf(heap);
   found.min = found.max = offsets[0]!;
-  if (physicalType === Physical.int32 || physicalType === Physical.int64) findAmongIntegers(view, offsets, width - 4);
-  else if (physicalType === Physical.float || physicalType === Physical.double) findAmongReals(view, offsets, width);
+  if (physicalType === Physical.int32 || physicalType === Physical.int64)
+    findAmongIntegers(view, offsets, width - 4);
+  else if (physicalType === Physical.float || physicalType === Physical.double)
+    findAmongReals(view, offsets, width);
   else findAmongBytes(view, offsets, width, type.kind === 'decimal' ? 0x80 : 0);
   const valueAt = (at: number): Uint8Array =>
-    new Uint8Array(width > 0 ? heap.subarray(at, at + width) : heap.subarray(at + 4, at + 4 + view.getInt32(at, true)));
+    new Uint8Array(
+      width > 0 ? heap.subarray(at, at + width) : heap.subarray(at + 4, at + 4 + view.getInt32(at, true)),
+    );
   return { min: valueAt(found.min), max: valueAt(found.max) };
 }
 

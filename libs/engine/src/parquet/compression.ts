@@ -64,7 +64,11 @@ function cheapestFor<Deflated>(page: Buffer, gzip: Gzip<Deflated>): Compressor<D
 }
 
 /** The output buffer is sized for the whole result, so that zlib needs only one round trip to its thread. */
-function byZlib<Deflated>(gzip: Gzip<Deflated>, options: ZlibOptions, expectedRatio: number): Compressor<Deflated> {
+function byZlib<Deflated>(
+  gzip: Gzip<Deflated>,
+  options: ZlibOptions,
+  expectedRatio: number,
+): Compressor<Deflated> {
   return (page) => gzip(page, { ...options, chunkSize: Math.ceil(page.length * expectedRatio * 1.1) + 128 });
 }
 

@@ -62,7 +62,14 @@ function endOfRepeats(values: Integers, start: number): number {
   return end;
 }
 
-function writePackedRuns(values: Integers, from: number, to: number, width: number, out: Uint8Array, start: number): number {
+function writePackedRuns(
+  values: Integers,
+  from: number,
+  to: number,
+  width: number,
+  out: Uint8Array,
+  start: number,
+): number {
   let size = start;
   for (let first = from; first < to; first += VALUES_PER_PACKED_RUN) {
     const last = Math.min(to, first + VALUES_PER_PACKED_RUN);
@@ -75,7 +82,14 @@ function writePackedRuns(values: Integers, from: number, to: number, width: numb
 }
 
 /** Writes the values from `from` to `to` at `start`, lowest bit first. A byte beyond them can be set to 0. */
-export function packBits(values: Integers, from: number, to: number, width: number, out: Uint8Array, start: number): void {
+export function packBits(
+  values: Integers,
+  from: number,
+  to: number,
+  width: number,
+  out: Uint8Array,
+  start: number,
+): void {
   for (let i = from, at = start, waiting = 0, bits = 0; i < to; i++) {
     waiting |= values[i]! << bits;
     for (bits += width; bits >= 8; bits -= 8, waiting >>>= 8) out[at++] = waiting;

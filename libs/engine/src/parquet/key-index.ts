@@ -2,12 +2,24 @@ import { BLOOM_FOOTER_KEYS, BloomFilter } from '@laketender/table-format/bloom/b
 
 /** The bloom filter and key range by which Hudi's writers find the file that holds a key. */
 export class KeyIndex {
+  /** Whether the index has begun with the keys of an earlier file. */
+  readonly isContinued: boolean = false;
   private readonly filter: BloomFilter;
   private minKey: Buffer | undefined;
   private maxKey: Buffer | undefined;
 
-  constructor(count: number) {
+  /** `earlier` is the footer of a file whose keys all stay. Its index is continued if it has the right shape. */
+  constructor(count: number, earlier: ReadonlyMap<string, string> = new Map()) {
     this.filter = BloomFilter.forKeys(count);
+    const [filter, ...others] = BloomFilter.inFooter(earlier) ?? [];
+    const minKey = earlier.get(BLOOM_FOOTER_KEYS.minKey);
+    const maxKey = earlier.get(BLOOM_FOOTER_KEYS.maxKey);
+    if (!filter?.hasShapeOf(this.filter) || others.length > 0 || minKey === undefined || maxKey === undefined)
+      return;
+    this.isContinued = true;
+    this.filter = filter;
+    this.minKey = Buffer.from(minKey);
+    this.maxKey = Buffer.from(maxKey);
   }
 
   /** `values` are PLAIN byte arrays: each key after its length. */

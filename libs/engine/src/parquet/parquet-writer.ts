@@ -92,7 +92,12 @@ export class ParquetWriter {
   }
 
   /** Like `writeChunk`, for pages that already have their headers. `summarize` is called after the last block. */
-  async copyChunk(blocks: Iterable<Uint8Array>, summarize: () => PageSummary, statistics: Statistics | undefined, rows: number): Promise<void> {
+  async copyChunk(
+    blocks: Iterable<Uint8Array>,
+    summarize: () => PageSummary,
+    statistics: Statistics | undefined,
+    rows: number,
+  ): Promise<void> {
     for (const block of blocks) await this.append([block]);
     this.endChunk(summarize(), statistics, rows);
   }
@@ -163,7 +168,11 @@ export class ParquetWriter {
           field_8: statistics.bounds?.minIsExact,
         },
         // Hudi's binary-copy clustering fails on a chunk without these counts.
-        field_13: kinds.map(({ type, encoding, count }) => ({ field_1: type, field_2: encoding, field_3: count })),
+        field_13: kinds.map(({ type, encoding, count }) => ({
+          field_1: type,
+          field_2: encoding,
+          field_3: count,
+        })),
       },
     });
     this.group.rawSize += rawSize;

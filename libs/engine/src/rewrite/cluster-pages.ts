@@ -48,7 +48,8 @@ export async function clusterPages(
   const isSorted = order.columns.length > 0;
   const baseRows = slices.reduce((sum, { base }) => sum + (base?.rows ?? 0), 0);
   if (!movesPages(shape) || (isSorted && baseRows * SORT_BYTES_PER_ROW > db.memoryBytes)) return null;
-  if (slices.some(({ base, log }) => base && !log && !positionsIn(shape, base.fields, base.projection))) return null;
+  if (slices.some(({ base, log }) => base && !log && !positionsIn(shape, base.fields, base.projection)))
+    return null;
   const bases = await baseInputsOf(db, shape, slices, order);
   if (!bases) return null;
 
@@ -87,7 +88,12 @@ export async function clusterPages(
         const limits = { maxRows, spanBytes: resources.spanBytes, recentStart: count, codec: Codec[codec] };
         groups = runs.map((run) => planRowGroups(sources, selection, run, limits));
       }
-      const move = { ...form, sources, selection, files: targets.map((target, i) => ({ ...target, groups: groups[i]! })) };
+      const move = {
+        ...form,
+        sources,
+        selection,
+        files: targets.map((target, i) => ({ ...target, groups: groups[i]! })),
+      };
       const files = await movePages(db, isSorted ? await withinReach(db, move, resources) : move, resources);
       yield* files.map((file) => ({ ...file, inserts: file.rows, updates: 0 }));
     },
@@ -103,7 +109,9 @@ async function baseInputsOf(
 ): Promise<Map<PreparedSlice, Input> | null> {
   const { storage } = shape.table;
   const { leaves } = parquetSchemaOf(shape.fileSchema.fields);
-  const sortLeaves = [...leaves.keys()].filter((i) => order.columns.some(({ path }) => path[0] === leaves[i]!.path[0]));
+  const sortLeaves = [...leaves.keys()].filter((i) =>
+    order.columns.some(({ path }) => path[0] === leaves[i]!.path[0]),
+  );
   const inputs = new Map<PreparedSlice, Input>();
   const unmerged = slices.filter(({ base, log }) => base && !log);
   let isMovable = true;
@@ -132,7 +140,12 @@ async function mergedInputOf(
   const path = db.newFile();
   const targets = [{ name: path, path, codec: 'UNCOMPRESSED' as const }];
   const { stored, rows, touchedRows } = (await writeMerged(db, site, { batch: [slice], targets })).files[0]!;
-  const source = { file: path, fields: fieldsOfFooter(stored, path), isParquet: true, widenedBy: 'hudi' as const };
+  const source = {
+    file: path,
+    fields: fieldsOfFooter(stored, path),
+    isParquet: true,
+    widenedBy: 'hudi' as const,
+  };
   const columns = conformColumns(source, shape.schema.fields) as string[];
   return {
     path,
@@ -156,9 +169,13 @@ function rowsOf(inputs: Input[]): string {
   }
   return Array.from(scans.values(), (files) => {
     const { columns, width } = files[0]!.projection;
-    const ofFile = (name: 'slice' | 'firstRow'): string => `[${files.map((file) => file[name]).join(', ')}][file_index::BIGINT + 1]`;
+    const ofFile = (name: 'slice' | 'firstRow'): string =>
+      `[${files.map((file) => file[name]).join(', ')}][file_index::BIGINT + 1]`;
     return `SELECT ${columns.map((value, i) => `${value} AS ${columnName(i)}`).join(', ')}, ${ofFile('slice')} AS slice,
-      (${ofFile('firstRow')} + file_row_number)::INTEGER AS source_row FROM ${parquetScan(files.map(({ path }) => path), width)}`;
+      (${ofFile('firstRow')} + file_row_number)::INTEGER AS source_row FROM ${parquetScan(
+        files.map(({ path }) => path),
+        width,
+      )}`;
   }).join(' UNION ALL ');
 }
 
@@ -169,8 +186,18 @@ function assertEachRowOnce(order: Int32Array, count: number, task: string): void
   throw new VerificationError(`Cannot ${task}: the sort lost or repeated rows, so nothing was committed.`);
 }
 
-function evenGroups({ start, end }: { start: number; end: number }, maxRows: number, sourceRows: number): RowGroup[] {
+function evenGroups(
+  { start, end }: { start: number; end: number },
+  maxRows: number,
+  sourceRows: number,
+): RowGroup[] {
   const count = Math.ceil((end - start) / maxRows);
   const startOf = (group: number): number => start + Math.floor(((end - start) * group) / count);
-  return Array.from({ length: count }, (_, i) => ({ start: startOf(i), end: startOf(i + 1), from: 0, to: sourceRows, isIntact: false }));
+  return Array.from({ length: count }, (_, i) => ({
+    start: startOf(i),
+    end: startOf(i + 1),
+    from: 0,
+    to: sourceRows,
+    isIntact: false,
+  }));
 }

@@ -30,7 +30,11 @@ export async function clusterValues(
         sortedRows: order.columns.length > 0 ? count / parts.length : undefined,
       };
       for (const [i, part] of parts.entries()) {
-        const output = { ...targets[i]!, codec, rows: `SELECT *, ${Change.inserted} AS change FROM (${part})` };
+        const output = {
+          ...targets[i]!,
+          codec,
+          rows: `SELECT *, ${Change.inserted} AS change FROM (${part})`,
+        };
         yield* await writeBaseFiles(db, [output], form, task);
       }
     },

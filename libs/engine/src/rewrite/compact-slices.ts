@@ -68,8 +68,13 @@ async function compactBatch(
     codec: codecLike(base?.codec ?? usualCodec),
     marksCalendar: Boolean(base?.calendar),
   }));
-  const { merged, files } = await writeMerged(db, site, { batch, targets: outputs, needsRows: writesChangeData });
-  for (const [i, file] of files.entries()) await checkCarriedOver(shape.table, [batch[i]!], [file], file.touchedRows);
+  const { merged, files } = await writeMerged(db, site, {
+    batch,
+    targets: outputs,
+    needsRows: writesChangeData,
+  });
+  for (const [i, file] of files.entries())
+    await checkCarriedOver(shape.table, [batch[i]!], [file], file.touchedRows);
   const compacted = batch.map((prepared, i) =>
     describeCompacted(shape, prepared, { ...outputs[i]!, logEvents: merged.logEvents[i]! }, files[i]!),
   );

@@ -1,4 +1,7 @@
+import { openLocalFile } from '@laketender/storage/local/local-file';
 import { isPrimitive } from '@laketender/table-format/avro/table-schema';
+import { readParquetFooter } from '@laketender/table-format/parquet/footer';
+import { readFileLayout } from '@laketender/table-format/parquet/thrift';
 import { pageResourcesOf } from '../base-file/move-pages.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { columnName, sqlType } from '../duckdb/sql.ts';
@@ -9,7 +12,13 @@ import type { SourceGroup } from '../pages/sources.ts';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
 import { onThread } from '../threads/pool.ts';
 import { KeyVersions } from '../verification/key-versions.ts';
-import { canMoveStaged, groupsOfInput, groupsOfScratchFile, movesPages, positionsIn } from './page-sources.ts';
+import {
+  canMoveStaged,
+  groupsOfInput,
+  groupsOfScratchFile,
+  movesPages,
+  positionsIn,
+} from './page-sources.ts';
 import type { RewriteSite } from './site.ts';
 
 // The merge, its verification and the new file all read a base file's keys, and inflating them is most of what
@@ -20,6 +29,8 @@ export interface NarrowSlice {
   slice: PreparedSlice;
   /** The row groups of the whole base file. Call it once the merge has ended. */
   baseGroups(): Promise<SourceGroup[]>;
+  /** The key-value metadata of the base file, if Laketender wrote it, and its bloom filter can so be trusted. */
+  ownFooter(): Promise<Map<string, string> | undefined>;
 }
 
 /** For fewer rows, a scratch file costs more than it saves. */
@@ -35,31 +46,61 @@ export async function narrowed(
 ): Promise<NarrowSlice | null> {
   const { base, log } = prepared;
   if (!base || base.rows < MIN_ROWS || !log || log.rule.fill || !movesPages(shape)) return null;
-  if ([...log.projections].some(([group, projection]) => group.isParquet || !canMoveStaged(shape, group.fields, projection))) return null;
+  if (
+    [...log.projections].some(
+      ([group, projection]) => group.isParquet || !canMoveStaged(shape, group.fields, projection),
+    )
+  )
+    return null;
   const { fields } = shape.fileSchema;
   const needed = new Set([...columnsThatDecide(shape, log), ...new KeyVersions(shape).columns]);
   const kept = fields.filter((_, i) => needed.has(columnName(i)));
-  if (!kept.every(({ type }) => isPrimitive(type)) || !positionsIn(shape, base.fields, base.projection)) return null;
+  if (!kept.every(({ type }) => isPrimitive(type)) || !positionsIn(shape, base.fields, base.projection))
+    return null;
 
   const { storage } = shape.table;
-  const file = { path: await db.fetch(storage, base.path), name: storage.describe(base.path), fields: base.fields };
+  const file = {
+    path: await db.fetch(storage, base.path),
+    name: storage.describe(base.path),
+    fields: base.fields,
+  };
   const groups = await groupsOfInput(shape, file, base.projection);
   const { leaves } = parquetSchemaOf(fields);
   const keptLeaves = kept.map(({ name }) => leaves.findIndex(({ path }) => path[0] === name));
   if (!groups?.every(({ chunks }) => keptLeaves.every((leaf) => chunks[leaf]?.isInForm))) return null;
 
   const path = db.newFile();
-  const order = { path, fields: kept, groups: groups.map(({ chunks }) => keptLeaves.map((leaf) => chunks[leaf]!)) };
-  const copy = onThread(INFLATE_COLUMNS, order, { ...pageResourcesOf(memoryBytes), signal: db.signal }).then(() => path);
+  const order = {
+    path,
+    fields: kept,
+    groups: groups.map(({ chunks }) => keptLeaves.map((leaf) => chunks[leaf]!)),
+  };
+  const copy = onThread(INFLATE_COLUMNS, order, { ...pageResourcesOf(memoryBytes), signal: db.signal }).then(
+    () => path,
+  );
   const columns = fields.map((field) =>
     kept.includes(field) ? `CAST(${columnName(kept.indexOf(field))} AS ${sqlType(field.type)})` : LEFT_OUT,
   );
   return {
-    slice: { ...prepared, base: { ...base, copy, projection: { width: kept.length, columns, absent: new Set() } } },
+    slice: {
+      ...prepared,
+      base: { ...base, copy, projection: { width: kept.length, columns, absent: new Set() } },
+    },
     async baseGroups() {
       for (const [i, { chunks }] of (await groupsOfScratchFile(kept, path)).entries())
-        keptLeaves.forEach((leaf, at) => (groups[i]!.chunks[leaf]!.inflated = { ...chunks[at]!, name: file.name }));
+        keptLeaves.forEach(
+          (leaf, at) => (groups[i]!.chunks[leaf]!.inflated = { ...chunks[at]!, name: file.name }),
+        );
       return groups;
+    },
+    async ownFooter() {
+      const opened = await openLocalFile(file.path, file.name);
+      try {
+        const isOwn = (await readFileLayout(opened)).writer.startsWith('laketender ');
+        return isOwn ? (await readParquetFooter(opened)).keyValues : undefined;
+      } finally {
+        await opened.close();
+      }
     },
   };
 }

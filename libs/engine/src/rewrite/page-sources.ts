@@ -2,7 +2,13 @@ import type { Field } from '@laketender/table-format/avro/table-schema';
 import { unchangedPositionOf } from '../merge/conform.ts';
 import type { Projection } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
-import { canMovePagesOf, fitsOnceWritten, sourceGroupsOf, type SourceFile, type SourceGroup } from '../pages/sources.ts';
+import {
+  canMovePagesOf,
+  fitsOnceWritten,
+  sourceGroupsOf,
+  type SourceFile,
+  type SourceGroup,
+} from '../pages/sources.ts';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
 
 /** Whether the table's base files can be written by moving pages. */
@@ -16,7 +22,9 @@ export function positionsIn(
   fields: Field[],
   projection: Projection,
 ): SourceFile['positions'] | null {
-  const positions = schema.fields.map((field, i) => unchangedPositionOf(projection.columns[i]!, field, fields));
+  const positions = schema.fields.map((field, i) =>
+    unchangedPositionOf(projection.columns[i]!, field, fields),
+  );
   return positions.every((position) => position !== undefined) ? positions : null;
 }
 

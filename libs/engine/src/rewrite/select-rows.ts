@@ -35,7 +35,11 @@ export async function selectRows(
   if (!log) return null;
   const bases: SourceGroup[][] = [];
   for (const [i, { base }] of batch.entries()) {
-    const file = base && { path: inputs.baseFiles[i]!, name: shape.table.storage.describe(base.path), fields: base.fields };
+    const file = base && {
+      path: inputs.baseFiles[i]!,
+      name: shape.table.storage.describe(base.path),
+      fields: base.fields,
+    };
     const groups = baseGroups ?? (file ? await groupsOfInput(shape, file, base.projection) : []);
     if (!groups) return null;
     bases.push(groups);
@@ -86,11 +90,19 @@ function listKeptRows(isReplaced: Uint8Array, rows: Int32Array): number {
   return kept;
 }
 
-async function logGroupsOf(shape: TableShape, { staged, projections }: MergeInputs, name: string): Promise<SourceGroup[] | null> {
+async function logGroupsOf(
+  shape: TableShape,
+  { staged, projections }: MergeInputs,
+  name: string,
+): Promise<SourceGroup[] | null> {
   const all: SourceGroup[] = [];
   for (const [group, { files }] of staged.groups) {
     for (const path of files) {
-      const groups = await groupsOfInput(shape, { path, name, fields: group.fields }, projections.get(group)!);
+      const groups = await groupsOfInput(
+        shape,
+        { path, name, fields: group.fields },
+        projections.get(group)!,
+      );
       if (!groups) return null;
       all.push(...groups);
     }

@@ -16,7 +16,11 @@ interface Bucket {
  * would not fit, this first deals the rows into buckets in a scratch file, a span of the sources at a time.
  * Returns the same move, from those buckets.
  */
-export async function withinReach(db: DuckDbSession, move: PageMove, resources: PageResources): Promise<PageMove> {
+export async function withinReach(
+  db: DuckDbSession,
+  move: PageMove,
+  resources: PageResources,
+): Promise<PageMove> {
   const sizes = new SpanSizes(move.sources);
   if (sizes.total <= resources.spanBytes) return move;
   const { selection } = move;
@@ -34,7 +38,11 @@ export async function withinReach(db: DuckDbSession, move: PageMove, resources: 
       buckets[bucket]!.pieces.push(pieces.push({ start, end, from, to, isIntact: false }) - 1);
   }
   const path = db.newFile();
-  await movePages(db, { ...move, codec: 'UNCOMPRESSED', selection: dealt, files: [{ name: path, path, groups: pieces }] }, resources);
+  await movePages(
+    db,
+    { ...move, codec: 'UNCOMPRESSED', selection: dealt, files: [{ name: path, path, groups: pieces }] },
+    resources,
+  );
   const groups = await groupsOfScratchFile(move.schema.fields, path);
 
   // Taken bucket by bucket, the pieces have each bucket's rows in the order of the sources.

@@ -1,6 +1,6 @@
 import { Codec } from '@laketender/table-format/parquet/thrift';
 import type { FileTarget } from '../base-file/finish-file.ts';
-import { movePages, pageResourcesOf } from '../base-file/move-pages.ts';
+import { movePages, pageResourcesOf, type PageMove } from '../base-file/move-pages.ts';
 import { writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { describeBatch, mergeBatch, type MergedBatch } from '../merge/merge-batch.ts';
@@ -32,7 +32,11 @@ const MAX_RECENT_SHARE = 1 / 4;
 export async function writeMerged(
   db: DuckDbSession,
   site: Site,
-  { batch, targets, needsRows = false }: { batch: PreparedSlice[]; targets: MergeTarget[]; needsRows?: boolean },
+  {
+    batch,
+    targets,
+    needsRows = false,
+  }: { batch: PreparedSlice[]; targets: MergeTarget[]; needsRows?: boolean },
 ): Promise<MergedFiles> {
   const { shape } = site;
   const narrow = batch.length === 1 && !needsRows ? await narrowed(db, site, batch[0]!) : null;
@@ -40,7 +44,12 @@ export async function writeMerged(
   const selected = await selectRows(db, shape, batch, merged, await narrow?.baseGroups());
   const written: (WrittenFile & MergeResult)[] = [];
   if (selected) {
-    for (const [i, rows] of selected.entries()) written.push(await writeSelected(db, site, rows, targets[i]!));
+    for (const [i, rows] of selected.entries()) {
+      // A deleted key would stay in the bloom filter for good, so after a delete that is built anew.
+      const keepsAllKeys = rows.selection.length === (batch[i]!.base?.rows ?? 0) + rows.inserts;
+      const baseFooter = keepsAllKeys ? await narrow?.ownFooter() : undefined;
+      written.push(await writeSelected(db, site, { ...rows, baseFooter }, targets[i]!));
+    }
   } else {
     const outputs = (await merged.rowsOfSlices()).map((rows, i) => ({ ...targets[i]!, rows }));
     const form = { schema: shape.fileSchema, hasKeys: shape.table.config.hasMetaFields };
@@ -55,20 +64,29 @@ export async function writeMerged(
 async function writeSelected(
   db: DuckDbSession,
   { shape, memoryBytes }: Site,
-  { sources, selection, inserts, updates }: SelectedRows,
+  { sources, selection, inserts, updates, baseFooter }: SelectedRows & Pick<PageMove, 'baseFooter'>,
   target: MergeTarget,
 ): Promise<WrittenFile & MergeResult> {
   const resources = pageResourcesOf(memoryBytes);
   const end = selection.length;
   const recentRows = Math.min(end * MAX_RECENT_SHARE, Math.max(inserts + updates, end * MIN_RECENT_SHARE));
-  const groups = planRowGroups(sources, selection, { start: 0, end }, {
-    maxRows: maxRowsFor(sources),
-    spanBytes: resources.spanBytes,
-    recentStart: end - Math.floor(recentRows),
-    codec: Codec[target.codec],
-  });
+  const groups = planRowGroups(
+    sources,
+    selection,
+    { start: 0, end },
+    {
+      maxRows: maxRowsFor(sources),
+      spanBytes: resources.spanBytes,
+      recentStart: end - Math.floor(recentRows),
+      codec: Codec[target.codec],
+    },
+  );
   const form = { schema: shape.fileSchema, hasKeys: shape.table.config.hasMetaFields, codec: target.codec };
-  const [file] = await movePages(db, { ...form, sources, selection, files: [{ ...target, groups }] }, resources);
+  const [file] = await movePages(
+    db,
+    { ...form, sources, selection, baseFooter, files: [{ ...target, groups }] },
+    resources,
+  );
   const isOfBase = (group: RowGroup): boolean => group.isIntact && group.end <= end - inserts - updates;
   return { ...file!, inserts, updates, path: target.path, carried: groups.filter(isOfBase) };
 }

@@ -15,6 +15,8 @@ export interface Merge {
   inputs: MergeInputs;
   /** A query for the versions in the result, from `KeyVersions`. */
   result: string;
+  /** SQL over `file_row_number` for the base rows that the result is known to have too. `result` leaves them out. */
+  carried?: string;
 }
 
 /**
@@ -49,10 +51,14 @@ export async function accountForKeys(db: DuckDbSession, shape: TableShape, merge
  * Returns a query with one row for each key in a log, and one for all the other keys of each slice. It uses no
  * `FILTER` or `arg_max`, with which DuckDB takes twice as long.
  */
-function keysOf(versions: KeyVersions, { inputs, result }: Merge, takesValues: boolean): string {
-  const sides = [`SELECT *, true AS is_result FROM (${result})`];
+function keysOf(
+  versions: KeyVersions,
+  { inputs, result, carried = 'false' }: Merge,
+  takesValues: boolean,
+): string {
+  const sides = [`SELECT *, true AS is_result, false AS is_base FROM (${result})`];
   if (inputs.baseProjection)
-    sides.push(`SELECT *, false FROM (${versions.ofBaseFiles(inputs.baseFiles, inputs.baseProjection)})`);
+    sides.push(versions.ofBaseFiles(inputs.baseFiles, inputs.baseProjection, [carried, 'true']));
   // Hudi 0.15.0 compares decimals by their bytes.
   const isOdd = `ord IS NULL${versions.ordering.length === 1 && versions.ordering[0]!.type.kind === 'decimal' ? ' OR ord < 0' : ''}`;
   // Where a row takes values from the key's other rows, it can take their delete marker too.
@@ -61,12 +67,12 @@ function keysOf(versions: KeyVersions, { inputs, result }: Merge, takesValues: b
       is_delete AS last_is_delete, may_delete AS last_may_delete, is_unordered AS last_is_unordered
     FROM log JOIN (SELECT max(pos) AS pos, max(ord) AS log_ord, bool_or(may_delete) AS may_be_deleted,
       bool_or(${isOdd} OR coalesce(${isMarked}, false)) AS log_is_odd FROM log GROUP BY id) USING (pos)`;
-  const stored = `SELECT slice, id, count_if(NOT is_result) AS in_base, count_if(is_result) AS in_result,
-      sum((hash(key, stamp) >> 1)::BIGINT * if(is_result, 1, -1)) AS difference,
+  const stored = `SELECT slice, id, count_if(is_base) AS in_base, count_if(is_result) AS in_result,
+      sum((hash(key, stamp) >> 1)::BIGINT * (is_result::INTEGER - is_base::INTEGER)) AS difference,
       max(if(is_result, stamp, NULL)) AS result_stamp, max(if(is_result, ord, NULL)) AS result_ord,
-      max(if(is_result, NULL, ord)) AS base_ord, bool_or(NOT is_result AND (${isOdd})) AS base_is_odd
+      max(if(is_base, ord, NULL)) AS base_ord, bool_or(is_base AND (${isOdd})) AS base_is_odd
     FROM (SELECT *, CASE WHEN hash(slice, key) IN (SELECT id FROM logged) THEN hash(slice, key) END AS id
-      FROM (${sides.join(' UNION ALL ')})) GROUP BY slice, id`;
+      FROM (${sides.join(' UNION ALL ')})) WHERE id IS NOT NULL OR is_base <> is_result GROUP BY slice, id`;
   return `WITH log AS MATERIALIZED (SELECT * EXCLUDE (key), hash(slice, key) AS id FROM (${versions.ofLog(inputs)})),
       logged AS MATERIALIZED (${logged})
     SELECT *, may_be_deleted IS NOT NULL AS is_logged, coalesce(in_base, 0) AS base_rows, coalesce(in_result, 0) AS result_rows,
@@ -90,10 +96,7 @@ function faultsUnder({ table }: TableShape, { ordering }: KeyVersions, takesValu
   // A base file can hold a key twice, and each copy is merged.
   const copies = 'greatest(base_rows, 1)';
   return [
-    [
-      () => 'rows that no log names were lost, added or changed',
-      'NOT is_logged AND difference <> 0',
-    ],
+    [() => 'rows that no log names were lost, added or changed', 'NOT is_logged AND difference <> 0'],
     [
       (count) => `${keys(count)} went without a delete that wins`,
       `is_logged AND result_rows < ${copies} AND (NOT may_be_deleted OR ${lastRowWins})`,

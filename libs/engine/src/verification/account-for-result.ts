@@ -20,25 +20,30 @@ const MAX_RUNS = 8;
 export async function accountForResult(
   db: DuckDbSession,
   shape: TableShape,
-  merge: Omit<Merge, 'result'>,
+  merge: Pick<Merge, 'slices' | 'inputs'>,
   results: MergeResult[],
 ): Promise<number[]> {
   const versions = new KeyVersions(shape);
   const links = await Promise.all(results.map(({ path }) => db.link(path)));
   const { stored, rows, carried } = results[0]!;
   const resultIn = (condition: string): string =>
-    versions.ofRows(`SELECT *, file_index AS slice FROM (${storedRows(links, stored, shape.fileSchema.fields)} WHERE ${condition})`);
-  const { baseFiles, baseProjection } = merge.inputs;
+    versions.ofRows(
+      `SELECT *, file_index AS slice FROM (${storedRows(links, stored, shape.fileSchema.fields)} WHERE ${condition})`,
+    );
   const edges = [0, ...carried.flatMap(({ start, end }) => [start, end]), rows];
-  const rewritten = edges.flatMap((start, i) => (i % 2 === 0 && edges[i + 1]! > start ? [{ start, end: edges[i + 1]! }] : []));
-  if (results.length > 1 || !baseProjection || carried.length === 0 || rewritten.length > MAX_RUNS)
+  const rewritten = edges.flatMap((start, i) =>
+    i % 2 === 0 && edges[i + 1]! > start ? [{ start, end: edges[i + 1]! }] : [],
+  );
+  if (results.length > 1 || carried.length === 0 || rewritten.length > MAX_RUNS)
     return accountForKeys(db, shape, { ...merge, result: resultIn('true') });
 
-  // The keys of a carried run are read from the base file's copy, which need not be inflated again.
-  const within = (start: number, end: number): string => `(file_row_number >= ${start} AND file_row_number < ${end})`;
-  const result = [
-    `${versions.ofBaseFiles(baseFiles, baseProjection)} WHERE ${carried.map(({ from, to }) => within(from, to)).join(' OR ')}`,
-    ...rewritten.map(({ start, end }) => resultIn(within(start, end))),
-  ];
-  return accountForKeys(db, shape, { ...merge, result: result.join(' UNION ALL ') });
+  const within = (start: number, end: number): string =>
+    `(file_row_number >= ${start} AND file_row_number < ${end})`;
+  return accountForKeys(db, shape, {
+    ...merge,
+    result:
+      rewritten.map(({ start, end }) => resultIn(within(start, end))).join(' UNION ALL ') ||
+      resultIn('false'),
+    carried: carried.map(({ from, to }) => within(from, to)).join(' OR '),
+  });
 }

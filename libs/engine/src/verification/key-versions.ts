@@ -28,7 +28,10 @@ export class KeyVersions {
   /** The names, by position, of the columns that a version in a base file is made from. */
   get columns(): string[] {
     const read: string[] = [];
-    this.identify('0', this.rowOf((position) => read[read.push(columnName(position)) - 1]!));
+    this.identify(
+      '0',
+      this.rowOf((position) => read[read.push(columnName(position)) - 1]!),
+    );
     return read;
   }
 
@@ -37,10 +40,10 @@ export class KeyVersions {
     return `SELECT ${this.identify('slice', this.rowOf(columnName))} FROM (${rows})`;
   }
 
-  /** Returns the versions in base files. `files` has one file for each slice. */
-  ofBaseFiles(files: string[], { columns, width }: Projection): string {
+  /** Returns the versions in base files. `files` has one file for each slice, and `further` more columns. */
+  ofBaseFiles(files: string[], { columns, width }: Projection, further: string[]): string {
     const row = this.rowOf((position) => columns[position]!);
-    return `SELECT ${this.identify('file_index', row)} FROM ${parquetScan(files, width)}`;
+    return `SELECT ${[this.identify('file_index', row), ...further].join(', ')} FROM ${parquetScan(files, width)}`;
   }
 
   /**

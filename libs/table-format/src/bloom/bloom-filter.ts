@@ -81,6 +81,10 @@ export class BloomFilter {
     );
   }
 
+  hasShapeOf({ shape }: BloomFilter): boolean {
+    return this.shape.bits === shape.bits && this.shape.hashes === shape.hashes;
+  }
+
   /** Adds the key whose UTF-8 encoding is in `bytes` from `start` to `end`. */
   add(bytes: Uint8Array, start: number, end: number): void {
     this.enqueue(bytes, start, end);

@@ -61,7 +61,8 @@ class ThriftWalker {
       }
     } else if (type === Type.list) {
       const lead = this.take(1);
-      for (let left = lead >> 4 === 15 ? this.varint() : lead >> 4; left > 0; left--) this.skip(lead & 0x0f, depth + 1);
+      for (let left = lead >> 4 === 15 ? this.varint() : lead >> 4; left > 0; left--)
+        this.skip(lead & 0x0f, depth + 1);
     } else if (type >= Type.true && type <= Type.byte) this.take(1);
     else if (type >= Type.i16 && type <= Type.i64) this.varint();
     else if (type === Type.double) this.take(8);

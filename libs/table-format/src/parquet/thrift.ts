@@ -83,7 +83,13 @@ interface RawChunk {
   field_7: bigint;
   field_9: bigint;
   field_11?: bigint;
-  field_12?: { field_3?: bigint; field_5?: Uint8Array; field_6?: Uint8Array; field_7?: boolean; field_8?: boolean };
+  field_12?: {
+    field_3?: bigint;
+    field_5?: Uint8Array;
+    field_6?: Uint8Array;
+    field_7?: boolean;
+    field_8?: boolean;
+  };
   field_13?: { field_1: number; field_2: number; field_3: number }[];
 }
 
@@ -121,7 +127,14 @@ export function decodePageHeader(bytes: Buffer): { header: PageHeader; length: n
 }
 
 /** A file has thousands of page headers, which are written by hand since the library goes through BigInt. */
-export function encodePageHeader({ type, rawSize, storedSize, crc, valueCount, encoding }: PageHeader): Uint8Array {
+export function encodePageHeader({
+  type,
+  rawSize,
+  storedSize,
+  crc,
+  valueCount,
+  encoding,
+}: PageHeader): Uint8Array {
   const bytes: number[] = [];
   // In Thrift's compact encoding, a field begins with the step from the last field's number, and its type.
   const addInt = (value: number): void => {
@@ -210,7 +223,11 @@ function locate(chunk: RawChunk): ChunkLocation {
     rawSize: Number(chunk.field_6),
     bounds: min && max && { min, max, minIsExact, maxIsExact },
     nullCount: nulls === undefined ? undefined : Number(nulls),
-    pageKinds: chunk.field_13?.map(({ field_1: type, field_2: encoding, field_3: count }) => ({ type, encoding, count })),
+    pageKinds: chunk.field_13?.map(({ field_1: type, field_2: encoding, field_3: count }) => ({
+      type,
+      encoding,
+      count,
+    })),
   };
 }
 
