@@ -26,6 +26,30 @@ def mislabelled_timestamps_version_8(stage: Stage) -> None:
 @story("1.2.0")
 def mislabelled_timestamps_local(stage: Stage) -> None:
     """Local timestamps were stored as plain longs."""
+    ledger = with_unlabelled_longs(stage)
+    with stage.step("We compact, and Hudi finds the times"):
+        expect(ledger.serve("compact")["receipts"], "we compacted nothing")
+        expect_local_times(ledger)
+    with stage.step("Hudi finds them after we have compacted the metadata table"):
+        expect(ledger.serve("metadata", "--force")["receipts"], "we compacted nothing")
+        expect_local_times(ledger)
+
+
+@story("1.2.0")
+def mislabelled_timestamps_local_written(stage: Stage) -> None:
+    ledger = with_unlabelled_longs(stage)
+    with stage.step("We write a time into every row, and Hudi finds the times"):
+        rows = stage.folder / "rows.jsonl"
+        rows.write_text("".join(json.dumps({**row_of(n, 3), "seen": "2023-12-01T00:00:00"}) + "\n" for n in range(12)))
+        flags = ["--lock", "filesystem", "--timezone", "UTC", "--index", "SIMPLE"]
+        stage.laketender.succeed(["write", str(ledger.path), str(rows), *flags])
+        expect_local_times(ledger)
+    with stage.step("Hudi finds them after we have compacted"):
+        expect(ledger.serve("compact")["receipts"], "we compacted nothing")
+        expect_local_times(ledger)
+
+
+def with_unlabelled_longs(stage: Stage) -> Ledger:
     ledger = Ledger(stage)
     ledger.builder.use_schema(f"{SCHEMA}, seen long")
 
@@ -33,22 +57,18 @@ def mislabelled_timestamps_local(stage: Stage) -> None:
         rows = [{**row_of(number, ts), "seen": FIRST_MILLISECOND + number * ts} for number in numbers]
         ledger.table.write(operation, ledger.builder.frame(rows), SERVICES_OFF)
 
-    def expect_found() -> None:
-        frame = ledger.table.frame({"hoodie.enable.data.skipping": "true"})
-        for condition in ("seen > timestamp_ntz'2023-01-01'", "seen < timestamp_ntz'2024-01-01'", "seen is not null"):
-            found = len(frame.where(condition).collect())
-            expect(found == 12, f"{condition} finds {found} of 12 rows")
-
     with stage.step("Hudi stores longs, and then commits a schema of local timestamps"):
         write("insert", range(12), 1)
         write("upsert", range(4), 2)
         commit_type_of_seen(ledger, "local-timestamp-millis")
-    with stage.step("We compact, and Hudi finds the times"):
-        expect(ledger.serve("compact")["receipts"], "we compacted nothing")
-        expect_found()
-    with stage.step("Hudi finds them after we have compacted the metadata table"):
-        expect(ledger.serve("metadata", "--force")["receipts"], "we compacted nothing")
-        expect_found()
+    return ledger
+
+
+def expect_local_times(ledger: Ledger) -> None:
+    frame = ledger.table.frame({"hoodie.enable.data.skipping": "true"})
+    for condition in ("seen > timestamp_ntz'2023-01-01'", "seen < timestamp_ntz'2024-01-01'", "seen is not null"):
+        found = len(frame.where(condition).collect())
+        expect(found == 12, f"{condition} finds {found} of 12 rows")
 
 
 def compact_and_filter(stage: Stage, ledger: Ledger) -> None:

@@ -27,7 +27,7 @@ import {
 } from '../src/metadata-table/read-indexes.ts';
 import { readHistories } from '../src/metadata-table/record-history.ts';
 import { recordsForRewrite } from '../src/metadata-table/rewrite-records.ts';
-import { boundsOf, storedRangeOf } from '../src/metadata-table/stored-range.ts';
+import { boundsOf, replacementOfUnlabelled, storedRangeOf } from '../src/metadata-table/stored-range.ts';
 import { openTable } from '../src/table/hudi-table.ts';
 import { decodeCommitMetadata } from '../src/timeline/commit-metadata.ts';
 import { encodeCompactionPlan } from '../src/timeline/compaction-plan.ts';
@@ -307,6 +307,14 @@ describe.each(['v8_mor_backlog', 'v9_mor_backlog'])('the partition statistics of
     expect(before).toHaveProperty('ts');
     expect(after).toEqual(before);
   });
+});
+
+it('labels the range that replaces one of plain longs, though the new values are all null', () => {
+  const next = storedRangeOf({ type: timestamp('millis', false), min: null, max: null }, 'V2');
+
+  const range = replacementOfUnlabelled(storedRangeOf({ type: LONG, min: 1n, max: 2n }, 'V2'), next);
+
+  expect(range.valueType).toEqual(next.valueType);
 });
 
 it.each([

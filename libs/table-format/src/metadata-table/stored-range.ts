@@ -99,7 +99,7 @@ export function replacementOfUnlabelled(stored: StoredRange, next: StoredRange):
     minValue: wrap('Long', MIN_MILLIS * scale),
     maxValue: wrap('Long', (MAX_MILLIS + 1n) * scale - 1n),
   };
-  return unionOf(unionOf(stored, all), next);
+  return { ...unionOf(unionOf(stored, all), next), valueType: next.valueType };
 }
 
 /** Whether Hudi can merge `next` into a range with this history. */

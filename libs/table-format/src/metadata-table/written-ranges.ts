@@ -11,6 +11,7 @@ import {
   canMerge,
   canWiden,
   relabelledFor,
+  replacementOfUnlabelled,
   storedRangeOf,
   unionOf,
   type StatsVersion,
@@ -84,6 +85,8 @@ export async function writtenRangeRecords(
 function onTopOf(history: MetadataRecord[], { column, stats }: Range, version: StatsVersion): StoredStats {
   const stored = mergeStats(history);
   if (!stored) return stats;
+  const replacement = replacementOfUnlabelled(stored, stats);
+  if (replacement) return { ...together({ ...stored, ...replacement }, stats), isTightBound: true };
   if (canWiden(history, stats))
     return { ...stats, ...unionOf(relabelledFor(stored, stats), stats), valueType: stats.valueType ?? null };
   return {
