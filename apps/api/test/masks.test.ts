@@ -1,7 +1,8 @@
 import { readdirSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeFile } from '@laketender/engine/write/write-file';
-import { beforeAll, describe, expect, it } from 'vitest';
+import pg from 'pg';
+import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { AlteredTable } from '../../../testing/schema-on-read.ts';
 import { NO_LOCK } from '../../../testing/service/client.ts';
 import { Deployment } from '../../../testing/service/deployment.ts';
@@ -195,6 +196,83 @@ describe('a masked column that Hudi renames', () => {
       every: 'hour',
       keepHours: 24,
       eventTime: { column: 'a5' },
+    });
+  });
+
+  /** No table is observed and no query is started until the returned function is called. */
+  function freezeWorker() {
+    const thaw = () => void process.kill(service.worker.pid, 'SIGCONT');
+    process.kill(service.worker.pid, 'SIGSTOP');
+    onTestFinished(thaw);
+    return thaw;
+  }
+
+  async function untilPlanIsQueued() {
+    const database = new pg.Client(service.servers.env.DATABASE_URL);
+    await database.connect();
+    const queued = `SELECT FROM queries WHERE state = 'queued' AND "order"->>'kind' = 'snapshot'`;
+    await eventually(async () => expect((await database.query(queued)).rowCount).toBe(1)).finally(() =>
+      database.end(),
+    );
+  }
+
+  const cut = { name: 'raced', eventTime: { column: 'city', before: '2020-01-01T00:00:00Z' } };
+  const schedule = { every: 'hour', keepHours: 24, eventTime: { column: 'city' } };
+  it.runIf(process.env.TEST_ON_SERVERS).each([
+    ['raced_cut', '2019-01-01T00:00:00Z', 'POST', '/snapshots', cut],
+    ['raced_failure', 'hush', 'POST', '/snapshots', cut],
+    ['raced_schedule', 'hush', 'PUT', '/snapshot-schedules/raced', schedule],
+  ])(
+    "is refused to an operator's cut if it takes the column's name while the plan waits: %s",
+    async (name, email, method, route, body) => {
+      const { writer } = await people(name, { email: 'redact' });
+      const thaw = freezeWorker();
+      const answer = operator.send(method, route, { ...body, table: name });
+      await untilPlanIsQueued();
+      writer.put({ id: 'a', email });
+      writer.alter({ city: 7 }).put();
+      thaw();
+
+      expect(await answer).toMatchObject({
+        status: 403,
+        body: { detail: expect.stringContaining('The column city is masked') },
+      });
+    },
+  );
+
+  describe("and that takes a partition field's name", () => {
+    async function takenOver(name) {
+      const { writer, table } = await people(
+        name,
+        { email: 'redact' },
+        { 'hoodie.table.partition.fields': 'city' },
+      );
+      await viewer.get(`/tables/${table.id}/partitions`);
+      return { table, rename: () => writer.alter({ city: 7 }).put() };
+    }
+
+    it.runIf(process.env.TEST_ON_SERVERS)('closes its listings and jobs before any observation', async () => {
+      const [listed, served] = [await takenOver('listed'), await takenOver('served')];
+      freezeWorker();
+      listed.rename();
+      served.rename();
+
+      await viewer.expecting(403, 'GET', `/tables/${listed.table.id}/partitions`);
+      const request = { service: 'compaction', partitions: ['p'] };
+      await operator.expecting(403, 'POST', `/tables/${served.table.id}/jobs`, request);
+    });
+
+    it('withholds the words of its decisions from the next observation on', async () => {
+      const { table, rename } = await takenOver('observed');
+      const reasons = async () =>
+        new Set((await viewer.all(`/tables/${table.id}/decisions`)).map(({ reason }) => reason));
+      await eventually(async () => expect((await reasons()).size).toBeGreaterThan(0));
+      const withheld = new Set(['The table has masks, so only an admin is told.']);
+      expect(await reasons()).not.toEqual(withheld);
+
+      rename();
+
+      await eventually(async () => expect(await reasons()).toEqual(withheld), 60_000);
     });
   });
 

@@ -7,6 +7,8 @@ import type { TableRoots } from '@laketender/security/table-roots';
 import type { ClaimedObservation } from '@laketender/store/repositories/observation-repository';
 import type { Store } from '@laketender/store/store';
 import { endOf, SHORT_LEASE_MS, type Task, type TaskHandler } from '@laketender/store/tasks/task';
+import type { HudiTable } from '@laketender/table-format/table/hudi-table';
+import { readRenames } from '@laketender/table-format/table/schema-history';
 import { freeSlotsBeside } from './concurrency.ts';
 import { observeIfChanged, type ObservationResult } from './observe.ts';
 import { nextAfterIdle } from './pauses.ts';
@@ -134,7 +136,11 @@ export class Observer {
     try {
       result = await watches.withWatch(
         table,
-        (from) => observeIfChanged(from, table.timelineMark, table.pending ?? []),
+        async (from) => {
+          const found = await observeIfChanged(from, table.timelineMark, table.pending ?? []);
+          if (found.found === 'all') await this.recordRenames(table.id, found.reading.table);
+          return found;
+        },
         ended,
       );
     } catch (error) {
@@ -153,6 +159,13 @@ export class Observer {
       await store.catalogSyncs.noteChange(table.id);
       await store.samples.recordTable(table.id, table.startedAt, result.observation);
     }
+  }
+
+  /** A rename can make a masked column a key or partition field, whose values findings and decisions quote. */
+  private async recordRenames(tableId: string, table: HudiTable): Promise<void> {
+    const { masks } = this.options.store;
+    if (Object.keys(await masks.masksOf(tableId)).length > 0)
+      await masks.recordRenames(tableId, await readRenames(table));
   }
 
   private async checkIfNeeded(

@@ -4,11 +4,10 @@ import {
   ForbiddenException,
   Injectable,
   type CallHandler,
-  type CanActivate,
   type ExecutionContext,
   type NestInterceptor,
 } from '@nestjs/common';
-import { concatMap, type Observable } from 'rxjs';
+import { concatMap, defer, lastValueFrom, type Observable } from 'rxjs';
 import { z } from 'zod';
 import type { AuthenticatedRequest } from './access.ts';
 
@@ -80,35 +79,45 @@ export class MaskingInterceptor implements NestInterceptor {
 }
 
 /**
- * Returns a guard that refuses callers below admin if the route's table has one of the `secrecies` secrecy
- * levels.
+ * Returns an interceptor that refuses callers below admin if the route's table has one of the `secrecies`. It
+ * asks again after the route has run, since a masked column can have been renamed meanwhile.
  */
-export function adminsOnlyIfMasked(what: string, ...secrecies: Secrecy[]): new (store: Store) => CanActivate {
+export function adminsOnlyIfMasked(
+  what: string,
+  ...secrecies: Secrecy[]
+): new (store: Store) => NestInterceptor {
   @Injectable()
-  class MaskGuard implements CanActivate {
+  class SecrecyCheck implements NestInterceptor {
     constructor(private readonly store: Store) {}
 
-    async canActivate(context: ExecutionContext): Promise<boolean> {
+    async intercept(context: ExecutionContext, next: CallHandler<unknown>): Promise<Observable<unknown>> {
       const request = context.switchToHttp().getRequest<AuthenticatedRequest>();
       const id = request.caller.role === 'admin' ? undefined : await tableNamedBy(request, this.store);
-      const secrecy = id && (await this.store.masks.secrecyOf([id])).get(id);
+      if (id === undefined) return next.handle();
+      await this.check(id);
+      return defer(() => lastValueFrom(next.handle()).finally(() => this.check(id)));
+    }
+
+    private async check(id: string): Promise<void> {
+      const secrecy = (await this.store.masks.secrecyOf([id])).get(id);
       if (secrecy && secrecies.includes(secrecy))
         throw new ForbiddenException(`${what} can tell what the table's masks hide, so this is for admins.`);
-      return true;
     }
   }
-  return MaskGuard;
+  return SecrecyCheck;
 }
 
-async function tableNamedBy(
-  { params, routeOptions }: AuthenticatedRequest,
-  store: Store,
-): Promise<string | undefined> {
-  const id = z
+/** Returns the `id` in the route's path, if it is well formed. */
+export function idInRoute({ params }: AuthenticatedRequest): string | undefined {
+  return z
     .uuid()
     .safeParse((params as { id?: string }).id)
     .data?.toLowerCase();
-  if (id === undefined || routeOptions.url?.startsWith('/api/v1/tables/')) return id;
+}
+
+async function tableNamedBy(request: AuthenticatedRequest, store: Store): Promise<string | undefined> {
+  const id = idInRoute(request);
+  if (id === undefined || request.routeOptions.url?.startsWith('/api/v1/tables/')) return id;
   return store.jobHistory.tableIdOf(id);
 }
 

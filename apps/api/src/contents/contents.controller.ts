@@ -37,16 +37,17 @@ import {
   type Savepoint,
   type TimelineQuery,
 } from '@laketender/contracts/timeline';
-import { Controller, Get, Param, Query, UseGuards } from '@nestjs/common';
+import { Controller, Get, Param, Query, UseInterceptors } from '@nestjs/common';
 import { Allow, Concerns } from '../auth/access.ts';
 import { adminsOnlyIfMasked } from '../auth/masking.ts';
 import { Answers, Id } from '../http/route.ts';
 import * as definition from './definition.ts';
 import * as files from './files.ts';
+import { RenameRecorder } from './rename-recorder.ts';
 import { TableReader } from './table-reader.ts';
 import * as timeline from './timeline.ts';
 
-const NamesGuard = adminsOnlyIfMasked('The names of partitions and files', 'names');
+const NamesCheck = adminsOnlyIfMasked('The names of partitions and files', 'names');
 
 /** Serves a table's contents, read from storage at the time of the request. */
 @Controller('api/v1/tables/:id')
@@ -76,6 +77,7 @@ export class ContentsController {
 
   @Get('instants/:time')
   @Allow('viewer')
+  @UseInterceptors(RenameRecorder)
   @Answers(200, instantDetailSchema, 'Get an active instant with its statistics')
   instant(
     @Id() id: string,
@@ -87,7 +89,7 @@ export class ContentsController {
 
   @Get('instants/:time/files')
   @Allow('viewer')
-  @UseGuards(NamesGuard)
+  @UseInterceptors(NamesCheck, RenameRecorder)
   @Answers(200, pageOf(instantFileSchema), 'List the files that an active instant names')
   instantFiles(
     @Id() id: string,
@@ -109,7 +111,7 @@ export class ContentsController {
 
   @Get('partitions')
   @Allow('viewer')
-  @UseGuards(NamesGuard)
+  @UseInterceptors(NamesCheck, RenameRecorder)
   @Answers(200, pageOf(partitionSchema), 'List the partitions with their sizes and backlog')
   partitions(
     @Id() id: string,
@@ -120,7 +122,7 @@ export class ContentsController {
 
   @Get('file-sizes')
   @Allow('viewer')
-  @UseGuards(NamesGuard)
+  @UseInterceptors(NamesCheck, RenameRecorder)
   @Answers(200, fileSizesSchema, 'Count the latest file slices by size')
   fileSizes(
     @Id() id: string,
@@ -131,7 +133,7 @@ export class ContentsController {
 
   @Get('file-groups')
   @Allow('viewer')
-  @UseGuards(NamesGuard)
+  @UseInterceptors(NamesCheck, RenameRecorder)
   @Answers(200, pageOf(fileGroupSchema), 'List the live file groups with all their slices')
   fileGroups(
     @Id() id: string,
@@ -142,7 +144,7 @@ export class ContentsController {
 
   @Get('file-slices')
   @Allow('viewer')
-  @UseGuards(NamesGuard)
+  @UseInterceptors(NamesCheck, RenameRecorder)
   @Answers(200, pageOf(fileSliceSchema), 'List the latest file slices')
   fileSlices(
     @Id() id: string,

@@ -17,7 +17,7 @@ import {
 } from '@laketender/contracts/jobs';
 import { pageOf, pageQuerySchema, type Page, type PageQuery } from '@laketender/contracts/paging';
 import type { Caller } from '@laketender/contracts/tokens';
-import { Body, Controller, Get, Headers, Post, Query, UseInterceptors, UseGuards } from '@nestjs/common';
+import { Body, Controller, Get, Headers, Post, Query, UseInterceptors } from '@nestjs/common';
 import { ApiHeader } from '@nestjs/swagger';
 import { Allow, Concerns, CurrentCaller } from '../auth/access.ts';
 import { adminsOnlyIfMasked, MaskingInterceptor } from '../auth/masking.ts';
@@ -96,7 +96,7 @@ export class JobsController {
 
   @Get('jobs/:id/log')
   @Allow('viewer')
-  @UseGuards(adminsOnlyIfMasked("A job's log", 'values', 'names'))
+  @UseInterceptors(adminsOnlyIfMasked("A job's log", 'values', 'names'))
   @Concerns('job')
   @Answers(200, pageOf(logLineSchema), "List a job's log, oldest first")
   log(@Id() id: string, @Query({ schema: logQuerySchema }) query: LogQuery): Promise<Page<LogLine>> {

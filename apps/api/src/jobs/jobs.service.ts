@@ -28,6 +28,7 @@ import {
 } from '@nestjs/common';
 import { z } from 'zod';
 import type { Teams } from '../auth/teams.ts';
+import { Renames } from '../contents/renames.ts';
 import { keyAfter, pageRangeOf, toPage } from '../http/paging.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { TablesService } from '../tables/tables.service.ts';
@@ -40,6 +41,7 @@ export class JobsService {
     private readonly store: Store,
     private readonly tables: TablesService,
     private readonly shutdown: Shutdown,
+    private readonly renames: Renames,
   ) {}
 
   async submit(
@@ -54,6 +56,8 @@ export class JobsService {
       throw new BadRequestException('Idempotency-Key: must be 1 to 255 characters, none a control character');
     }
     const table = await this.tables.get(tableId);
+    // The job's plans and words can name partitions.
+    if (caller.role !== 'admin') await this.renames.recordIfMasked(table.id);
     await this.checkMayNamePartitions(table.id, request, caller);
 
     // A repeated request gets its original job, even if the table has since been paused.

@@ -30,7 +30,6 @@ import { pageRangeOf, toPage } from '../http/paging.ts';
 import { BackgroundTasks } from '../lifecycle/background-tasks.ts';
 import { Shutdown } from '../lifecycle/shutdown.ts';
 import { OPTIONS, type ApiOptions } from '../options.ts';
-import { QueryPool, resultOf } from '../queries/query-pool.ts';
 import { tableNamed } from '../tables/names.ts';
 import { boundaryAfter, spellBoundary } from './boundaries.ts';
 import { Pins } from './pins.ts';
@@ -49,7 +48,6 @@ export class SchedulesService implements OnModuleInit {
     private readonly store: Store,
     private readonly snapshots: SnapshotsService,
     private readonly pins: Pins,
-    private readonly pool: QueryPool,
     private readonly audit: Audit,
     private readonly tasks: BackgroundTasks,
     private readonly shutdown: Shutdown,
@@ -83,7 +81,7 @@ export class SchedulesService implements OnModuleInit {
   async save(name: string, settings: ScheduleSettings, caller: Caller): Promise<SnapshotSchedule> {
     checkRetention(settings);
     const table = await tableNamed(this.store, settings.table, caller);
-    await this.snapshots.checkMayCutBy(settings.table, settings.eventTime, caller);
+    await this.snapshots.checkMayCutBy(table.id, settings.eventTime, caller);
     const earlier = await this.store.snapshotSchedules.find(name);
     if (earlier && !mayHave(caller, earlier.table.owner))
       throw new ConflictException(`A schedule is already named "${name}".`);
@@ -94,8 +92,7 @@ export class SchedulesService implements OnModuleInit {
     // Planning a snapshot for a far-future boundary validates the event-time column, without going back
     // through the table's history.
     const eventTime = { ...settings.eventTime, before: '2200-01-01T00:00:00Z' };
-    const order = { kind: 'snapshot', tableId: table.id, eventTime } as const;
-    resultOf(await this.pool.run({ order, owner: `snapshots of ${caller.name}` }), 'snapshot');
+    await this.snapshots.plan(table.id, eventTime, `snapshots of ${caller.name}`, caller);
     const isUnmasked = caller.role === 'admin';
     const row = await this.store.snapshotSchedules.save({
       name,
@@ -160,15 +157,10 @@ export class SchedulesService implements OnModuleInit {
     const isTaken = (await this.store.snapshots.findPinned(name))?.schedule === schedule;
     if (isTaken || expiresAt < new Date()) return;
     const eventTime = { ...settings.eventTime, before };
-    await this.snapshots.checkMayCutBy(table.name, eventTime, { role: isUnmasked ? 'admin' : 'operator' });
-    await this.snapshots.take({
-      name,
-      table: table.name,
-      eventTime,
-      schedule,
-      createdBy: 'snapshots',
-      expiresAt,
-    });
+    await this.snapshots.take(
+      { name, table: table.name, eventTime, schedule, createdBy: 'snapshots', expiresAt },
+      { role: isUnmasked ? 'admin' : 'operator' },
+    );
     await this.audit.recordSystemChange({ by: 'snapshots', action: 'take a snapshot', target: name });
   }
 }

@@ -1,5 +1,6 @@
 import { HOUR } from '@laketender/common/durations';
 import type { Page } from '@laketender/contracts/paging';
+import type { QueryResult } from '@laketender/contracts/query-work';
 import {
   pinSchema,
   type EventTime,
@@ -38,26 +39,26 @@ export class SnapshotsService {
 
   async create({ keepHours, ...snapshot }: NewSnapshot, caller: Caller): Promise<Snapshot> {
     await tableNamed(this.store, snapshot.table, caller);
-    await this.checkMayCutBy(snapshot.table, snapshot.eventTime, caller);
     const expiresAt = keepHours === undefined ? null : new Date(Date.now() + keepHours * HOUR);
-    return this.take({ ...snapshot, createdBy: caller.name, expiresAt });
+    return this.take({ ...snapshot, createdBy: caller.name, expiresAt }, caller);
   }
 
   /** Takes a snapshot. A query worker finds which savepoints it needs, and jobs then create them. */
-  async take({ table: tableName, eventTime, ...columns }: SnapshotRequest): Promise<Snapshot> {
+  async take(
+    { table: tableName, eventTime, ...columns }: SnapshotRequest,
+    cutter: Pick<Caller, 'role'>,
+  ): Promise<Snapshot> {
     const { name, createdBy } = columns;
-    await checkNameIsFree(this.store, name);
     const table = await tableNamed(this.store, tableName, {});
+    await this.checkMayCutBy(table.id, eventTime, cutter);
+    await checkNameIsFree(this.store, name);
     const obstacle = whyNoJobs(toTableSettings(table), 'savepoint');
     if (obstacle !== undefined)
       throw new ConflictException(`A snapshot is pinned with savepoints. ${obstacle}`);
 
     const tableId = table.id;
     const owner = `snapshots of ${createdBy}`;
-    const { pin, savepoints } = resultOf(
-      await this.pool.run({ order: { kind: 'snapshot', tableId, eventTime }, owner }),
-      'snapshot',
-    );
+    const { pin, savepoints } = await this.plan(tableId, eventTime, owner, cutter);
     const reservation = { ...columns, tableId, pin, savepoints };
     if (!(await this.store.transaction((tx) => tx.snapshots.reserve(reservation))))
       throw nameTaken('snapshot', name);
@@ -81,18 +82,32 @@ export class SnapshotsService {
   }
 
   /**
+   * Has a worker plan a snapshot. The cut is checked again afterwards, even if the plan fails and its error can
+   * quote a value: a masked column may have taken the cut column's name since the caller's check.
+   */
+  async plan(
+    tableId: string,
+    eventTime: EventTime | undefined,
+    owner: string,
+    cutter: Pick<Caller, 'role'>,
+  ): Promise<Extract<QueryResult, { kind: 'snapshot' }>> {
+    const outcome = await this.pool.run({ order: { kind: 'snapshot', tableId, eventTime }, owner });
+    await this.checkMayCutBy(tableId, eventTime, cutter);
+    return resultOf(outcome, 'snapshot');
+  }
+
+  /**
    * Only an admin may cut a snapshot by a masked column, since the boundaries would reveal the column's
    * values.
    */
   async checkMayCutBy(
-    table: string,
+    tableId: string,
     eventTime: Pick<EventTime, 'column'> | undefined,
     { role }: Pick<Caller, 'role'>,
   ): Promise<void> {
     if (!eventTime || role === 'admin') return;
-    const { id } = await tableNamed(this.store, table, {});
-    await this.renames.recordIfMasked(id);
-    if (await this.store.masks.hides(id, eventTime.column))
+    await this.renames.recordIfMasked(tableId);
+    if (await this.store.masks.hides(tableId, eventTime.column))
       throw new ForbiddenException(
         `The column ${eventTime.column} is masked, or its table is derived from one that is, so only an admin can cut by it.`,
       );
