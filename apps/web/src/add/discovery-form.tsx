@@ -30,7 +30,7 @@ interface DiscoveryFormProps {
   onClose: () => void;
 }
 
-/** The form for a discovery. Save is offered only after a preview of the current settings. */
+/** The form for a discovery. Its name and Save are offered only after a preview of the current settings. */
 export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps): ReactNode {
   const [{ name, root, metastore, databases, rules, everyMinutes, maxDepth }, setDraft] = useState<
     typeof BLANK
@@ -48,6 +48,10 @@ export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps)
     event.preventDefault();
     preview.mutate();
   };
+  const submitSave = (event: SubmitEvent) => {
+    event.preventDefault();
+    save.mutate(undefined, { onSuccess: onClose });
+  };
   const number = (key: 'everyMinutes' | 'maxDepth', min: number, max: number) => (
     <input
       type="number"
@@ -62,16 +66,6 @@ export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps)
     <>
       <form className="card form" onSubmit={submit}>
         <h2>{existing ? `Edit ${name}` : 'New discovery'}</h2>
-        {!existing && (
-          <Field label="Name">
-            <input
-              required
-              autoFocus
-              placeholder="warehouse"
-              onChange={({ target }) => change({ name: target.value.trim() })}
-            />
-          </Field>
-        )}
         {metastores.length > 0 && (
           <Field label="Look in">
             <select
@@ -135,13 +129,20 @@ export function DiscoveryForm({ existing, others, onClose }: DiscoveryFormProps)
       {preview.data && (
         <PreviewView preview={preview.data} root={root ?? `the metastore ${metastore}`}>
           <Failure error={save.error} />
-          <button
-            className="button primary"
-            disabled={save.isPending}
-            onClick={() => save.mutate(undefined, { onSuccess: onClose })}
-          >
-            {save.isPending && <Spinner />} Save and scan
-          </button>
+          <form className="row" onSubmit={submitSave}>
+            {!existing && (
+              <input
+                aria-label="Name"
+                required
+                placeholder="Name"
+                defaultValue={name}
+                onChange={({ target }) => change({ name: target.value.trim() })}
+              />
+            )}
+            <button className="button primary" disabled={save.isPending}>
+              {save.isPending && <Spinner />} Save and scan
+            </button>
+          </form>
         </PreviewView>
       )}
     </>

@@ -109,11 +109,13 @@ function Exports({ snapshot }: { snapshot: Snapshot }) {
             <option value="parquet">Parquet files</option>
             <option value="hudi">Hudi table</option>
           </select>
+        </div>
+        {isHudi && <CatalogFields />}
+        <div className="row">
           <button className="button" disabled={start.isPending}>
             Export
           </button>
         </div>
-        {isHudi && <CatalogFields />}
       </form>
       <Failure error={start.error} />
       <PagedGrid

@@ -1,5 +1,7 @@
+import { dirname } from 'node:path';
 import { expect, it } from 'vitest';
 import { browserForThisFile, expectAccessible } from '../../../../testing/service/browser.ts';
+import { NO_LOCK } from '../../../../testing/service/client.ts';
 import { Deployment } from '../../../../testing/service/deployment.ts';
 import { freePort } from '../../../../testing/service/free-port.ts';
 
@@ -51,4 +53,36 @@ it('registers a table in a metastore, and shows why its sync fails', async () =>
   expect(shown).toContain('sales.trips in hive');
   expect(shown).toContain(server);
   await expectAccessible(page);
+});
+
+it('previews a discovery that has no name yet, and asks for one to save it', async () => {
+  const page = await open('/add?tab=discoveries', service.api.token);
+  await page.getByRole('button', { name: 'New discovery' }).click();
+  await page.getByRole('textbox', { name: 'Root' }).fill(dirname(service.copyOf('v6_mor_no_mdt')));
+  await page.getByRole('button', { name: 'Preview' }).click();
+  await page.getByRole('heading', { name: '1 table found, 1 to add' }).waitFor();
+
+  await page.getByLabel('Name').fill('warehouse');
+  await page.getByRole('button', { name: 'Save and scan' }).click();
+
+  await page.getByText('1 found, 1 added').waitFor();
+  expect(await service.api.all('/discoveries')).toMatchObject([{ name: 'warehouse' }]);
+});
+
+it("ends an export's form with its button, below the metastore's fields", async () => {
+  const { api } = service;
+  await api.expecting(200, 'PUT', '/metastores/hive', {
+    kind: 'hive',
+    uris: `thrift://127.0.0.1:${await freePort()}`,
+  });
+  const { name } = await api.register({ path: service.copyOf('v6_mor_no_mdt'), lock: NO_LOCK });
+  await api.expecting(201, 'POST', '/snapshots', { name: 'frozen', table: name });
+  const page = await open('/snapshots', api.token);
+  await page.getByRole('button', { name: 'Details' }).click();
+  await page.getByLabel('Format').selectOption('hudi');
+  await page.getByRole('combobox', { name: 'Metastore' }).selectOption('hive');
+
+  const field = await page.getByLabel('Name in the metastore').boundingBox();
+  const button = await page.getByRole('button', { name: 'Export', exact: true }).boundingBox();
+  expect(button.y).toBeGreaterThan(field.y + field.height);
 });

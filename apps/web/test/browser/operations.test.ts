@@ -81,7 +81,6 @@ it.runIf(IS_LONG)(
     const [wanted, unwanted] = [service.copyOf('v9_mor_backlog'), service.copyOf('v6_mor_no_mdt')];
     const page = await open('/add?tab=discoveries', service.api.token);
     await page.getByRole('button', { name: 'New discovery' }).click();
-    await page.getByLabel('Name').fill('warehouse');
     await page.getByRole('textbox', { name: 'Root' }).fill(service.root);
     await page.getByRole('button', { name: 'Add a rule' }).click();
     await page.getByLabel('Tags').fill('found, gold');
@@ -92,6 +91,7 @@ it.runIf(IS_LONG)(
     await page.getByRole('button', { name: 'Preview' }).click();
     await page.getByRole('heading', { name: '2 tables found, 1 to add' }).waitFor();
     await expectAccessible(page);
+    await page.getByLabel('Name').fill('warehouse');
     await page.getByRole('button', { name: 'Save and scan' }).click();
     await page.getByText('2 found, 1 added, 1 excluded').waitFor();
     await expectAccessible(page);
