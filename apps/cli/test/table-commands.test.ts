@@ -7,6 +7,7 @@ import { parquetReadObjects } from 'hyparquet';
 import { expect, it } from 'vitest';
 import { inLongForm, sampleOf } from '../../../testing/proof/form.ts';
 import { comparableRows, readRows } from '../../../testing/rows.ts';
+import { freePort } from '../../../testing/service/free-port.ts';
 import { Program, signalAtCommit } from '../../../testing/service/program.ts';
 import { diagnoseTable } from '../../../testing/services.ts';
 import { REPAIRABLE } from '../../../testing/damage/repairable.ts';
@@ -77,7 +78,7 @@ it('shows in a dry run the plans that it then runs, and writes nothing', () => {
   expect(real.receipts.map(({ plannedBy }) => plannedBy)).toEqual(['writer', 'laketender']);
   expect(laketender('compact', path, '--lock', 'none')).toMatchObject({
     status: 0,
-    stdout: 'Nothing to compact.\n',
+    stdout: 'Nothing to compact.\nNo file slice has logs to compact.\n',
   });
 });
 
@@ -106,6 +107,19 @@ it.each([
   const result = laketender(command, path, ...flags);
   expect(result).toMatchObject({ status, stderr: expect.stringContaining(words) });
   expect(filesOf(path)).toEqual(before);
+});
+
+it('exits with 1 for a lock that cannot be reached, though there is nothing to do', async () => {
+  const address = `127.0.0.1:${await freePort()}`;
+  const lock = `hms://${address}/sales/trips`;
+
+  const { status, stdout, stderr } = laketender('compact', copyOfTable('v9_cow_small_files'), '--lock', lock);
+
+  expect([status, stdout]).toEqual([1, '']);
+  expect(stderr.trimEnd().split('\n')).toEqual([
+    ...Array(2).fill(expect.stringMatching(`${address} cannot be reached .* Trying again`)),
+    expect.stringMatching(`${address} cannot be reached .* Check its host and port`),
+  ]);
 });
 
 it('exits with 1 for a path that is no table', () => {

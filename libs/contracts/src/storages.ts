@@ -43,6 +43,7 @@ export type StorageKinds = z.infer<typeof storageKindsSchema>;
 
 /** A prefix's settings with their secrets, as they are stored, and as a worker gives them to its child process. */
 export const prefixSettingsSchema = z.object({
+  name: z.string(),
   prefix: z.string(),
   settings: z.record(z.string(), z.string().optional()).readonly(),
 });

@@ -110,6 +110,22 @@ describe('a clean', () => {
     expect(await clean(path, {})).toMatchObject({ reason: expect.stringContaining('4 completed writes') });
   });
 
+  it('says why there is nothing to clean', async () => {
+    const reasonOf = async (path, settings) => {
+      const { status, reason } = await clean(path, settings);
+      expect(status).toBe('nothing-to-do');
+      return reason;
+    };
+    const [plain, savepointed] = [copyOfTable('v6_cow_cdc'), copyOfTable('v9_cow_small_files')];
+    expect(await reasonOf(plain, { keepCommits: 3 })).toMatch(/^The policy keeps .* commits, up to 3\.$/);
+    expect(await reasonOf(plain, { keepVersions: 9 })).toMatch(/^The policy keeps .* file group, up to 9\.$/);
+
+    for (const path of [plain, savepointed]) await clean(path, { keepVersions: 1 });
+
+    expect(await reasonOf(plain, { keepVersions: 1 })).toBe('No file slice has been superseded.');
+    expect(await reasonOf(savepointed, { keepVersions: 1 })).toMatch(/^Savepoints keep .*: \d{17}\.$/);
+  });
+
   it('keeps what a consumer has not read, and says so', async () => {
     const path = copyOfTable('v6_cow_cdc');
     const [, , keepFrom] = await writesOf(path);

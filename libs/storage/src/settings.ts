@@ -21,6 +21,8 @@ export interface SettingField {
 
 /** The settings of all locations at or below a prefix, which is in canonical form. */
 export interface PrefixSettings {
+  /** The name of the storage entry. */
+  name: string;
   prefix: string;
   settings: StorageSettings;
 }
@@ -46,6 +48,13 @@ export async function entryCovering(location: string): Promise<PrefixSettings | 
 export function settingsReaderOf(location: string, fields: readonly SettingField[]): SettingsReader {
   let ambient: StorageSettings | undefined;
   return async () => (await entryCovering(location))?.settings ?? (ambient ??= settingsInEnvironment(fields));
+}
+
+/** Says in words where settings come from. Those that are only being tried come from nowhere. */
+export async function originOf(settings: StorageSettings): Promise<string | undefined> {
+  if ([...ambientSettings.values()].includes(settings)) return 'the environment';
+  const entry = (await source()).find((each) => each.settings === settings);
+  return entry && `the storage "${entry.name}"`;
 }
 
 /** Returns a function that builds a client once for each object of settings, and keeps it no longer than that object. */

@@ -28,8 +28,9 @@ export class StorageSettingsCache {
     this.reading = undefined;
   }
 
-  decrypt({ prefix, settings }: StorageRow): PrefixSettings {
+  decrypt({ name, prefix, settings }: StorageRow): PrefixSettings {
     return prefixSettingsSchema.parse({
+      name,
       prefix,
       settings: JSON.parse(this.keyring.decrypt(settings, 'storage setting')) as unknown,
     });
@@ -37,7 +38,7 @@ export class StorageSettingsCache {
 
   private async read(): Promise<PrefixSettings[]> {
     const entries = (await this.storages.list()).map((row) => {
-      const key = `${row.prefix} ${row.settings}`;
+      const key = `${row.name} ${row.prefix} ${row.settings}`;
       return [key, this.decrypted.get(key) ?? this.decrypt(row)] as const;
     });
     this.decrypted = new Map(entries);

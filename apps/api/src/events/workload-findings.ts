@@ -30,6 +30,15 @@ export function workloadFindingsOf(table: ChangedTable): Finding[] {
         evidence: `${FAILURES_TO_ALERT} or more syncs in a row have failed, so queries by the table's name may miss columns or partitions.`,
         remedy: "Fix what the table's Settings tab names. The sync is tried again by itself.",
       })),
+    ...table.exportSyncs
+      .filter(({ failures }) => failures >= FAILURES_TO_ALERT)
+      .map(({ metastoreName, database, name }): Finding => ({
+        rule: `export-sync:${database}.${name}`,
+        severity: 'high',
+        summary: `The sync of an export of this table to the metastore ${metastoreName} keeps failing.`,
+        evidence: `${FAILURES_TO_ALERT} or more syncs in a row have failed, so queries may not find ${database}.${name}.`,
+        remedy: "Fix what the snapshot's list of exports names. The sync is tried again by itself.",
+      })),
     ...table.checks.map(({ name, failure }): Finding => ({
       rule: `check:${name}`,
       severity: 'high',

@@ -40,9 +40,10 @@ it('reaches a table with the key of its longest prefix, and shows that key nowhe
   const path = await minio.copyOf('v9_mor_backlog', `s3://${BUCKET}/finance/ledger`);
   const register = (status) =>
     api.expecting(status, 'POST', '/tables', { path, name: 'ledger', lock: { provider: 'storage' } });
+  expect((await register(422)).detail).toContain('rejects the AWS credentials of the environment');
   await put('/storages/bucket', withKey(`s3a://${BUCKET}/`, 'another wrong secret'));
   await put('/storages/similar', withKey(`s3://${BUCKET}/finance/led`));
-  expect((await register(422)).detail).toContain('rejects the AWS credentials');
+  expect((await register(422)).detail).toContain('rejects the AWS credentials of the storage "bucket"');
 
   await put('/storages/finance', withKey(`s3://${BUCKET}/finance`, `${SECRET}\n`));
   const table = await register(201);
@@ -81,7 +82,7 @@ it('reaches a table with the key of its longest prefix, and shows that key nowhe
   await api.expecting(204, 'DELETE', '/storages/finance');
   await eventually(async () =>
     expect((await api.send('POST', '/query', { sql: 'FROM ledger' })).body.detail).toContain(
-      'rejects the AWS credentials',
+      'rejects the AWS credentials of the storage "bucket"',
     ),
   );
   await api.expecting(204, 'DELETE', `/tables/${table.id}`);
@@ -214,6 +215,32 @@ it('registers the table of an ingestion and of an export', async () => {
     ]),
   );
   expect(await glue.find('bronze', 'frozen')).toMatchObject({ location: path });
+});
+
+it("alerts on the exported table while an export's sync keeps failing, until it passes or is dropped", async () => {
+  const { api } = service;
+  const down = { kind: 'hive', uris: `thrift://127.0.0.1:${await freePort()}` };
+  const names = ['dropped', 'mended'];
+  const alerted = async () =>
+    (await api.all('/alerts?state=open'))
+      .filter(({ finding }) => finding.rule.startsWith('export-sync:'))
+      .map(({ table, finding }) => `${table.name} ${finding.rule}`)
+      .sort();
+  const alertsFor = (...some) => some.map((name) => `sales.trips export-sync:bronze.${name}`);
+  for (const name of names) {
+    await put(`/metastores/${name}`, down);
+    await api.expecting(202, 'POST', '/snapshots/frozen/exports', {
+      path: `s3://${BUCKET}/sales/${name}`,
+      format: 'hudi',
+      catalog: { metastore: name, database: 'bronze', table: name },
+    });
+  }
+  await eventually(async () => expect(await alerted()).toEqual(alertsFor(...names)));
+
+  await api.expecting(204, 'DELETE', '/metastores/dropped');
+  await eventually(async () => expect(await alerted()).toEqual(alertsFor('mended')));
+  await put('/metastores/mended', { kind: 'glue' });
+  await eventually(async () => expect(await alerted()).toEqual([]));
 });
 
 it('lets an operator register only in an open database, and shows a failing sync, which fails no job', async () => {

@@ -10,10 +10,12 @@ export interface Wording<Plan, Receipt> {
   receipt(receipt: Receipt): string[];
 }
 
+/** `whyIdle` explains a run that had nothing to do, unless the outcome has a reason. */
 export function printOutcome(
   outcome: Outcome,
   { json }: { json?: boolean },
   wording: Wording<unknown, unknown>,
+  whyIdle?: string,
 ): Promise<void> {
   if (json) return printJson(outcome);
   const { status, plans, receipts, reason, engineReason } = outcome;
@@ -24,7 +26,9 @@ export function printOutcome(
   const describeReceipt = (receipt: ServiceReceipt): string[] =>
     receipt.engine === 'spark' ? describeSparkReceipt(receipt as SparkReceipt) : wording.receipt(receipt);
   const lines = status === 'dry-run' ? plans.flatMap(describePlan) : receipts.flatMap(describeReceipt);
-  const notes = [reason, engineReason].filter((note) => note !== undefined);
+  const notes = [reason ?? (lines.length > 0 ? undefined : whyIdle), engineReason].filter(
+    (note) => note !== undefined,
+  );
   return print([...(lines.length > 0 ? lines : [wording.nothing]), ...notes].map((line) => `${line}\n`));
 }
 

@@ -1,4 +1,4 @@
-import { declarationOf, type Service } from '@laketender/contracts/services/declarations';
+import { declarationOf, whyIdle, type Service } from '@laketender/contracts/services/declarations';
 import type { OutcomeOf } from '@laketender/services/registry';
 import type { RunOptions } from '@laketender/services/service/run-options';
 import type { SparkPlan } from '@laketender/services/service/run-record';
@@ -53,7 +53,7 @@ export function addServiceCommand<S extends PlannedService>(
     });
     // The registry loads the engine, which no other command and no --help should wait for.
     const { runService } = await import('@laketender/services/registry');
-    await printOutcome(await runService(service, table, options), flags, wording);
+    await printOutcome(await runService(service, table, options), flags, wording, whyIdle(service, options));
   });
 }
 

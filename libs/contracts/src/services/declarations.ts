@@ -345,3 +345,10 @@ export const SERVICE_NAMES = Object.keys(DECLARATIONS) as [Service, ...Service[]
 export function declarationOf(service: Service): ServiceDeclaration {
   return DECLARATIONS[service];
 }
+
+/** Says why a run found nothing to do, if its outcome gives no reason of its own. */
+export function whyIdle(service: Service, settings: object): string | undefined {
+  return 'pendingOnly' in settings && settings.pendingOnly
+    ? `No ${service} plan is pending.`
+    : declarationOf(service).whyIdle;
+}

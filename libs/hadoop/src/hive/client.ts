@@ -14,12 +14,21 @@ export interface MetastoreAddress {
   principal?: string | undefined;
 }
 
+export interface MetastoreClientOptions {
+  /** How long the answer to a call may take. */
+  timeoutMs?: number;
+  /** Is told of each failed attempt that is repeated. */
+  onProgress?: (message: string) => void;
+}
+
 type Method = keyof typeof METHODS;
 type ParametersOf<Name extends Method> = ValueOf<(typeof METHODS)[Name]['parameters']>;
 type ResultOf<Name extends Method> = ValueOf<(typeof METHODS)[Name]['result']>;
 
 const BACKOFF = { firstMs: 100, maxMs: 1000 };
 const ROUNDS = 3;
+/** A metastore answers the first call at once. A server of another kind may wait for more of the request. */
+const GREETING_TIMEOUT_MS = 5000;
 const SUCCESS = 0;
 const exception = struct({ message: [1, string] });
 
@@ -40,13 +49,17 @@ class MetastoreError extends LaketenderError {
  */
 export class MetastoreClient {
   private readonly servers: string[];
+  private readonly timeoutMs: number;
+  private readonly onProgress: MetastoreClientOptions['onProgress'];
   private connection: ThriftConnection | undefined;
   private lastCall: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly address: MetastoreAddress,
-    private readonly timeoutMs = 120_000,
+    { timeoutMs = 120_000, onProgress }: MetastoreClientOptions = {},
   ) {
+    this.timeoutMs = timeoutMs;
+    this.onProgress = onProgress;
     this.servers = metastoreServersIn(address.uris);
   }
 
@@ -96,12 +109,16 @@ export class MetastoreClient {
         throw error;
       }
     };
+    const onRetry = (error: unknown): void =>
+      this.onProgress?.(
+        `The metastore at ${this.servers.at(-1)} cannot be reached (${messageOf(error)}). Trying again.`,
+      );
     try {
       const maxAttempts = ROUNDS * this.servers.length;
-      return await retry(attempt, { shouldRetry: isUnreachable, backoff: BACKOFF, maxAttempts });
+      return await retry(attempt, { shouldRetry: isUnreachable, backoff: BACKOFF, maxAttempts, onRetry });
     } catch (cause) {
       if (cause instanceof LaketenderError) throw cause;
-      const advice = 'Check the address, and give its Kerberos principal exactly if it has one.';
+      const advice = 'Check its host and port, and give its Kerberos principal exactly if it has one.';
       const message = `The metastore at ${this.address.uris} cannot be reached (${messageOf(cause)}). ${advice}`;
       throw new MetastoreError(message, undefined, { cause });
     }
@@ -115,7 +132,7 @@ export class MetastoreClient {
     if (principal === undefined) {
       // Without Kerberos, the metastore touches storage as the user that a client names.
       const identity = METHODS.set_ugi.parameters.toWire({ user: hadoopUser(), groups: [] });
-      await this.connection.call('set_ugi', identity as WireStruct, this.timeoutMs);
+      await this.connection.call('set_ugi', identity as WireStruct, GREETING_TIMEOUT_MS);
     }
     return this.connection;
   }

@@ -47,7 +47,8 @@ async function clean(
       while (!(await runStaged(work, execution, run))) work = steps.narrow(await stage());
     });
   }
-  if (work.reason !== undefined) record.notes.unshift(work.reason);
+  const reason = work.reason ?? (record.receipts.length === 0 ? work.whyIdle : undefined);
+  if (reason !== undefined) record.notes.unshift(reason);
   return options.dryRun ? record.dryRun(work.cleans.map(({ summary }) => summary)) : record.outcome();
 }
 

@@ -18,6 +18,7 @@ import { emptiedPartitions } from './dropped-partitions.ts';
 import { obsoleteSlices } from './obsolete-slices.ts';
 import type { CleaningSummary } from './receipt.ts';
 import { boundaryOf, type Retention } from './retention.ts';
+import { whyAllIsKept } from './why-kept.ts';
 
 /**
  * A pending plan has its instant `time`. A new one has `plan`, which builds it from the table under the lock.
@@ -32,6 +33,8 @@ export interface StagedWork {
   cleans: StagedClean[];
   /** What holds cleaning back, if anything does. */
   reason: string | undefined;
+  /** Why there is nothing to delete, if there is nothing. */
+  whyIdle?: string | undefined;
 }
 
 export interface WorkRequest {
@@ -58,7 +61,9 @@ export async function stageWork(
   if (!retention) return { table, cleans: pending, reason: undefined };
   const criteria = { inventory, retention, lastBoundary: await boundaryOfLastClean(table) };
   const planned = await stageBatches(criteria, deletedPaths, batchFiles);
-  return { table, cleans: [...pending, ...planned], reason: reasonFor(table, retention) };
+  const cleans = [...pending, ...planned];
+  const whyIdle = cleans.length === 0 ? whyAllIsKept(inventory, retention) : undefined;
+  return { table, cleans, reason: reasonFor(table, retention), whyIdle };
 }
 
 /**

@@ -1,7 +1,7 @@
 import type { S3, S3ClientConfig } from '@aws-sdk/client-s3';
 import { awsClientSettings, defaultRegionOf } from '../aws/client-settings.ts';
 import { awsCredentialsOf } from '../aws/credentials.ts';
-import { oncePerSettings, type StorageSettings } from '../settings.ts';
+import { oncePerSettings, originOf, type StorageSettings } from '../settings.ts';
 import { StoreClock } from '../store-clock.ts';
 import { statusOf } from './failure.ts';
 
@@ -64,7 +64,17 @@ async function openConnection(
   });
   followRegion(client, location);
   addHeaders(client, settings, dialect);
+  markErrors(client, await originOf(settings));
   return { client, clock: followClock(client) };
+}
+
+/** Notes on each error where the client's credentials come from, for its message. */
+function markErrors(client: S3, credentialsOrigin: string | undefined): void {
+  client.middlewareStack.add(
+    (next) => (request) =>
+      next(request).catch((error: Error) => Promise.reject(Object.assign(error, { credentialsOrigin }))),
+    { step: 'initialize' },
+  );
 }
 
 /** Adds what the settings ask of every request, and of every new object. */

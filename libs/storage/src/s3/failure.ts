@@ -35,16 +35,18 @@ function plainCauseOf(error: unknown): unknown {
 
 function wordsFor(error: Error): string | undefined {
   const status = statusOf(error);
+  const { credentialsOrigin } = error as { credentialsOrigin?: string };
+  const credentials = `AWS credentials${credentialsOrigin ? ` of ${credentialsOrigin}` : ''}`;
   if (isNamed(error, 'NoSuchBucket')) return 'the bucket does not exist';
   if (isNamed(error, 'CredentialsProviderError')) {
     return `no AWS credentials were found. Give the storage a key, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (${error.message})`;
   }
   if (isNamed(error, 'InvalidAccessKeyId', 'SignatureDoesNotMatch', 'ExpiredToken', 'InvalidToken')) {
-    return `the store rejects the AWS credentials (${error.name})${answerIn(error)}`;
+    return `the store rejects the ${credentials} (${error.name})${answerIn(error)}`;
   }
   if (isNamed(error, 'RequestTimeTooSkewed')) return "this machine's clock is too far from the store's";
   if (status === 403)
-    return `access is denied. Check the AWS credentials and the bucket's policy${answerIn(error)}`;
+    return `access is denied. Check the ${credentials} and the bucket's policy${answerIn(error)}`;
   if (status === 301) return 'the bucket is in another region. Set AWS_REGION';
   if (isNamed(error, 'TimeoutError') || isUnreachable(error)) {
     const detail = messageOf(error) || errorCodeOf(error);

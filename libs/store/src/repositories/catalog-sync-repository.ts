@@ -1,5 +1,6 @@
 import { DAY, HOUR, MINUTE } from '@laketender/common/durations';
 import type { CatalogPlace } from '@laketender/contracts/metastores';
+import { z } from 'zod';
 import { Prisma } from '../generated/client.ts';
 import type { CatalogSyncRow } from '../rows/models.ts';
 import { databaseNow, fromNow, NOW } from '../sql/statements.ts';
@@ -13,6 +14,14 @@ const DETAILS = {
   export: { select: { order: true } },
 } as const;
 export type CatalogSyncDetails = Prisma.CatalogSyncGetPayload<{ include: typeof DETAILS }>;
+
+/** The sync of an export whose last attempt has failed. `tableId` is that of the table that was exported. */
+export interface FailingExportSync extends Pick<
+  CatalogSyncRow,
+  'metastoreName' | 'database' | 'name' | 'failures'
+> {
+  tableId: string;
+}
 
 /** A table rests this many times as long as its sync took. */
 const REST_FACTOR = 10;
@@ -33,6 +42,21 @@ export class CatalogSyncRepository extends Repository {
 
   detailsOf(id: string): Promise<CatalogSyncDetails | null> {
     return this.db.catalogSync.findUnique({ where: { id }, include: DETAILS });
+  }
+
+  failingOfExports(): Promise<FailingExportSync[]> {
+    return this.db.$queryRaw`
+      SELECT "order"->>'tableId' AS "tableId", "metastoreName", database, name, failures
+      FROM catalog_syncs JOIN queries ON queries.id = "exportId" WHERE failures > 0`;
+  }
+
+  /** Runs a deletion that can take syncs with it, and then has the alerts of those resolved. */
+  async resolvingAlerts<T>(deletion: () => Promise<T>): Promise<T> {
+    const where = { failures: { gt: 0 } };
+    const failing = await this.db.catalogSync.findMany({ where, include: DETAILS });
+    const result = await deletion();
+    if (failing.length > 0) await this.schedules.requestEvent(...failing.map(alertedTableOf));
+    return result;
   }
 
   /** The paths of the tables that have a sync. */
@@ -98,7 +122,7 @@ export class CatalogSyncRepository extends Repository {
   }
 
   /** A request that came during the sync keeps it due. Without one, a table is synced again after a day. */
-  async succeed(run: CatalogSyncRow, instant: string | null, tookMs: number): Promise<void> {
+  async succeed(run: CatalogSyncDetails, instant: string | null, tookMs: number): Promise<void> {
     const rested = fromNow(REST_FACTOR * tookMs);
     await this.db.$executeRaw`
       UPDATE catalog_syncs SET "syncedRequests" = ${run.requests}, "syncedAt" = ${NOW}, "syncedInstant" = ${instant},
@@ -106,16 +130,16 @@ export class CatalogSyncRepository extends Repository {
         "dueAt" = CASE WHEN requests > ${run.requests} THEN ${rested} WHEN "tableId" IS NOT NULL THEN ${fromNow(DAY)} END
       WHERE id = ${run.id}::uuid`;
     this.announce('catalog-sync');
-    if (run.failures > 0 && run.tableId) await this.schedules.requestEvent(run.tableId);
+    if (run.failures > 0) await this.schedules.requestEvent(alertedTableOf(run));
   }
 
-  async fail(run: CatalogSyncRow, error: string): Promise<void> {
+  async fail(run: CatalogSyncDetails, error: string): Promise<void> {
     const retryAt = fromNow(Math.min(FIRST_RETRY_MS * 2 ** run.failures, MAX_RETRY_MS));
     await this.db.$executeRaw`
       UPDATE catalog_syncs SET failures = failures + 1, error = ${storable(error)}, "restUntil" = ${retryAt}, "dueAt" = ${retryAt}
       WHERE id = ${run.id}::uuid`;
     this.announce('catalog-sync');
-    if (run.tableId) await this.schedules.requestEvent(run.tableId);
+    await this.schedules.requestEvent(alertedTableOf(run));
   }
 
   private async requestWhere(condition: Prisma.Sql): Promise<void> {
@@ -124,6 +148,11 @@ export class CatalogSyncRepository extends Repository {
       WHERE ${condition}`;
     if (count > 0) this.announce('catalog-sync');
   }
+}
+
+/** An export has no alerts of its own, so those of its sync go to the table that was exported. */
+function alertedTableOf(sync: CatalogSyncDetails): string {
+  return sync.tableId ?? z.object({ tableId: z.string() }).parse(sync.export?.order).tableId;
 }
 
 function columnsOf({

@@ -1,8 +1,11 @@
 import type { MetastoreRow } from '../rows/models.ts';
+import { CatalogSyncRepository } from './catalog-sync-repository.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 /** Hive metastores and Glue catalogs. Their settings are passed in and out encrypted. */
 export class MetastoreRepository extends Repository {
+  private readonly catalogSyncs = new CatalogSyncRepository(this.db, this.announce);
+
   find(name: string): Promise<MetastoreRow | null> {
     return this.db.metastore.findUnique({ where: { name } });
   }
@@ -21,6 +24,9 @@ export class MetastoreRepository extends Repository {
 
   /** Also ends the syncs to it. Returns whether the metastore existed. */
   async delete(name: string): Promise<boolean> {
-    return (await this.db.metastore.deleteMany({ where: { name } })).count > 0;
+    const { count } = await this.catalogSyncs.resolvingAlerts(() =>
+      this.db.metastore.deleteMany({ where: { name } }),
+    );
+    return count > 0;
   }
 }

@@ -1,5 +1,6 @@
 import { observationSchema } from '@laketender/contracts/timeline';
 import { Prisma } from '../generated/client.ts';
+import { CatalogSyncRepository, type FailingExportSync } from './catalog-sync-repository.ts';
 import { Repository } from './repository.ts';
 
 /** The key of the advisory lock for publishing. Any fixed number that nothing else locks will do. */
@@ -32,13 +33,17 @@ const TABLE = {
 export type ChangedJob = Prisma.JobGetPayload<{ select: typeof JOB }>;
 
 /** A table with its open alerts, its failing checks and snapshot schedules, and what writes to it. */
-export type ChangedTable = Prisma.TableGetPayload<{ select: typeof TABLE }>;
+export type ChangedTable = Prisma.TableGetPayload<{ select: typeof TABLE }> & {
+  exportSyncs: FailingExportSync[];
+};
 
 /**
  * The jobs and tables that have changed, and that no event reports yet. Taking one clears its `eventDue`, so
  * call these methods in the transaction that stores the events.
  */
 export class OutboxRepository extends Repository {
+  private readonly catalogSyncs = new CatalogSyncRepository(this.db, this.announce);
+
   /**
    * Keeps others from publishing until the transaction ends. Clients read events in id order. That is also
    * commit order only if one transaction at a time allocates ids.
@@ -65,7 +70,16 @@ export class OutboxRepository extends Repository {
       SELECT id FROM table_schedules JOIN tables ON id = "tableId" WHERE "eventDue" LIMIT ${limit}
       FOR KEY SHARE OF tables SKIP LOCKED FOR NO KEY UPDATE OF table_schedules SKIP LOCKED))
     RETURNING "tableId" AS id`;
-    return this.db.table.findMany({ where: { id: { in: taken.map(({ id }) => id) } }, select: TABLE });
+    if (taken.length === 0) return [];
+    const tables = await this.db.table.findMany({
+      where: { id: { in: taken.map(({ id }) => id) } },
+      select: TABLE,
+    });
+    const failing = await this.catalogSyncs.failingOfExports();
+    return tables.map((table) => ({
+      ...table,
+      exportSyncs: failing.filter(({ tableId }) => tableId === table.id),
+    }));
   }
 
   /**

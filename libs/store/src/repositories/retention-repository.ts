@@ -1,3 +1,4 @@
+import { CatalogSyncRepository } from './catalog-sync-repository.ts';
 import { Repository } from './repository.ts';
 
 /**
@@ -21,6 +22,8 @@ type RetentionTimes = Record<
 
 /** Deletes the records that are past their retention. */
 export class RetentionRepository extends Repository {
+  private readonly catalogSyncs = new CatalogSyncRepository(this.db, this.announce);
+
   /** Deletes the samples of one resolution. */
   async deleteSamples(stepMs: number, before: Date): Promise<void> {
     await this.db.fleetSample.deleteMany({ where: { stepMs, at: { lt: before } } });
@@ -52,7 +55,9 @@ export class RetentionRepository extends Repository {
     );
     await inBatches(() => db.alert.deleteMany({ where: { resolvedAt: { lt: before.alerts } }, limit }));
     await inBatches(() => db.checkRun.deleteMany({ where: { at: { lt: before.checkRuns } }, limit }));
-    await inBatches(() => db.query.deleteMany({ where: { createdAt: { lt: before.queries } }, limit }));
+    await this.catalogSyncs.resolvingAlerts(() =>
+      inBatches(() => db.query.deleteMany({ where: { createdAt: { lt: before.queries } }, limit })),
+    );
     await inBatches(() => db.event.deleteMany({ where: { at: { lt: before.events } }, limit }));
     await inBatches(() =>
       db.delivery.deleteMany({ where: { nextAttemptAt: null, createdAt: { lt: before.deliveries } }, limit }),

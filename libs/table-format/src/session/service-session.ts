@@ -26,13 +26,14 @@ export async function openForService(table: HudiTable, options: ServiceOptions):
 /**
  * Frees the lock of a dead Laketender process, and removes its other leftovers. Without this, a run that
  * finds nothing to do, or refuses, would never take the lock, and the writers would wait forever. If there
- * are no leftovers, it writes nothing.
+ * are no leftovers, it writes nothing. It fails if the lock cannot be reached.
  */
 export async function recoverAbandonedLock(table: HudiTable, options: ServiceOptions): Promise<void> {
   const context = await contextOf(table, options);
+  const isAbandoned = await context.lock.isAbandoned();
   await tryCleanUp(context, async () => {
     const { folders, files } = await leftoversOf(context, table);
-    if (folders.length + files.length > 0 || (await context.lock.isAbandoned()))
+    if (folders.length + files.length > 0 || isAbandoned)
       await exclusively(context, 'the tidying', () => Promise.resolve());
   });
 }

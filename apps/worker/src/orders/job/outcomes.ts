@@ -2,7 +2,7 @@ import type { NewJob } from '@laketender/contracts/job-requests';
 import type { AttemptOutcome } from '@laketender/contracts/job-work';
 import { planSchema, type Plan } from '@laketender/contracts/plans';
 import type { JobReceipt, PlanReceipt } from '@laketender/contracts/receipts';
-import { declarationOf, type Service } from '@laketender/contracts/services/declarations';
+import { whyIdle, type Service } from '@laketender/contracts/services/declarations';
 import { totalOf } from '@laketender/engine/run/file-totals';
 import type { Outcome, ServicePlan } from '@laketender/services/service/outcome';
 import type { TrialReport } from '@laketender/services/trial/report';
@@ -32,10 +32,7 @@ export function outcomeOfService(
       result: { preview, engineReason },
     };
   }
-  const idle =
-    'pendingOnly' in request && request.pendingOnly
-      ? `No ${request.service} plan is pending.`
-      : declarationOf(request.service).whyIdle;
+  const idle = whyIdle(request.service, request);
   return { kind: 'skipped', reason: note ?? idle ?? 'There is nothing to do.', result: { engineReason } };
 }
 

@@ -28,7 +28,7 @@ class MetastoreLock implements TableLock {
 
   async acquire(token: string, signal?: AbortSignal): Promise<HeldLock> {
     signal?.throwIfAborted();
-    const client = new MetastoreClient(this.spec, TIMEOUT_MS);
+    const client = this.newClient();
     let lockid: bigint | undefined;
     const release = async (): Promise<void> => {
       try {
@@ -55,9 +55,13 @@ class MetastoreLock implements TableLock {
 
   /** Many metastores never end a lock whose heartbeats have stopped, so ours would block the writers for good. */
   async isAbandoned(): Promise<boolean> {
-    const client = new MetastoreClient(this.spec, TIMEOUT_MS);
+    const client = this.newClient();
     const queue = await this.queueIn(client).finally(() => client.close());
     return queue.some((lock) => this.isAbandonedAt(Date.now(), lock));
+  }
+
+  private newClient(): MetastoreClient {
+    return new MetastoreClient(this.spec, { timeoutMs: TIMEOUT_MS, onProgress: this.context.onProgress });
   }
 
   private get name(): string {
