@@ -9,6 +9,8 @@ export interface Call {
   /** Decoded, with its query. */
   url: string;
   headers: IncomingHttpHeaders;
+  /** The size of the store's answer, once it has come. */
+  answerBytes: number;
 }
 
 /**
@@ -28,7 +30,7 @@ export async function startRelay(
   const server = createServer(async (incoming, outgoing) => {
     const { method = '', url = '', headers } = incoming;
     const body = await buffer(incoming);
-    const call = { method, url: decodeURIComponent(url), headers };
+    const call = { method, url: decodeURIComponent(url), headers, answerBytes: 0 };
     calls.push(call);
     const fate = await decide(call);
     if (fate === 'stall') return;
@@ -49,6 +51,7 @@ export async function startRelay(
       forwarded.on('response', resolve).end(body),
     );
     const content = await buffer(answer);
+    call.answerBytes = content.length;
     if (fate === 'stall-answer') return;
     if (fate === 'lose-answer') return outgoing.destroy();
     outgoing.writeHead(answer.statusCode ?? 500, answer.headers);

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { writeFile } from '@laketender/engine/write/write-file';
 import { latestSlices } from '@laketender/table-format/file-system-view/file-groups';
 import { openTable } from '@laketender/table-format/table/hudi-table';
@@ -9,7 +10,7 @@ import { inLongForm } from '../../../testing/proof/form.ts';
 import { readRows } from '../../../testing/rows.ts';
 import { diagnoseTable, repairTable } from '../../../testing/services.ts';
 import { copyOfDamagedTable, filesOf, scratchFolder } from '../../../testing/tables.ts';
-import { copyKeyColumn } from '../src/doctor/duplicate-keys/key-column.ts';
+import { fetchKeyColumn } from '../src/doctor/duplicate-keys/key-column.ts';
 import { LONG_AGO, put, SHARED, timelineOf } from './undone-tables.ts';
 
 const REPAIR = { ...SHARED, rule: 'duplicate-keys' };
@@ -160,7 +161,10 @@ describe('a full check', () => {
     const path = await tableOf([[row('a', 'mon', 1, randomBytes(1_000_000).toString('base64'))]]);
     const table = await openTable(path);
     const [{ baseFile }] = await latestSlices(table);
-    const bytes = await copyKeyColumn(table.storage, `mon/${baseFile.name}`, join(scratchFolder(), 'copy'));
+    const db = await DuckDbSession.open({ memoryBytes: 2 ** 28 });
+    const { bytes } = await fetchKeyColumn(db, table.storage, `mon/${baseFile.name}`).finally(() =>
+      db.close(),
+    );
     expect([bytes < 200, baseFile.size > 1_000_000]).toEqual([true, true]);
   });
 });

@@ -56,6 +56,13 @@ export class DuckDbSession {
     return join(this.files, `${++this.fileCount}.parquet`);
   }
 
+  /** A name for a scratch copy of a table's file. Messages call the copy by that file's full name. */
+  newCopyOf(fullName: string): string {
+    const name = this.newFile();
+    this.links.set(name, fullName);
+    return name;
+  }
+
   /**
    * Returns a symlink to `file` with a plain name. DuckDB would read `*`, `?` and `[` in a partition's name
    * as a glob pattern.
@@ -73,11 +80,9 @@ export class DuckDbSession {
    * Returns a plain local path for a table's file. A remote file is downloaded, and `clear` removes the copy.
    */
   async fetch(storage: Storage, path: string): Promise<string> {
-    const spare = this.newFile();
+    const spare = this.newCopyOf(storage.describe(path));
     const file = await storage.localPath(path, spare, this.signal);
-    if (file !== spare) return this.link(file);
-    this.links.set(spare, storage.describe(path));
-    return spare;
+    return file === spare ? spare : this.link(file);
   }
 
   /** `task` completes the sentence "Cannot …", should the statement fail. */

@@ -112,6 +112,18 @@ export function parquetScan(files: string[], columns: number): string {
   return `read_parquet([${files.map(text).join(', ')}], hive_partitioning = false) AS scanned(${names.join(', ')})`;
 }
 
+/**
+ * Limits a query that ends in a `parquetScan` to these rows of the file. Each run has a scan of its own, which
+ * opens no row group outside it.
+ */
+export function withinRuns(query: string, runs: { start: number; end: number }[] | undefined): string {
+  if (!runs) return query;
+  const scans = runs.map(
+    ({ start, end }) => `${query} WHERE file_row_number >= ${start} AND file_row_number < ${end}`,
+  );
+  return scans.length > 1 ? `FROM (${scans.join(' UNION ALL ')})` : (scans[0] ?? `${query} WHERE false`);
+}
+
 /** SQL that scans the engine's own scratch files, whose columns keep their stored names. */
 export function scratchScan(files: string[]): string {
   return `read_parquet([${files.map(text).join(', ')}], hive_partitioning = false)`;

@@ -1,8 +1,10 @@
 import { mapConcurrent } from '@laketender/common/concurrency';
 import { openLocalFile } from '@laketender/storage/local/local-file';
-import type { Storage } from '@laketender/storage/storage';
+import { withFile, type Storage } from '@laketender/storage/storage';
 import { StorageError } from '@laketender/storage/storage-error';
-import { checkPages, type RowRun } from '@laketender/table-format/parquet/check-pages';
+import { checkPages, type ChunkFilter } from '@laketender/table-format/parquet/check-pages';
+import { copyChunks } from '@laketender/table-format/parquet/copy-chunks';
+import type { FileLayout } from '@laketender/table-format/parquet/thrift';
 import { stageLog, type BlockGroup, type GroupedBlock, type StagedLog } from '../decode/stage-log.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import type { MergeRule } from './merge-rule.ts';
@@ -43,27 +45,30 @@ export async function fetchBases(
   db: DuckDbSession,
   storage: Storage,
   bases: PreparedBase[],
-  run?: RowRun,
 ): Promise<string[]> {
   const files: string[] = [];
-  await mapConcurrent(FILE_CONCURRENCY, bases, async ({ path, copy }, position) => {
-    files[position] = await (copy ?? fetchChecked(db, storage, path, run));
+  await mapConcurrent(FILE_CONCURRENCY, bases, async ({ path, copy, isRead }, position) => {
+    files[position] = (await copy) ?? (await fetchChecked(db, storage, path, isRead)).file;
   });
   return files;
 }
 
-/** Fetches a base file, and checks its pages in the same local copy that DuckDB reads. */
-async function fetchChecked(
+/**
+ * Fetches a base file, and checks its pages in the same local copy that DuckDB reads. With `isRead`, the caller
+ * must read no other chunks: they are not checked, and the copy of a remote file lacks them.
+ */
+export async function fetchChecked(
   db: DuckDbSession,
   storage: Storage,
   path: string,
-  run?: RowRun,
-): Promise<string> {
+  isRead?: ChunkFilter,
+): Promise<{ file: string; layout: FileLayout }> {
   const name = storage.describe(path);
-  const local = await db.fetch(storage, path);
+  const isPartial = isRead !== undefined && storage.isRemote;
+  const local = isPartial ? db.newCopyOf(name) : await db.fetch(storage, path);
+  if (isPartial) await withFile(storage, path, (remote) => copyChunks(remote, local, isRead, db.signal));
   const file = await openLocalFile(local, name).catch((error: unknown) =>
     Promise.reject(new StorageError('read', name, error)),
   );
-  await checkPages(file, undefined, run).finally(() => file.close());
-  return local;
+  return { file: local, layout: await checkPages(file, isRead).finally(() => file.close()) };
 }

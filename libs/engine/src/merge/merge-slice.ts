@@ -1,7 +1,6 @@
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
-import type { RowRun } from '@laketender/table-format/parquet/check-pages';
 import type { DuckDbSession } from '../duckdb/session.ts';
-import { columnName, parquetScan, sqlType } from '../duckdb/sql.ts';
+import { columnName, parquetScan, sqlType, withinRuns } from '../duckdb/sql.ts';
 import { Change } from './change.ts';
 import { FOLDED, foldLog } from './fold-log.ts';
 import { fetchBases, loadMergeInputs, type MergeInputs } from './inputs.ts';
@@ -71,24 +70,22 @@ export function describeSlice({ table }: TableShape, { partition, baseFile, logF
 
 /**
  * A query for the rows of base files that share their `fields`, in one scan. `extra` is a further column, in
- * which `file_index` is the file's place among these. With `run`, no other rows of the files are read.
+ * which `file_index` is the file's place among these.
  */
 export async function unchangedRows(
   db: DuckDbSession,
   { schema, table }: TableShape,
   bases: PreparedBase[],
   extra = `${Change.none} AS change`,
-  run?: RowRun,
 ): Promise<string> {
-  const files = await fetchBases(db, table.storage, bases, run);
+  const files = await fetchBases(db, table.storage, bases);
   const projection = bases[0]?.projection;
   const columns = schema.fields.map(
     (field, position) =>
       `${projection?.columns[position] ?? `CAST(NULL AS ${sqlType(field.type)})`} AS ${columnName(position)}`,
   );
   const from = projection ? `FROM ${parquetScan(files, projection.width)}` : 'LIMIT 0';
-  const within = run ? ` WHERE file_row_number >= ${run.start} AND file_row_number < ${run.end}` : '';
-  return `SELECT ${columns.join(', ')}, ${extra} ${from}${within}`;
+  return withinRuns(`SELECT ${columns.join(', ')}, ${extra} ${from}`, projection?.runs);
 }
 
 function withoutBase(versions: Versions, winners: string): string {

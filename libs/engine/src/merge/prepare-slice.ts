@@ -4,6 +4,7 @@ import { OPERATION_FIELD, parseSchema } from '@laketender/table-format/avro/tabl
 import type { SliceBlock } from '@laketender/table-format/file-group/committed-blocks';
 import type { FileSlice } from '@laketender/table-format/file-group/file-slice';
 import { deleteEncodingOf, deleteListOf } from '@laketender/table-format/log/delete-block';
+import type { ChunkFilter, RowRun } from '@laketender/table-format/parquet/check-pages';
 import { fieldsOfFooter } from '@laketender/table-format/parquet/file-schema';
 import { readParquetFooter } from '@laketender/table-format/parquet/footer';
 import { embeddedFile, type BlockGroup, type GroupedBlock } from '../decode/stage-log.ts';
@@ -26,6 +27,8 @@ export interface Projection {
    * column.
    */
   operation?: string | undefined;
+  /** If set, a base file's other rows are read only to decide the merge. */
+  runs?: RowRun[] | undefined;
 }
 
 /** Its `fields` have the names that the table's columns have now. */
@@ -33,6 +36,8 @@ export interface PreparedBase extends BaseFooter {
   path: string;
   /** A local scratch file that is read instead of the base file. It can be in the making while the log is decoded. */
   copy?: string | Promise<string>;
+  /** If set, only these column chunks are fetched and checked, and `projection` reads no others. */
+  isRead?: ChunkFilter;
   projection: Projection;
 }
 

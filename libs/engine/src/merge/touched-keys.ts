@@ -2,6 +2,7 @@ import { stageLog, type GroupedBlock } from '../decode/stage-log.ts';
 import { columnName, sqlType, text } from '../duckdb/sql.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { mergeSlice, unchangedRows } from './merge-slice.ts';
+import { narrowBase, narrowSlice } from './narrow-slice.ts';
 import type { PreparedBase, PreparedLog, PreparedSlice } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
 import { Versions } from './versions.ts';
@@ -28,8 +29,10 @@ export async function mergeSides(
   const columns = shape.schema.fields.map(({ name, type }, i) =>
     (wanted?.has(name) ?? true) ? columnName(i) : `CAST(NULL AS ${sqlType(type)}) AS ${columnName(i)}`,
   );
+  const uses = shape.schema.fields.flatMap(({ name }, i) => (wanted?.has(name) ? columnName(i) : [])).join();
   for (const [i, side] of (narrow ?? sides).entries()) {
-    const rows = side ? (await mergeSlice(db, shape, side)).rows : await unchangedRows(db, shape, []);
+    const needed = side && !narrow && wanted ? narrowSlice(shape, side, { uses }) : side;
+    const rows = needed ? (await mergeSlice(db, shape, needed)).rows : await unchangedRows(db, shape, []);
     const only = narrow ? `WHERE ${keyColumnOf(shape)} IN (FROM ${TOUCHED})` : '';
     await db.run(
       task,
@@ -93,7 +96,7 @@ async function baseOfKeys(
       : `CAST(NULL AS ${sqlType(type)})`,
   );
   const copy = db.newFile();
-  const rows = await unchangedRows(db, shape, [base]);
+  const rows = await unchangedRows(db, shape, [narrowBase(shape, base, { uses: columns.join() })]);
   await db.run(
     task,
     `COPY (SELECT ${columns.map((value, i) => `${value} AS ${columnName(i)}`).join(', ')} FROM (${rows})

@@ -2,7 +2,7 @@ import { META_FIELDS, type Field } from '@laketender/table-format/avro/table-sch
 import { deleteFields, wrapperNumber, WRAPPERS } from '../decode/delete-decoder.ts';
 import { SLICE_SHIFT, type BlockGroup, type StagedGroup, type StagedLog } from '../decode/stage-log.ts';
 import { deleteValue, hasDefaultOrdering, stagedValue } from '../decode/staged-deletes.ts';
-import { columnName, parquetScan, sqlType, structOf, text } from '../duckdb/sql.ts';
+import { columnName, parquetScan, sqlType, structOf, text, withinRuns } from '../duckdb/sql.ts';
 import { anyOf, decide, Outcome, type MergeRule, type Row, type Version } from './merge-rule.ts';
 import type { PreparedLog, Projection } from './prepare-slice.ts';
 import type { TableShape } from './table-shape.ts';
@@ -108,17 +108,24 @@ export class Versions {
 
   /** A query for the base rows, from one file for each slice. Here `pos` is the row's number in its file. */
   baseRows(files: string[], projection: Projection, kept = this.carried): string {
-    return this.withFacts((names) => this.baseColumns(files, projection, names), kept);
+    return this.withFacts(
+      (names) => this.baseColumns(files, { ...projection, runs: undefined }, names),
+      kept,
+    );
   }
 
   /**
    * Like `baseRows`, but with no key, and of the `VERSION_COLUMNS` only `pos` and `is_removal`, which is always false here.
+   * It has only the rows of the projection's `runs`.
    */
   baseColumns(files: string[], projection: Projection, kept = this.carried): string {
     const position = this.isBatch
       ? `(file_index::BIGINT << ${SLICE_SHIFT}) + file_row_number`
       : 'file_row_number';
-    return this.scan(files, { ...projection, operation: undefined }, position, 0, kept);
+    return withinRuns(
+      this.scan(files, { ...projection, operation: undefined }, position, 0, kept),
+      projection.runs,
+    );
   }
 
   /**

@@ -4,7 +4,8 @@ import type { RowRun } from '@laketender/table-format/parquet/check-pages';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { columnName } from '../duckdb/sql.ts';
 import { mergeFirstRows } from '../merge/first-rows.ts';
-import { describeSlice, mergeSlice, unchangedRows } from '../merge/merge-slice.ts';
+import { describeSlice, mergeSlice } from '../merge/merge-slice.ts';
+import { narrowSlice } from '../merge/narrow-slice.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { totalsOfSlice } from '../run/file-totals.ts';
@@ -46,15 +47,19 @@ export interface Part {
   /** Throws for any fault that can be found without reading rows. */
   check(): Promise<unknown>;
   /** A query for the relation's columns by position, which is valid until the DuckDB session is reused. */
-  rows(db: DuckDbSession, known?: Known): Promise<string>;
+  rows(db: DuckDbSession, needs?: PartNeeds): Promise<string>;
   /** Like `rows`, but for at most `count` rows. Returns null if those would not be quicker to get. */
-  someRows?(db: DuckDbSession, count: number): Promise<string | null>;
+  someRows?(db: DuckDbSession, count: number, columns?: string[]): Promise<string | null>;
 }
 
-interface Known {
-  prepared: PreparedSlice;
-  /** For a slice without logs, the only range of rows that is wanted. */
-  run?: RowRun | undefined;
+/** What a reader needs of a part. A part can use this to fetch less. */
+interface PartNeeds {
+  /** The names of the only columns that will be read. Reading another can fail. */
+  columns?: string[] | undefined;
+  /** What `prepare` has returned. */
+  prepared?: PreparedSlice;
+  /** The base file's rows that are wanted if no log changes them. */
+  runs?: RowRun[] | undefined;
 }
 
 export const NO_ROWS: Relation = { shape: null, fields: [], parts: [] };
@@ -76,6 +81,12 @@ export function slicesRelation(
   const columns = columnsOf(shape);
   const shown = ({ partition }: FileSlice, merged: string): string =>
     shownRows(columns, partition, `FROM (${merged}) WHERE ${condition}`);
+  const usesOf = ({ partition }: FileSlice, names: string[] | undefined): string | undefined =>
+    names &&
+    [
+      condition,
+      ...columns.filter(({ field }) => names.includes(field.name)).map((column) => column.valueIn(partition)),
+    ].join();
   const partOf = (slice: FileSlice): Part => ({
     partition: slice.partition,
     ...totalsOfSlice(slice),
@@ -83,16 +94,15 @@ export function slicesRelation(
     slice,
     prepare: () => prepare(slice),
     check: () => prepare(slice),
-    async rows(db, known) {
-      const prepared = known?.prepared ?? (await prepare(slice));
-      const merged =
-        known?.run && prepared.base
-          ? await unchangedRows(db, shape, [prepared.base], undefined, known.run)
-          : (await mergeSlice(db, shape, prepared)).rows;
-      return shown(slice, merged);
+    async rows(db, { columns: names, prepared, runs } = {}) {
+      const needed = narrowSlice(shape, prepared ?? (await prepare(slice)), {
+        uses: usesOf(slice, names),
+        runs,
+      });
+      return shown(slice, (await mergeSlice(db, shape, needed)).rows);
     },
-    async someRows(db, count) {
-      const merged = await mergeFirstRows(db, shape, await prepare(slice), count);
+    async someRows(db, count, names) {
+      const merged = await mergeFirstRows(db, shape, await prepare(slice), count, usesOf(slice, names));
       return merged && shown(slice, merged);
     },
   });

@@ -12,6 +12,7 @@ import { compareText } from '@laketender/table-format/timeline/instant';
 import type { GroupedBlock } from '../decode/stage-log.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { unchangedRows } from '../merge/merge-slice.ts';
+import { narrowBase } from '../merge/narrow-slice.ts';
 import { prepareBase } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { isLate, type Cut } from './pin.ts';
@@ -103,8 +104,9 @@ async function vanishedKeys(db: DuckDbSession, shape: TableShape, ...slices: Fil
   const keys: string[] = [];
   for (const slice of slices) {
     const base = await prepareBase(shape, slice);
-    const rows = await unchangedRows(db, shape, base ? [base] : []);
-    keys.push(`SELECT ${storedColumn(shape, '_hoodie_record_key')} FROM (${rows})`);
+    const key = storedColumn(shape, '_hoodie_record_key');
+    const rows = await unchangedRows(db, shape, base ? [narrowBase(shape, base, { uses: key })] : []);
+    keys.push(`SELECT ${key} FROM (${rows})`);
   }
   return (await db.run('find deleted keys', keys.join(' EXCEPT '))).map(([key]) => key as string);
 }

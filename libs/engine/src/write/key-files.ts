@@ -10,6 +10,7 @@ import { stageLog } from '../decode/stage-log.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { text } from '../duckdb/sql.ts';
 import { unchangedRows } from '../merge/merge-slice.ts';
+import { narrowBase } from '../merge/narrow-slice.ts';
 import { prepareBase, prepareLog } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { Versions } from '../merge/versions.ts';
@@ -51,8 +52,9 @@ export class KeyFiles {
     if (!this.files.has(path) && (await this.rulesOut(shape, path, await wanted()))) return null;
     return this.kept(path, async () => {
       const base = await prepareBase(shape, slice);
-      const rows = await unchangedRows(this.db, shape, base ? [base] : []);
-      return `SELECT ${storedColumn(shape, '_hoodie_record_key')} AS key FROM (${rows})`;
+      const key = storedColumn(shape, '_hoodie_record_key');
+      const rows = await unchangedRows(this.db, shape, base ? [narrowBase(shape, base, { uses: key })] : []);
+      return `SELECT ${key} AS key FROM (${rows})`;
     });
   }
 

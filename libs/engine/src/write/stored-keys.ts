@@ -8,6 +8,7 @@ import { TIMESTAMP_PREFIX } from '@laketender/table-format/record/timestamp-part
 import type { HudiTable } from '@laketender/table-format/table/hudi-table';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { mergeSlice } from '../merge/merge-slice.ts';
+import { narrowSlice } from '../merge/narrow-slice.ts';
 import { prepareSlice } from '../merge/prepare-slice.ts';
 import type { TableShape } from '../merge/table-shape.ts';
 import { storedColumn } from '../read/relation.ts';
@@ -45,11 +46,9 @@ export async function sampleRows(
     .toSorted((a, b) => totalsOfSlice(a).bytes - totalsOfSlice(b).bytes)
     .slice(0, SAMPLED_SLICES)) {
     if (sample.length >= SAMPLED_ROWS) break;
-    const { rows } = await mergeSlice(
-      db,
-      shape,
-      await prepareSlice(shape, slice, { baseOnly: slice.baseFile !== null }),
-    );
+    const prepared = await prepareSlice(shape, slice, { baseOnly: slice.baseFile !== null });
+    const needs = { uses: selected.join(), runs: [{ start: 0, end: SAMPLED_ROWS }] };
+    const { rows } = await mergeSlice(db, shape, narrowSlice(shape, prepared, needs));
     for (const [key, ...values] of await db.run(
       'read stored keys',
       `SELECT ${selected.join(', ')} FROM (${rows}) LIMIT ${SAMPLED_ROWS}`,

@@ -38,8 +38,11 @@ export class StoredRows {
     if (!table) return false;
     const { fields, parts } = await relationOf(table, { kind: 'snapshot' });
     const conditions = fields.flatMap(({ name, type }, i) => isRoundedIn(columnName(i), type, name, [path]));
+    const columns = fields
+      .filter(({ name, type }) => isRoundedIn('', type, name, [path]).length > 0)
+      .map(({ name }) => name);
     for (const part of conditions.length > 0 ? parts : []) {
-      const rows = await part.rows(db);
+      const rows = await part.rows(db, { columns });
       const found = await db.run(
         part.task,
         `SELECT 1 FROM (${rows}) WHERE ${conditions.join(' OR ')} LIMIT 1`,

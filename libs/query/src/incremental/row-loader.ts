@@ -32,7 +32,11 @@ export class RowLoader {
     const select = (rows: string): string =>
       `SELECT ${values.join(', ') || 'true AS "no columns"'} FROM (SELECT ${named} FROM (${rows})) WHERE ${sqlOfWanted(wanted)}`;
     const keys = await KeyLookup.of(relation.shape!, wanted, null);
-    const staging = { relation, wanted, keys, select, stagingFolder: this.sandbox.stagingFolder };
+    const columns = [
+      ...names.filter((name) => !blank.includes(name)),
+      ...wanted.flat().map(({ column }) => column),
+    ];
+    const staging = { relation, wanted, keys, select, columns, stagingFolder: this.sandbox.stagingFolder };
     const { files, read } = await stageParts(staging, undefined, this.options);
     this.read = totalOf([this.read, read]);
     return `FROM ${scratchScan(files)}`;

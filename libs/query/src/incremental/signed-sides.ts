@@ -16,7 +16,7 @@ export function signedSides(before: Part[], after: Relation, columns: string[]):
     `SELECT *, ${sign} AS ${columnName(fields.length)} FROM (${rows})`;
   const alone = (part: Part, sign: number): Part => ({
     ...part,
-    rows: async (db, known) => signed(await part.rows(db, known), sign),
+    rows: async (db, needs) => signed(await part.rows(db, needs), sign),
   });
   const paired = (old: Part, { partition, files, bytes, task, prepare }: Part): Part => ({
     partition,

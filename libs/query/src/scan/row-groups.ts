@@ -14,16 +14,19 @@ import {
 } from '@laketender/table-format/parquet/thrift';
 import type { Condition, Wanted } from '../sql/conditions.ts';
 
+/** Each run costs a scan, so the last one reaches over any further gaps. */
+const MAX_RUNS = 16;
+
 /**
- * Returns the rows from the first to the last row group that a base file's statistics do not rule out, and
- * their `share` of the file's bytes. Returns null if all row groups are ruled out.
+ * Returns the rows of the row groups that a base file's statistics do not rule out, and their `share` of the
+ * file's bytes.
  */
-export async function matchingRun(
+export async function matchingRuns(
   db: DuckDbSession,
   { table, schema }: TableShape,
   base: PreparedBase,
   wanted: Wanted,
-): Promise<(RowRun & { share: number }) | null> {
+): Promise<{ runs: RowRun[]; share: number }> {
   const layout = await withFile(table.storage, base.path, readFileLayout);
   const leaves = topLevelLeaves(layout.schema);
   const mayHold = (chunks: ChunkLocation[], condition: Condition): string => {
@@ -49,16 +52,21 @@ export async function matchingRun(
     `test the statistics of ${table.storage.describe(base.path)}`,
     `SELECT ${tests.join(', ')}`,
   );
-  const first = answers.indexOf(true);
-  const last = answers.lastIndexOf(true);
-  if (first < 0) return null;
-  const sumOf = (end: number, of: (group: (typeof layout.rowGroups)[number]) => number): number =>
-    layout.rowGroups.slice(0, end).reduce((sum, group) => sum + of(group), 0);
-  const rowsBefore = (end: number): number => sumOf(end, ({ rows }) => rows);
-  const bytesBefore = (end: number): number =>
-    sumOf(end, ({ chunks }) => chunks.reduce((sum, { length }) => sum + length, 0));
-  const share = (bytesBefore(last + 1) - bytesBefore(first)) / bytesBefore(answers.length);
-  return { start: rowsBefore(first), end: rowsBefore(last + 1), share };
+  const runs: RowRun[] = [];
+  const bytes = { all: 0, matching: 0 };
+  let start = 0;
+  for (const [position, { rows, chunks }] of layout.rowGroups.entries()) {
+    const length = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+    const last = runs.at(-1);
+    bytes.all += length;
+    if (answers[position] === true) {
+      bytes.matching += length;
+      if (last && (last.end === start || runs.length === MAX_RUNS)) last.end = start + rows;
+      else runs.push({ start, end: start + rows });
+    }
+    start += rows;
+  }
+  return { runs, share: bytes.matching / bytes.all };
 }
 
 /** SQL that is true unless `test` is false for a condition in every list. */

@@ -10,7 +10,7 @@ import { totalOf, type FileTotals } from '@laketender/engine/run/file-totals';
 import type { Wanted } from '../sql/conditions.ts';
 import type { KeyLookup } from './key-lookup.ts';
 import { matchingPartitions } from './partition-pruning.ts';
-import { matchingRun } from './row-groups.ts';
+import { matchingRuns } from './row-groups.ts';
 
 export interface Staging {
   relation: Relation;
@@ -19,6 +19,8 @@ export interface Staging {
   keys: KeyLookup | null;
   /** Wraps a query for the relation's rows in the guard's filter and masks. */
   select(rows: string): string;
+  /** The names of the relation's columns that `select` reads. */
+  columns: string[];
   stagingFolder: string;
   /**
    * Set if the order of the rows, or the file that each is in, could reveal a hidden column. The rows are
@@ -107,7 +109,9 @@ async function stageUpTo(db: DuckDbSession, staging: Staging, parts: Part[], lim
   let left = limit;
   for (const part of parts) {
     if (left === 0) break;
-    const some = isSelective(staging.wanted) ? null : await part.someRows?.(db, left * SPARE_ROWS);
+    const some = isSelective(staging.wanted)
+      ? null
+      : await part.someRows?.(db, left * SPARE_ROWS, staging.columns);
     let made = some ? await copy(db, staging, part, some, left) : null;
     if (made?.rows !== left) {
       if (made) await rm(made.file);
@@ -122,16 +126,17 @@ async function stageUpTo(db: DuckDbSession, staging: Staging, parts: Part[], lim
 
 /** Returns null if the part has no wanted row. */
 async function stage(db: DuckDbSession, staging: Staging, part: Part, limit?: number): Promise<Copy | null> {
-  const { relation, wanted, keys } = staging;
+  const { relation, wanted, keys, columns } = staging;
   if (!relation.shape || !part.prepare || !isSelective(wanted))
-    return copy(db, staging, part, await part.rows(db), limit);
+    return copy(db, staging, part, await part.rows(db, { columns }), limit);
   const prepared = await part.prepare();
-  // A base file's statistics count only if there is no log, since a log can give a row any value.
-  const run =
-    prepared.base && !prepared.log ? await matchingRun(db, relation.shape, prepared.base, wanted) : undefined;
-  if (run === null || (await keys?.rulesOut(prepared))) return null;
-  const bytes = Math.round(part.bytes * (run?.share ?? 1));
-  return copy(db, staging, { ...part, bytes }, await part.rows(db, { prepared, run }), limit);
+  const { base, log } = prepared;
+  const matching = base ? await matchingRuns(db, relation.shape, base, wanted) : undefined;
+  // A log can give a row any value, so beside one the statistics rule out only the rows that it leaves alone.
+  if ((!log && matching?.runs.length === 0) || (await keys?.rulesOut(prepared))) return null;
+  const bytes = Math.round(part.bytes * (log ? 1 : (matching?.share ?? 1)));
+  const rows = await part.rows(db, { columns, prepared, runs: matching?.runs });
+  return copy(db, staging, { ...part, bytes }, rows, limit);
 }
 
 async function copy(

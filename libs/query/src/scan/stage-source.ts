@@ -86,8 +86,20 @@ export async function stageSource(
     stored.some(
       ({ name }) => !isMetaField(name) && !guard.columns.some((each) => each.name === name && !each.isMasked),
     );
+  const namedColumns = columnsNamedIn(
+    [...columns.map(({ value }) => value), visible.filter, pushed].join(),
+    fields,
+  );
   const { files, read } = await stageParts(
-    { relation, wanted: prunable, keys, select, stagingFolder: sandbox.stagingFolder, hidesOrder },
+    {
+      relation,
+      wanted: prunable,
+      keys,
+      select,
+      columns: namedColumns,
+      stagingFolder: sandbox.stagingFolder,
+      hidesOrder,
+    },
     needs.rows,
     options,
   );
@@ -99,6 +111,19 @@ export async function stageSource(
     skipped: { files: all.files - read.files, bytes: all.bytes - read.bytes },
     range: relation.range,
   };
+}
+
+/**
+ * The names of the fields that some SQL may read. It errs towards more: a word in a string counts, and so does
+ * every field if the SQL can read a column without naming it.
+ */
+function columnsNamedIn(sql: string, fields: Field[]): string[] {
+  const isNamed = (name: string): boolean => {
+    const pattern = name.replaceAll('"', '""').replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
+    return new RegExp(`(?<!\\w)${pattern}(?!\\w)`, 'iu').test(sql);
+  };
+  const readsUnnamed = /\*|#\d|\bcolumns\s*\(|unnamed_subquery/i.test(sql);
+  return fields.map(({ name }) => name).filter((name) => readsUnnamed || isNamed(name));
 }
 
 function selectionOf({ pin }: Source, { call }: Reference): Selection {

@@ -1,5 +1,6 @@
 import type { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { unchangedRows } from '@laketender/engine/merge/merge-slice';
+import { narrowBase } from '@laketender/engine/merge/narrow-slice';
 import { prepareBase } from '@laketender/engine/merge/prepare-slice';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import { isLate, rowIsBefore, type BoundarySql, type Cut } from '@laketender/engine/read/pin';
@@ -14,7 +15,7 @@ import type { Point } from '@laketender/table-format/time-travel/point';
 import { CleanedAwayError, TableHistory } from '@laketender/table-format/time-travel/table-history';
 import { isServiceCommit, type WriteStat } from '@laketender/table-format/timeline/commit-metadata';
 import type { Instant } from '@laketender/table-format/timeline/instant';
-import { matchingRun } from '../scan/row-groups.ts';
+import { matchingRuns } from '../scan/row-groups.ts';
 
 /**
  * Finds how far back each partition's replay must start, so that its base files have lost no version of a row
@@ -124,10 +125,10 @@ export class ReplayPlanner {
     if (!base) return false;
     if (sql.limit !== null && !isLate({ lateFrom }, slice.baseInstant)) {
       const condition = { column: sql.field.name, operator: '>=' as const, values: [{ sql: sql.limit }] };
-      if (!(await matchingRun(db, shape, base, [[condition]]))) return false;
+      if ((await matchingRuns(db, shape, base, [[condition]])).runs.length === 0) return false;
     }
     const isBefore = rowIsBefore(sql, lateFrom, (name) => storedColumn(shape, name));
-    const rows = await unchangedRows(db, shape, [base]);
+    const rows = await unchangedRows(db, shape, [narrowBase(shape, base, { uses: isBefore })]);
     const task = `read the event times of ${shape.table.storage.describe(base.path)}`;
     const found = await db.run(task, `SELECT 1 FROM (${rows}) WHERE NOT ${isBefore} LIMIT 1`);
     await db.clear();

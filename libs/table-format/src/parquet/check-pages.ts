@@ -17,29 +17,47 @@ export interface RowRun {
   end: number;
 }
 
+/** Picks column chunks, by their top-level column's position and name, and by their row group's rows. */
+export type ChunkFilter = (place: { column: number; name: string; rows: RowRun }) => boolean;
+
 const WINDOW = 4 * 1024 * 1024;
 /** Room for a page header, whose statistics can hold two long values. */
 const HEADER_ROOM = 256 * 1024;
 
 /**
  * Checks each page of a Parquet file against its checksum. DuckDB verifies no checksum, not even gzip's own,
- * so a flipped bit would otherwise become a wrong row. `columns` (for a file without nested columns) and
- * `rows` limit the check to the parts that will be read.
+ * so a flipped bit would otherwise become a wrong row. `isRead` limits the check to the chunks that will be read.
  */
-export async function checkPages(file: ReadableFile, columns?: string[], rows?: RowRun): Promise<FileLayout> {
+export function checkPages(file: ReadableFile, isRead: ChunkFilter = () => true): Promise<FileLayout> {
   const allocate = reusingAllocator();
-  try {
+  return readingPages(file, async () => {
     const layout = await readFileLayout(file);
-    const { schema, rowGroups } = layout;
-    const isRead = (_: unknown, position: number): boolean =>
-      columns?.includes(schema[position + 1]?.name ?? '') ?? true;
-    let end = 0;
-    for (const group of rowGroups) {
-      end += group.rows;
-      if (group.rows === 0 || (rows && (end <= rows.start || end - group.rows >= rows.end))) continue;
-      for (const chunk of group.chunks.filter(isRead)) await checkChunk(file, chunk, allocate);
-    }
+    for (const chunk of chunksOf(layout, isRead)) await checkChunk(file, chunk, allocate);
     return layout;
+  });
+}
+
+/** The chunks that the filter picks, of the row groups that have rows. */
+export function chunksOf({ schema, rowGroups }: FileLayout, isPicked: ChunkFilter): ChunkLocation[] {
+  const leaves: { column: number; name: string }[] = [];
+  let top = { column: -1, name: '' };
+  let within = 0;
+  for (const { name, physicalType, children } of schema.slice(1)) {
+    if (within === 0) top = { column: top.column + 1, name };
+    within = Math.max(within - 1, 0) + children;
+    if (physicalType !== undefined && children === 0) leaves.push(top);
+  }
+  let end = 0;
+  return rowGroups.flatMap(({ rows: count, chunks }) => {
+    const rows = { start: end, end: (end += count) };
+    return count === 0 ? [] : chunks.filter((_, leaf) => isPicked({ ...(leaves[leaf] ?? top), rows }));
+  });
+}
+
+/** Runs `read`, and reports a failure to decode the file as damage. */
+export async function readingPages<T>(file: ReadableFile, read: () => Promise<T>): Promise<T> {
+  try {
+    return await read();
   } catch (error) {
     if (error instanceof LaketenderError) throw error;
     throw new DamagedFileError(file.name, `a Parquet page is unreadable (${messageOf(error)})`, {

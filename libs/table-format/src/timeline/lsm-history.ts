@@ -122,7 +122,7 @@ export async function* readHistoryFile<Column extends keyof HistoryRow>(
   };
   const file = { byteLength: opened.size, slice };
   try {
-    await checkPages(opened, columns);
+    await checkPages(opened, ({ name }) => columns.some((column) => column === name));
     const metadata = await parquetMetadataAsync(file);
     let rowStart = 0;
     for (const group of metadata.row_groups) {

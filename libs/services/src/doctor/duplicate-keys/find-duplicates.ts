@@ -2,12 +2,13 @@ import { stageLog } from '@laketender/engine/decode/stage-log';
 import type { DuckDbSession } from '@laketender/engine/duckdb/session';
 import { scratchScan } from '@laketender/engine/duckdb/sql';
 import { mergeSlice } from '@laketender/engine/merge/merge-slice';
+import { narrowSlice } from '@laketender/engine/merge/narrow-slice';
 import { prepareBase, prepareLog, prepareSlice } from '@laketender/engine/merge/prepare-slice';
 import type { TableShape } from '@laketender/engine/merge/table-shape';
 import { Versions } from '@laketender/engine/merge/versions';
 import { storedColumn } from '@laketender/engine/read/relation';
 import { logBytesOf, type FileSlice } from '@laketender/table-format/file-group/file-slice';
-import { copyKeyColumn, KEY_COLUMN, mayHoldKeysIn, type KeyRange } from './key-column.ts';
+import { fetchKeyColumn, KEY_COLUMN, mayHoldKeysIn, type KeyRange } from './key-column.ts';
 
 export const TASK = 'find duplicate keys';
 
@@ -52,10 +53,15 @@ export async function findDuplicates(
 
 /**
  * Returns a query for a slice's rows. It is valid until the DuckDB session is cleared or merges another
- * slice.
+ * slice. `uses` is as for `narrowSlice`.
  */
-export async function rowsOf(db: DuckDbSession, shape: TableShape, slice: FileSlice): Promise<string> {
-  return (await mergeSlice(db, shape, await prepareSlice(shape, slice))).rows;
+export async function rowsOf(
+  db: DuckDbSession,
+  shape: TableShape,
+  slice: FileSlice,
+  uses?: string,
+): Promise<string> {
+  return (await mergeSlice(db, shape, narrowSlice(shape, await prepareSlice(shape, slice), { uses }))).rows;
 }
 
 export async function countOf(db: DuckDbSession, query: string): Promise<number> {
@@ -129,9 +135,9 @@ class KeyHashes {
       this.db.signal?.throwIfAborted();
       const base = await prepareBase(this.shape, this.slices[position]!);
       if (!base || !(await isWanted(base.path))) continue;
-      const copy = this.db.newFile();
-      this.bytesRead += await copyKeyColumn(this.shape.table.storage, base.path, copy);
-      copies.set(position, copy);
+      const { file, bytes } = await fetchKeyColumn(this.db, this.shape.table.storage, base.path);
+      this.bytesRead += bytes;
+      copies.set(position, file);
     }
     if (copies.size === 0) return;
     const slice = `[${[...copies.keys()].join()}][file_index::BIGINT + 1]`;
@@ -187,7 +193,7 @@ async function confirm(
   await db.run(TASK, 'CREATE OR REPLACE TEMP TABLE live (key VARCHAR, slice INTEGER)');
   const key = storedColumn(shape, KEY_COLUMN);
   for (const position of suspects) {
-    const rows = await rowsOf(db, shape, slices[position]!);
+    const rows = await rowsOf(db, shape, slices[position]!, key);
     await db.run(
       TASK,
       `INSERT INTO live SELECT ${key}, ${position} FROM (${rows}) SEMI JOIN suspects ON hash(${key}) = suspects.hash`,

@@ -1,6 +1,7 @@
 import { onDuckDbPool } from '@laketender/engine/duckdb/pool';
 import { columnName, text } from '@laketender/engine/duckdb/sql';
 import { describeSlice, mergeSlice } from '@laketender/engine/merge/merge-slice';
+import { narrowSlice } from '@laketender/engine/merge/narrow-slice';
 import { prepareSlice } from '@laketender/engine/merge/prepare-slice';
 import { shapeOf } from '@laketender/engine/merge/table-shape';
 import { totalsOfSlice } from '@laketender/engine/run/file-totals';
@@ -29,7 +30,11 @@ export function mixedKeys(budget: RowBudget): Check {
       const key = columnName(shape.schema.fields.findIndex(({ name }) => name === '_hoodie_record_key'));
       const isPrefixed = `starts_with(${key}, ${text(`${field}:`)})`;
       const examples = await onDuckDbPool(slices, budget, async (db, slice) => {
-        const { rows } = await mergeSlice(db, shape, await prepareSlice(shape, slice));
+        const { rows } = await mergeSlice(
+          db,
+          shape,
+          narrowSlice(shape, await prepareSlice(shape, slice), { uses: key }),
+        );
         const query = `SELECT min(${key}) FILTER (${isPrefixed}), min(${key}) FILTER (NOT ${isPrefixed}) FROM (${rows})`;
         return (await db.run(`read the keys of ${describeSlice(shape, slice)}`, query))[0] ?? [];
       });
