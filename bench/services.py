@@ -7,15 +7,11 @@ from pathlib import Path
 
 from conformance.checks import disk
 from conformance.hudi.table import HudiTable, Options
+from conformance.services.copied_pages import BINARY_COPY
 
 SORT_BY = "customer_id"
 KEPT_INSTANTS = 20
 SORTED = {"hoodie.clustering.plan.strategy.sort.columns": SORT_BY}
-BINARY_COPY = {
-    "hoodie.clustering.execution.strategy.class": (
-        "org.apache.hudi.client.clustering.run.strategy.SparkBinaryCopyClusteringExecutionStrategy"
-    )
-}
 
 
 @dataclass(frozen=True)
