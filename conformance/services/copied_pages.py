@@ -14,6 +14,7 @@ from conformance.services.story import Stage, story
 ROWS = 200_000
 TO_LOGS = {"hoodie.parquet.small.file.limit": "0"}
 AS_PARTITIONED = {"hoodie.bulkinsert.sort.mode": "NONE"}
+ALL_PARTITIONS = {"hoodie.table.services.incremental.enabled": "false"}
 BINARY_COPY = {
     "hoodie.clustering.execution.strategy.class": (
         "org.apache.hudi.client.clustering.run.strategy.SparkBinaryCopyClusteringExecutionStrategy"
@@ -99,7 +100,7 @@ def joined_pages(stage: Stage) -> None:
         with stage.step("Hudi's binary copy takes our file"):
             large.write("bulk_insert", range(ROWS, ROWS + ROWS // 2), AS_PARTITIONED, files=2)
             large.ledger.serve("cluster", "--small-file-size", "4MiB")
-            with large.table.write_client(BINARY_COPY) as client:
+            with large.table.write_client(BINARY_COPY | ALL_PARTITIONS) as client:
                 client.cluster(client.scheduleClustering(stage.hudi.classes.common.util.Option.empty()).get(), True)
             large.expect_replay()
     with stage.step("Hudi finds the keys through its bloom index, and rewrites the file"):

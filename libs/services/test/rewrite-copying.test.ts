@@ -159,3 +159,23 @@ it('an unsorted clustering copies large row groups, and joins the pages of small
   for (const { note } of inputs.slice(1)) expect(bytesOf(groups[1].note).includes(bytesOf(note))).toBe(true);
   await expectRows(table, ...sizes.map((count, i) => rowsOf(i * 1000, count, 1n)));
 });
+
+it('keeps a dictionary for long values that repeat, also where those of all files exceed the usual limit', async () => {
+  const table = new SyntheticTable({ fields: FIELDS });
+  const rows = [0, 1].map((file) =>
+    rowsOf(file * 1000, 60, 1n).map((row, i) => ({ ...row, note: `${file} ${i % 3} `.repeat(50_000) })),
+  );
+  for (const [i, own] of rows.entries())
+    table
+      .begin(undefined, { fileId: `group-${i}` })
+      .rows(own)
+      .commit();
+  await compacted(table);
+  const watch = watchRewrites();
+
+  await clusterTable(table.path, { ...ALONE, sortBy: ['kind'] });
+
+  const { uncompressedSize } = watch.files()[0].columns.find(({ name }) => name === 'note');
+  expect(uncompressedSize).toBeLessThan(7 * 200_000);
+  await expectRows(table, ...rows);
+});

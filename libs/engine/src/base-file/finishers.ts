@@ -19,8 +19,11 @@ export async function finishOnFreeThread(
 ): Promise<FinishedFile> {
   const here = (): Promise<FinishedFile> => finishFile(stagedPath, target, signal);
   if ((await stat(stagedPath)).size < LARGE_BYTES) return here();
-  if (isFinishingHere)
-    return onThread(FINISH_FILE, { stagedPath, target }, { threads: availableParallelism(), signal });
+  if (isFinishingHere) {
+    const { name, path, schema, codec, hasKeys, marksCalendar } = target;
+    const order = { stagedPath, target: { name, path, schema, codec, hasKeys, marksCalendar } };
+    return onThread(FINISH_FILE, order, { threads: availableParallelism(), signal });
+  }
   isFinishingHere = true;
   return here().finally(() => (isFinishingHere = false));
 }

@@ -36,10 +36,12 @@ export interface PageResources {
 
 /** Fewer bytes are moved in less time than a thread takes to start. */
 const LARGE_BYTES = 4 * 1024 * 1024;
+/** The offsets of a span's values are ints. */
+const MAX_SPAN_BYTES = 256 * 1024 * 1024;
 
 export function pageResourcesOf(memoryBytes: number): PageResources {
   const { threads, memoryBytes: share } = shareMemory(memoryBytes, 1);
-  return { threads, spanBytes: share / threads / 4 };
+  return { threads, spanBytes: Math.min(share / threads / 4, MAX_SPAN_BYTES) };
 }
 
 /** Threads share a selection instead of getting a copy with each job. */

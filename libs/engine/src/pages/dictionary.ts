@@ -5,6 +5,7 @@ import { hashOf, isSameValue } from '../parquet/value-bytes.ts';
 const MAX_BYTES = 1024 * 1024;
 /** A dictionary pays for itself if each entry is used about this often. */
 const MIN_USES = 3;
+const MAX_GROWTH = 4;
 const SAMPLE = 1024;
 
 let table = new Int32Array(0);
@@ -16,9 +17,24 @@ let entries = new Int32Array(0);
  * in the source's heap, valid until the next call, or null if a dictionary would not pay.
  */
 export function dictionaryOf(source: ColumnRows, values: Int32Array, indexes: Int32Array): Int32Array | null {
+  const paying = payingDictionaryOf(source, values, indexes);
+  if (paying || !growsWithoutOne(source, values)) return paying;
+  const dictionary = new Dictionary(source, values.length, Infinity);
+  dictionary.addAll(values, 0, values.length, indexes);
+  return entries.subarray(0, dictionary.size);
+}
+
+/** Long values that the source's dictionaries hold once could, written out, take any amount of memory. */
+function growsWithoutOne(source: ColumnRows, values: Int32Array): boolean {
+  if (source.entryCount === 0) return false;
+  const stored = (source.heapSize / source.slotCount + Int32Array.BYTES_PER_ELEMENT) * values.length;
+  return source.measure(values, 0, values.length) > MAX_GROWTH * stored + MAX_BYTES;
+}
+
+function payingDictionaryOf(source: ColumnRows, values: Int32Array, indexes: Int32Array): Int32Array | null {
   const limit = Math.min(Math.floor(values.length / MIN_USES), MAX_BYTES / 4);
   if (limit === 0) return null;
-  const dictionary = new Dictionary(source, limit);
+  const dictionary = new Dictionary(source, limit, MAX_BYTES);
   if (!dictionary.addAll(values, 0, Math.min(SAMPLE, values.length), indexes)) return null;
   // n draws from d values repeat about n² / 2d times.
   const repeats = SAMPLE - dictionary.size;
@@ -37,6 +53,7 @@ class Dictionary {
   constructor(
     private readonly source: ColumnRows,
     private readonly limit: number,
+    private readonly maxBytes: number,
   ) {
     this.shift = Math.clz32(limit) - 1;
     const places = 1 << (32 - this.shift);
@@ -68,7 +85,7 @@ class Dictionary {
     while ((index = table[place]!) >= 0 && !isSameValue(view, entries[index]!, view, offset, length))
       place = (place + 1) & (-1 >>> shift);
     if (index < 0) {
-      if (this.size === this.limit || (this.bytes += length) > MAX_BYTES) return -1;
+      if (this.size === this.limit || (this.bytes += length) > this.maxBytes) return -1;
       entries[(table[place] = index = this.size++)] = offset;
     }
     if (value < 0) indexOfEntry[~value] = index;

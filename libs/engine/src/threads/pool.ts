@@ -14,6 +14,8 @@ const PROGRAM = new URL(
   import.meta.url,
 );
 const IDLE_MS = 10_000;
+/** Each inflated page is a new buffer, which only a collection frees. A small young generation is collected often. */
+const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 3 };
 
 const idle: { thread: Worker; expiry: NodeJS.Timeout }[] = [];
 const waiting: (() => void)[] = [];
@@ -43,7 +45,7 @@ export async function onThread<Input, Output>(
 async function ask<Output>(order: object, signal: AbortSignal | undefined): Promise<ThreadReply<Output>> {
   const spare = idle.pop();
   clearTimeout(spare?.expiry);
-  const thread = spare?.thread ?? new Worker(PROGRAM, { execArgv: [] });
+  const thread = spare?.thread ?? new Worker(PROGRAM, { execArgv: [], resourceLimits: RESOURCE_LIMITS });
   thread.ref();
   try {
     thread.postMessage(order);
