@@ -2,7 +2,7 @@ import type { Bound } from '@laketender/table-format/metadata-table/new-base-fil
 import { viewOf, type Bounds } from '@laketender/table-format/parquet/thrift';
 import { Physical, type Leaf } from '../parquet/parquet-schema.ts';
 import { withRoom, type ColumnRows } from './column-rows.ts';
-import { areSameEight, findByteArrays, findFixedValues } from '../parquet/value-bytes.ts';
+import { areSameEight, findByteArrays, findFixedValues, isSameValue } from '../parquet/value-bytes.ts';
 
 /** The least and greatest value, in PLAIN without a length, or null if there is no value. NaN is the greatest. */
 export interface ValueRange {
@@ -126,13 +126,46 @@ function isBelow(a: number, b: number): boolean {
   return a < b || (Number.isNaN(b) && !Number.isNaN(a)) || (Object.is(a, -0) && Object.is(b, 0));
 }
 
-/** `sign` is flipped in each value's first byte. */
+/**
+ * `sign` is flipped in each value's first byte. Most values agree with both bounds up to the first word in which
+ * those differ, and lie between them there, which is quick to see.
+ */
 function findAmongBytes(view: DataView, offsets: Int32Array, width: number, sign: number): void {
+  const first = width > 0 ? 0 : 4;
   for (let i = 1; i < offsets.length; i++) {
-    const at = offsets[i]!;
-    if (isAfter(view, at, found.max, width, sign)) found.max = at;
-    else if (isAfter(view, found.min, at, width, sign)) found.min = at;
+    const { min, max } = found;
+    const shared = Math.min(width || view.getInt32(min, true), width || view.getInt32(max, true));
+    let word = first;
+    while (word + 4 <= first + shared && view.getInt32(min + word) === view.getInt32(max + word)) word += 4;
+    if (word + 4 <= first + shared)
+      i = skipBetween(view, offsets, i, width, word, word === 0 && sign ? 0 : SIGN);
+    const at = offsets[i] ?? min;
+    if (isAfter(view, at, max, width, sign)) found.max = at;
+    else if (isAfter(view, min, at, width, sign)) found.min = at;
   }
+}
+
+/** Returns the first position from `start` whose value is not plainly between the bounds at the offset `word`. */
+function skipBetween(
+  view: DataView,
+  offsets: Int32Array,
+  start: number,
+  width: number,
+  word: number,
+  flipped: number,
+): number {
+  const { min, max } = found;
+  const first = width > 0 ? 0 : 4;
+  const low = view.getInt32(min + word) ^ flipped;
+  const high = view.getInt32(max + word) ^ flipped;
+  let i = start;
+  for (; i < offsets.length; i++) {
+    const at = offsets[i]!;
+    if (width === 0 && view.getInt32(at, true) < word) break;
+    const own = view.getInt32(at + word) ^ flipped;
+    if (own <= low || own >= high || !isSameValue(view, at + first, view, min + first, word - first)) break;
+  }
+  return i;
 }
 
 function isAfter(view: DataView, a: number, b: number, width: number, sign: number): boolean {

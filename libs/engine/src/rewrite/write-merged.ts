@@ -3,8 +3,10 @@ import type { FileTarget } from '../base-file/finish-file.ts';
 import { movePages, pageResourcesOf, type PageMove } from '../base-file/move-pages.ts';
 import { writeBaseFiles, type WrittenFile } from '../base-file/write-base-file.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
+import { FOLDED } from '../merge/fold-log.ts';
 import { describeBatch, mergeBatch, type MergedBatch } from '../merge/merge-batch.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
+import { TAKEN } from '../merge/whole-rows.ts';
 import { maxRowsFor, planRowGroups, type RowGroup } from '../pages/row-groups.ts';
 import { accountForResult, type MergeResult } from '../verification/account-for-result.ts';
 import { narrowed } from './narrow-base.ts';
@@ -42,6 +44,7 @@ export async function writeMerged(
   const narrow = batch.length === 1 && !needsRows ? await narrowed(db, site, batch[0]!) : null;
   const merged = await mergeBatch(db, shape, narrow ? [narrow.slice] : batch);
   const selected = await selectRows(db, shape, batch, merged, await narrow?.baseGroups());
+  if (narrow) await db.run('free the memory of a merge', `DROP TABLE ${FOLDED}; DROP TABLE ${TAKEN}`);
   const written: (WrittenFile & MergeResult)[] = [];
   if (selected) {
     for (const [i, rows] of selected.entries()) {
