@@ -14,11 +14,10 @@ import { writtenTable } from './written-table.ts';
 
 const BIN = fileURLToPath(new URL('../../bin/laketender.js', import.meta.url));
 const FILE_GROUPS = 40;
-const ROUNDS = 3;
+const ROUNDS = Number(process.env.ROUNDS ?? 3);
 const LATENCY_MS = 10;
-/** In KB a second. A file group's upload takes about 3 s at the first rate, and 30 s at the second. */
-const [SLOW_UPLINK, SLOWER_UPLINK] = [400, 40];
-const WARM_UP_UPLINK = 1500;
+const UPLINK_KB = Number(process.env.UPLINK_KB ?? 400);
+const WARM_UP_UPLINK_KB = 1500;
 
 const minio = Minio.forThisFile();
 const service = Deployment.forThisFile(`s3://${BUCKET}`).withEnv({
@@ -46,7 +45,7 @@ it('times a compaction on two workers of one core each, and on one', async () =>
 
 it('times a compaction on 16 workers with a slow store, and on one', async () => {
   const original = await writtenTable(400_000, FILE_GROUPS);
-  let uplinkKb = WARM_UP_UPLINK;
+  let uplinkKb = WARM_UP_UPLINK_KB;
   const pools = ['single', ...Array.from({ length: 16 }, () => 'sixteen')];
   await Promise.all(
     pools.map(async (pool, position) => {
@@ -61,7 +60,7 @@ it('times a compaction on 16 workers with a slow store, and on one', async () =>
     compact(await minio.upload(original), 'storage', pool);
   // Each process loads the store's client at its first request, which 16 would here have to do on the same cores.
   await compactIn('sixteen');
-  uplinkKb = SLOW_UPLINK;
+  uplinkKb = UPLINK_KB;
   const shared = await compactIn('sixteen');
   const alone = await compactIn('single');
 
@@ -74,15 +73,6 @@ it('times a compaction on 16 workers with a slow store, and on one', async () =>
     'ms',
   );
   await printComparison([alone], [shared], 16, 12);
-
-  // One worker would take 20 minutes, and cannot beat its uplink.
-  uplinkKb = SLOWER_UPLINK;
-  const slower = await compactIn('sixteen');
-  const uploadMs = (slower.receipt?.after.bytes ?? NaN) / uplinkKb;
-  printHeading(`The same with an uplink of ${uplinkKb} KB/s`);
-  printFigure('On one worker, at least the uploads', uploadMs, 'ms');
-  await printPhases([slower], 16);
-  printFigure('Faster by at least', uploadMs / wallOf([slower]), 'times', { atLeast: 12 });
 });
 
 /** Starts a worker with one slot, on one core. */
