@@ -1,21 +1,33 @@
-import { linkSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  linkSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { errorCodeOf } from '@laketender/common/errors';
 import { copyOfTable } from '../../testing/tables.ts';
 
 const NAME = 'v9_mor_order_string';
 const COMPLETED = /^(\d{17})_(\d{17})\.deltacommit$/;
+/** ext4 allows 65,000 links to one file. */
+const COPIES_PER_ORIGINAL = 50_000;
 
 /** A small merge-on-read table that Hudi wrote: a base file, three logs and four commits. */
 export class Fixture {
-  private readonly path: string;
+  private path: string;
+  private copies = 0;
   private readonly files: string[];
   private readonly folders: string[];
   /** The last upsert, with its files in the order in which a writer makes them. */
   private readonly upsert: { time: string; completion: string; files: { name: string; text: string }[] };
   private lastMs = 0;
 
-  constructor(folder: string) {
+  constructor(private readonly folder: string) {
     this.path = copyOfTable(NAME, folder);
     this.files = readdirSync(this.path, { recursive: true, withFileTypes: true })
       .filter((entry) => entry.isFile())
@@ -35,8 +47,10 @@ export class Fixture {
 
   /** Hudi changes no file in place, so copies can share theirs. */
   copyTo(table: string): void {
-    for (const folder of this.folders) mkdirSync(join(table, folder), { recursive: true });
-    for (const file of this.files) linkSync(join(this.path, file), join(table, file));
+    if (++this.copies % COPIES_PER_ORIGINAL === 0)
+      this.path = copyOfTable(NAME, mkdtempSync(join(this.folder, 'original-')));
+    for (const folder of this.folders) mkdirSync(`${table}/${folder}`, { recursive: true });
+    for (const file of this.files) linkSync(`${this.path}/${file}`, `${table}/${file}`);
   }
 
   /**

@@ -3,8 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { Fixture } from './fixture.ts';
 import { layOut } from './layout.ts';
-import { followPasses, timeFullPass } from './passes.ts';
+import { followPasses } from './passes.ts';
 import { populate } from './populate.ts';
+import { CHANGES, timeProfileChange } from './profile-changes.ts';
 import { note, print, rounded, type Figure } from './report.ts';
 import { timeRoutes } from './routes.ts';
 import { settings } from './settings.ts';
@@ -34,12 +35,15 @@ it('measures the control plane over a large fleet', { timeout: 0 }, async () => 
   onTestFinished(() => writers.stop());
   const since = new Date().toISOString();
   await sleep(WARM_UP_MS);
-  print([...(await measure(running, writers)), await timeFullPass(stage), ...peaksOf(running)]);
+  print(await measure(running, writers));
   if (settings.FLEET_SOAK_MINUTES > 0) {
     const first = writers.commits.length;
     print(await soak(running, settings.FLEET_SOAK_MINUTES));
-    print([...(await delaysOf(writers.commits.slice(first))), ...peaksOf(running)]);
+    print(await delaysOf(writers.commits.slice(first)));
   }
+  for (const what of Object.keys(CHANGES))
+    print([await timeProfileChange(stage, running.client, members, what)]);
+  print(peaksOf(running));
   await checkWork(stage, running, since);
 });
 

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Overrides } from '@laketender/contracts/settings';
 import type { NewTableBody } from '@laketender/contracts/tables';
+import { BUILT_IN_PROFILES } from '@laketender/policy/profiles/built-in';
 
 export type Kind = 'busy' | 'active' | 'idle' | 'neglected' | 'observed';
 
@@ -20,7 +21,7 @@ export const WRITTEN: Kind[] = ['busy', 'active'];
 const BUSY = 50;
 const ACTIVE = 1000;
 const AREAS = ['sales', 'billing', 'rides', 'search', 'ads', 'risk', 'support'];
-const NEVER = 1_000_000;
+export const NEVER = 1_000_000;
 
 /** Only counts of commits make work due, so the load does not depend on the fixture's age. */
 export const PROFILES = {
@@ -29,6 +30,8 @@ export const PROFILES = {
     cleaning: { keepCommits: 10, keepHours: 0 },
   },
   calm: { compaction: { deltaCommits: 20, logAgeMinutes: NEVER, logPercent: NEVER } },
+  // The built-in `observe` cannot be changed.
+  watch: BUILT_IN_PROFILES.observe!.settings,
 } satisfies Record<string, Overrides>;
 
 const LOCK = { provider: 'filesystem' } as const;
@@ -41,7 +44,7 @@ export const POLICIES = {
   idle: { profile: 'calm', lock: LOCK, writer: WRITER },
   // These need a compaction and cannot get one, so they have findings.
   neglected: { profile: 'olap' },
-  observed: { profile: 'observe' },
+  observed: { profile: 'watch' },
 } satisfies Record<Kind, Partial<NewTableBody>>;
 
 export function layOut(root: string, count: number): Member[] {

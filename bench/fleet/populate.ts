@@ -5,9 +5,9 @@ import { expect } from 'vitest';
 import type { Client } from '../../testing/service/client.ts';
 import { eventually } from '../../testing/service/program.ts';
 import type { Fixture } from './fixture.ts';
-import { POLICIES, PROFILES, WRITTEN, type Member } from './layout.ts';
+import { POLICIES, PROFILES, type Member } from './layout.ts';
 import { note } from './report.ts';
-import { copyJobs, copyTables, spreadRoutines } from './seed.ts';
+import { copyJobs, copyTables } from './seed.ts';
 import { settings } from './settings.ts';
 import type { Stage } from './stage.ts';
 
@@ -33,17 +33,25 @@ export async function populate(stage: Stage, fixture: Fixture, members: Member[]
   const sampleId = await runSampleJobs(client, fixture, join(stage.root, 'sample'));
   await stage.stop();
 
-  await copyTables(stage.db, models, others);
-  await Promise.all([
-    copyFiles(fixture, others),
-    copyJobs(stage.db, sampleId, settings.FLEET_JOBS).then(() => note('The jobs are in the database.')),
-  ]);
-  await stage.db.query('DELETE FROM tables WHERE id = $1', [sampleId]);
-  await stage.db.query('DELETE FROM job_tallies; DELETE FROM task_leases');
-  const written = members.filter(({ kind }) => WRITTEN.includes(kind));
-  await spreadRoutines(stage.db, written, settings.FLEET_QUIET_MINUTES);
-  await stage.db.query('VACUUM ANALYZE');
-  await stage.db.query('CHECKPOINT');
+  await Promise.all([copyFiles(fixture, others), fillDatabase(stage, models, others, sampleId)]);
+}
+
+async function fillDatabase(
+  { db }: Stage,
+  models: Member[],
+  others: Member[],
+  sampleId: string,
+): Promise<void> {
+  await copyTables(db, models, others, settings.FLEET_QUIET_MINUTES);
+  note('The tables are in the database.');
+  await copyJobs(db, sampleId, settings.FLEET_JOBS);
+  note('The jobs are in the database.');
+  await db.query('DELETE FROM tables WHERE id = $1', [sampleId]);
+  await db.query('DELETE FROM job_tallies; DELETE FROM task_leases');
+  // The rows were copied with triggers off.
+  await db.query('CALL recount_fleet_totals()');
+  await db.query('VACUUM ANALYZE');
+  await db.query('CHECKPOINT');
 }
 
 async function copyFiles(fixture: Fixture, members: Member[]): Promise<void> {
@@ -57,7 +65,9 @@ async function copyFiles(fixture: Fixture, members: Member[]): Promise<void> {
 async function register(stage: Stage, client: Client, members: Member[]): Promise<void> {
   for (const { kind, name, path, tags, owner } of members)
     await client.register({ ...POLICIES[kind], name, path, tags, owner });
-  await eventually(async () => expect(await stage.count(`table_schedules WHERE decisions = '[]'`)).toBe(0));
+  await eventually(async () =>
+    expect(await stage.count(`table_schedules WHERE decisions::text = '[]'`)).toBe(0),
+  );
 }
 
 async function runSampleJobs(client: Client, fixture: Fixture, path: string): Promise<string> {

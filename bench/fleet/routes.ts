@@ -37,6 +37,8 @@ async function routesOf(client: Client): Promise<{ name: string; path: string }[
     'sort=size&cursor=TABLES_ON',
     'search=ing-17',
     'search=nowhere',
+    'search=zz',
+    'search=-1&sort=backlog',
     'tag=gold&sort=backlog',
     'owner=team-7&profile=calm&pool=default',
     'health=warning&sort=lastWrite',

@@ -1,35 +1,84 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import type pg from 'pg';
-import type { Member } from './layout.ts';
+import { WRITTEN, type Member } from './layout.ts';
 
 const HISTORY = `interval '29 days 23 hours'`;
 
-/** Gives each of `others` the rows of the model of its kind. The tables' files are the same, so all of them hold. */
-export async function copyTables(db: pg.Pool, models: Member[], others: Member[]): Promise<void> {
-  const copies = JSON.stringify(
-    others.map(({ kind, name, path, tags, owner }) => {
-      const id = randomUUID();
-      const model = models.find((each) => each.kind === kind)!.name;
-      return { model, own: { id, tableId: id, name, path, tags, owner } };
-    }),
-  );
-  for (const relation of [
-    'tables',
-    'table_observations',
-    'table_schedules',
-    'table_diagnoses',
-    'table_versions',
-    'table_samples',
-  ]) {
-    await db.query(
-      `INSERT INTO ${relation} SELECT copy.*
-       FROM jsonb_to_recordset($1) AS copies (model text, own jsonb)
-         JOIN tables AS model ON model.name = copies.model
-         JOIN ${relation} AS original ON original.${relation === 'tables' ? 'id' : '"tableId"'} = model.id,
-         jsonb_populate_record(original, own) AS copy`,
-      [copies],
+/** It also leaves foreign keys unchecked. */
+const WITHOUT_TRIGGERS = 'SET session_replication_role = replica';
+
+const TABLE_ROWS = [
+  'tables',
+  'table_observations',
+  'table_schedules',
+  'table_diagnoses',
+  'table_versions',
+  'table_samples',
+];
+
+/**
+ * Gives each of `others` the rows of the model of its kind. The tables' files are the same, so all of them hold. The
+ * fleet is left as after a restart, with each routine anywhere in its period.
+ */
+export async function copyTables(
+  db: pg.Pool,
+  models: Member[],
+  others: Member[],
+  quietMinutes: number,
+): Promise<void> {
+  const copies = others.map(({ kind, name, path, tags, owner }, n) => ({
+    model: models.find((each) => each.kind === kind)!.name,
+    id: orderedId(n),
+    name,
+    path,
+    tags,
+    owner,
+    minutes: WRITTEN.includes(kind) ? 0 : quietMinutes,
+  }));
+  const client = await db.connect();
+  try {
+    await client.query(WITHOUT_TRIGGERS);
+    await client.query(
+      `CREATE TEMPORARY TABLE copies AS SELECT copy.*, tables.id AS "modelId"
+       FROM json_to_recordset($1) AS copy (model text, id uuid, name text, path text, tags text[], owner text, minutes float8)
+         JOIN tables ON tables.name = model ORDER BY copy.id`,
+      [JSON.stringify(copies)],
     );
+    for (const relation of TABLE_ROWS) await copyRows(client, relation);
+  } finally {
+    client.release(true);
   }
+}
+
+/** The SQL for each column in which a copy differs from its model. */
+const OWN_VALUES: Record<string, string> = {
+  id: 'copies.id',
+  tableId: 'copies.id',
+  name: 'copies.name',
+  path: 'copies.path',
+  tags: 'copies.tags',
+  owner: 'copies.owner',
+  changedAt: `now() - minutes * interval '1 minute'`,
+  nextObservationAt: `now() + random() * least(greatest(minutes / 10, 0.5), 5) * interval '1 minute'`,
+  nextDecisionAt: `now() + random() * interval '1 hour'`,
+  eventDue: 'false',
+  quickCheckAt: `now() - random() * interval '30 minutes'`,
+  nextFullCheckAt: `now() + random() * interval '6 hours'`,
+  isFullCheckRequested: 'false',
+};
+
+async function copyRows(client: pg.PoolClient, relation: string): Promise<void> {
+  const { fields } = await client.query(`SELECT * FROM ${relation} LIMIT 0`);
+  const values = fields.map(({ name }) => OWN_VALUES[name] ?? `original."${name}"`);
+  await client.query(`
+    INSERT INTO ${relation} SELECT ${values.join(', ')} FROM copies, LATERAL (
+      SELECT * FROM ${relation} WHERE ${relation === 'tables' ? 'id' : '"tableId"'} = "modelId" OFFSET 0) AS original`);
+}
+
+/** A version 7 UUID, as a table gets at its registration. */
+function orderedId(n: number): string {
+  const time = (2 ** 40 + n * 1000).toString(16).padStart(12, '0');
+  return `${time}700080${randomBytes(7).toString('hex')}`;
 }
 
 /**
@@ -68,20 +117,4 @@ export async function copyJobs(db: pg.Pool, sampleId: string, count: number): Pr
         AND service = CASE WHEN what < 0.55 THEN 'compaction' WHEN what < 0.9 THEN 'cleaning' ELSE 'archival' END
       LIMIT 1) AS sample`);
   await Promise.all(indexes.map(({ definition }) => db.query(definition)));
-}
-
-/** Leaves the fleet as after a restart, with each routine anywhere in its period. */
-export async function spreadRoutines(db: pg.Pool, written: Member[], quietMinutes: number): Promise<void> {
-  await db.query(
-    `WITH quiet AS (SELECT id, CASE WHEN name = ANY ($1) THEN 0 ELSE $2::float8 END AS minutes FROM tables),
-     changed AS (UPDATE table_observations SET "changedAt" = now() - minutes * interval '1 minute' FROM quiet WHERE "tableId" = id)
-     UPDATE table_schedules SET
-       "nextObservationAt" = now() + random() * least(greatest(minutes / 10, 0.5), 5) * interval '1 minute',
-       "nextDecisionAt" = now() + random() * interval '1 hour', "eventDue" = false
-     FROM quiet WHERE "tableId" = id`,
-    [written.map(({ name }) => name), quietMinutes],
-  );
-  await db.query(`
-    UPDATE table_diagnoses SET "quickCheckAt" = now() - random() * interval '30 minutes',
-      "nextFullCheckAt" = now() + random() * interval '6 hours', "isFullCheckRequested" = false`);
 }

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 
 const settingsSchema = z.object({
-  FLEET_TABLES: z.coerce.number().int().min(2000).default(20_000),
+  FLEET_TABLES: z.coerce.number().int().min(2000).default(100_000),
+  FLEET_COMMITS_A_SECOND: z.coerce.number().positive().default(20),
   FLEET_JOBS: z.coerce.number().int().min(1).default(1_000_000),
   /** For how long commits and routes are timed. */
   FLEET_SECONDS: z.coerce.number().min(10).default(120),

@@ -3,8 +3,9 @@ import type pg from 'pg';
 import type { Client } from '../../testing/service/client.ts';
 import type { Fixture } from './fixture.ts';
 import { WRITTEN, type Member } from './layout.ts';
+import { settings } from './settings.ts';
 
-const COMMIT_EVERY_MS = 100;
+const COMMIT_EVERY_MS = 1000 / settings.FLEET_COMMITS_A_SECOND;
 const POLL_MS = 50;
 
 export interface Commit {
@@ -14,7 +15,7 @@ export interface Commit {
   seenAfterMs?: number;
 }
 
-/** Commits ten times a second, in turn to a busy table and to an active one, and times how soon each is seen. */
+/** Commits at a steady rate, in turn to a busy table and to an active one, and times how soon each is seen. */
 export class Writers {
   readonly commits: Commit[] = [];
   private readonly unseen = new Set<Commit>();

@@ -1,8 +1,9 @@
 import { HOUR, MINUTE } from '@laketender/common/durations';
 import type { Facts } from '@laketender/contracts/facts';
+import type { Overrides } from '@laketender/contracts/settings';
 import { NO_WRITER_SIGNS } from '@laketender/contracts/writer-profile';
 import type { Store } from '@laketender/store/store';
-import { afterAll, beforeAll, beforeEach, expect, it, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
 import { addJob, addTable, databaseOf, openEmbeddedStore } from '../../../testing/service/embedded-store.ts';
 import { ProfilesService } from '../src/profiles/profiles.service.ts';
 import { Decider } from '../src/scheduler/decider.ts';
@@ -13,16 +14,18 @@ let store: Store;
 let close: () => Promise<void>;
 let situations: Situations;
 let decider: Decider;
+let profiles: ProfilesService;
 const log = vi.fn();
 
 beforeAll(async () => {
   ({ store, close } = await openEmbeddedStore());
-  const profiles = new ProfilesService(store);
+  profiles = new ProfilesService(store);
   await profiles.storeBuiltIn();
   situations = new Situations(store, profiles);
-  decider = new Decider(store, situations, { log: { warn: log } });
+  decider = new Decider(store, situations, profiles, { log: { warn: log } });
 });
 beforeEach(async () => void (await databaseOf(store).table.deleteMany()));
+afterEach(() => void vi.restoreAllMocks());
 afterAll(() => close());
 
 const ago = (ms: number): Date => new Date(Date.now() - ms);
@@ -134,10 +137,143 @@ it('queues work in each pool that has a line', async () => {
   expect(jobs.map(({ pool }) => pool)).toEqual(['a', 'a', 'b', 'd']);
 });
 
-it('decides in one round for more tables than a batch holds', async () => {
-  const ids = [];
-  for (let n = 0; n < 260; n++) ids.push(await tableWith(0));
-  expect(await decider.round()).toBe(false);
-  const decided = await databaseOf(store).decision.findMany({ where: { service: 'compaction' } });
-  expect(decided.map(({ tableId }) => tableId).sort()).toEqual(ids.sort());
+const ADMIN = { name: 'a test', role: 'admin' };
+const RELAXED = { compaction: { logPercent: 1000 } };
+const saveProfile = (name: string, settings: Overrides) =>
+  profiles.save(name, { description: '', settings }, ADMIN);
+const compactionOf = async (id: string) =>
+  (await rowOf(id)).decisions.find(({ service }) => service === 'compaction').state;
+
+async function pass(): Promise<void> {
+  while (await decider.round());
+}
+
+/** Each write gives a row a new `xmin`. */
+const rowVersions = () =>
+  databaseOf(store).$queryRaw`
+    SELECT xmin::text, "tableId" AS id FROM table_schedules UNION ALL SELECT xmin::text, id FROM tables
+    UNION ALL SELECT xmin::text, "tableId" FROM table_observations UNION ALL SELECT xmin::text, "tableId" FROM decisions
+    ORDER BY 2, 1`;
+
+describe('after a change of a profile', () => {
+  it('writes no row of a table whose decisions, findings and place in line stay as they are', async () => {
+    await saveProfile('steady', {});
+    const profile = 'steady';
+    const ids = [
+      await tableWith(0, { profile }),
+      await tableWith(1, { profile }),
+      await tableWith(1, { profile, lock: undefined }),
+    ];
+    await pass();
+    expect(await Promise.all(ids.map(compactionOf))).toEqual(['not-needed', 'due', 'waiting']);
+    const before = await rowVersions();
+    const read = vi.spyOn(store.schedules, 'subjectsOf');
+
+    await saveProfile('steady', { archival: { keepMax: 99 } });
+    await pass();
+    expect(read.mock.calls).toEqual([[ids]]);
+    expect(await rowVersions()).toEqual(before);
+  });
+
+  it('has its tables follow it, also those that have it for part of the day, and no others', async () => {
+    await saveProfile('shared', RELAXED);
+    const switches = [{ profile: 'shared', window: { from: '00:00', to: '00:00', timezone: 'UTC' } }];
+    const ids = [
+      await tableWith(1, { profile: 'shared' }),
+      await tableWith(1, { profile: 'observe', switches }),
+    ];
+    const other = await tableWith(1, { profile: 'observe' });
+    await pass();
+    expect(await Promise.all(ids.map(compactionOf))).toEqual(['not-needed', 'not-needed']);
+
+    await saveProfile('shared', {});
+    await pass();
+    expect(await Promise.all([...ids, other].map(compactionOf))).toEqual(['due', 'due', 'off']);
+    expect((await store.schedules.nextInPool('default', 9)).map(({ tableId }) => tableId).sort()).toEqual(
+      ids,
+    );
+  });
+
+  it('stores an earlier time for the next decision, though the decisions stay', async () => {
+    await saveProfile('strict', {});
+    const id = await tableWith(1, { profile: 'strict' });
+    await pass();
+    await saveProfile('strict', { scheduling: { graceMinutes: 2 } });
+    await pass();
+    expect((await rowOf(id)).nextDecisionAt.getTime()).toBeLessThan(Date.now() + 3 * MINUTE);
+  });
+
+  it('queues no job that was decided on under the old profile', async () => {
+    await saveProfile('calmed', {});
+    await tableWith(1, { profile: 'calmed' });
+    const other = await tableWith(1);
+    await pass();
+    await saveProfile('calmed', RELAXED);
+    await new Dispatcher(store).round();
+    await pass();
+    await new Dispatcher(store).round();
+    expect(await databaseOf(store).job.findMany()).toMatchObject([{ tableId: other }]);
+  });
+
+  it('drops a decision that was made under the old profile', async () => {
+    await saveProfile('raced', {});
+    await pass();
+    const id = await tableWith(1, { profile: 'raced' });
+    const gather = situations.underCurrentSettings.bind(situations);
+    vi.spyOn(situations, 'underCurrentSettings').mockImplementationOnce(async (...given) => {
+      await saveProfile('raced', RELAXED);
+      return gather(...given);
+    });
+    await pass();
+    const history = await databaseOf(store).decision.findMany({
+      where: { tableId: id, service: 'compaction' },
+    });
+    expect(history).toMatchObject([{ state: 'not-needed' }]);
+  });
+
+  it('begins its pass anew if it changes again meanwhile', async () => {
+    await saveProfile('twice', RELAXED);
+    const id = await tableWith(1, { profile: 'twice' });
+    await pass();
+    await saveProfile('twice', { compaction: { logPercent: 999 } });
+    const gather = situations.underCurrentSettings.bind(situations);
+    vi.spyOn(situations, 'underCurrentSettings').mockImplementationOnce(async (...given) => {
+      await saveProfile('twice', {});
+      return gather(...given);
+    });
+    await pass();
+    expect(await compactionOf(id)).toBe('due');
+  });
+
+  it('comes back to a table whose row is written whenever the pass reads it', async () => {
+    await saveProfile('written', RELAXED);
+    const id = await tableWith(1, { profile: 'written' });
+    await pass();
+    await saveProfile('written', {});
+    const gather = situations.underCurrentSettings.bind(situations);
+    const spy = vi.spyOn(situations, 'underCurrentSettings').mockImplementation(async (...given) => {
+      await store.schedules.observeSoon(id);
+      return gather(...given);
+    });
+    await decider.round();
+    spy.mockRestore();
+    expect(await compactionOf(id)).toBe('not-needed');
+    await pass();
+    expect(await compactionOf(id)).toBe('due');
+  });
+
+  it('reaches every table, over several rounds and batches', async () => {
+    await saveProfile('many', RELAXED);
+    const ids = [];
+    for (let n = 0; n < 11; n++) ids.push(await tableWith(1, { profile: 'many' }));
+    const inSteps = new Decider(store, situations, profiles, { log: { warn: log } });
+    inSteps.limits = { tablesPerRound: 5, tablesPerBatch: 2 };
+    while (await inSteps.round());
+    await saveProfile('many', {});
+    await inSteps.round();
+    expect(await store.schedules.upcoming(undefined, undefined, 99)).toHaveLength(5);
+    while (await inSteps.round());
+    const due = await databaseOf(store).decision.findMany({ where: { state: 'due' } });
+    expect(due.map(({ tableId }) => tableId).sort()).toEqual(ids);
+  });
 });

@@ -18,9 +18,9 @@ export function nextAfterIdle(
   everyMs: number,
 ): Date {
   const pauseMs = streamPauseMs ?? pauseAfter(startedAt.getTime() - changedAt.getTime(), everyMs);
-  if (maxPauseMs !== null || pauseMs <= everyMs)
+  if (maxPauseMs !== null || pauseMs < everyMs)
     return new Date(startedAt.getTime() + Math.min(pauseMs, maxPauseMs ?? Infinity));
-  // Idle tables fall due together, so that their observer wakes only a few times in each interval.
+  // Tables fall due together, so that their observer wakes only a few times in each interval.
   const stepMs = everyMs / WAKES_PER_INTERVAL;
   return new Date(Math.floor((startedAt.getTime() + pauseMs) / stepMs) * stepMs);
 }

@@ -1,8 +1,9 @@
+import { lstatSync } from 'node:fs';
 import { readlink } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
 import { LaketenderError } from '@laketender/common/errors';
 import { lockFolderOf, lockProviderOf, withLockFolder, type LockSpec } from '@laketender/locks/lock-spec';
-import { onFileThread } from '@laketender/storage/local/file-calls';
+import { directlyOr } from '@laketender/storage/local/file-calls';
 import { kindsIn, realPathOf } from '@laketender/storage/local/local-reads';
 import { normalizeLocation, storageProviderOf } from '@laketender/storage/location';
 import { openStorage, storageSettingsOf } from '@laketender/storage/open-storage';
@@ -63,8 +64,7 @@ export class TableRoots {
     const path = await this.resolve(location);
     if (!this.roots || !storageProviderOf(path).isLocal) return openStorage(path);
     return new ConfinedStorage(openStorage(path), async (name) => {
-      if (!`${await realPathOf(name).catch(() => realLocation(name))}/`.startsWith(`${path}/`))
-        await this.resolve(name);
+      if (!`${await realLocation(name)}/`.startsWith(`${path}/`)) await this.resolve(name);
     });
   }
 
@@ -133,8 +133,12 @@ async function realLocation(path: string, links = 0): Promise<string> {
   }
   const parent = await realLocation(dirname(path), links);
   const here = join(parent, basename(path));
-  const target = await onFileThread(here, () => readlink(here)).catch(() => undefined);
-  if (target === undefined) return here;
+  const target = await directlyOr<string | null>(
+    here,
+    () => (lstatSync(here, { throwIfNoEntry: false }) ? undefined : null),
+    () => readlink(here),
+  ).catch(() => null);
+  if (target === null) return here;
   // Not `join`, which would fold a `..` in the target before the links ahead of it are followed.
   return realLocation(isAbsolute(target) ? target : parent + sep + target, links + 1);
 }

@@ -41,6 +41,7 @@ import { TablePathRepository } from './repositories/table-path-repository.ts';
 import { TableRepository } from './repositories/table-repository.ts';
 import { TableSettingsRepository } from './repositories/table-settings-repository.ts';
 import { TokenRepository } from './repositories/token-repository.ts';
+import { TotalRepository } from './repositories/total-repository.ts';
 import { ViewRepository } from './repositories/view-repository.ts';
 import { WebhookRepository } from './repositories/webhook-repository.ts';
 import { WorkerRepository } from './repositories/worker-repository.ts';
@@ -62,6 +63,7 @@ export class Repositories {
   readonly diagnoses: DiagnosisRepository;
   readonly samples: SampleRepository;
   readonly fleet: FleetRepository;
+  readonly totals: TotalRepository;
   readonly jobs: JobRepository;
   readonly batches: BatchRepository;
   readonly jobHistory: JobHistoryRepository;
@@ -113,6 +115,7 @@ export class Repositories {
     this.diagnoses = new DiagnosisRepository(db, announce);
     this.samples = new SampleRepository(db, announce);
     this.fleet = new FleetRepository(db, announce);
+    this.totals = new TotalRepository(db, announce);
     this.jobs = new JobRepository(db, announce);
     this.batches = new BatchRepository(db, announce);
     this.jobHistory = new JobHistoryRepository(db, announce);

@@ -89,6 +89,11 @@ it("keeps every value of a table's row in one of its three, and turns each reque
     { id: before[1].id, ...flags(true), ...diagnosis, quickCheckAt: null, seenWriteAt: null },
   ]);
   expect(Date.now() - rows[1].nextDecisionAt).toBeGreaterThan(-1000);
+  const totals = await db.query(`SELECT name || key AS name, amount::int FROM fleet_totals ORDER BY 1`);
+  expect(Object.fromEntries(totals.rows.map(({ name, amount }) => [name, amount]))).toEqual({
+    ...{ profileolap: 2, poolnight: 2, waitingnight: 2, healthwarning: 2, missingObjective: 2 },
+    ...{ unreadable: 2, bytes: 2, logBytes: 4, smallFiles: 6 },
+  });
   expect((await db.query('SELECT "order" FROM queries')).rows).toEqual([
     { order: { kind: 'sql', principal: { role: 'admin' } } },
   ]);

@@ -23,10 +23,15 @@ export class Retention implements OnModuleInit {
   onModuleInit(): void {
     const sampleEveryMs = Math.min(this.options.observeEveryMs, MINUTE / 2);
     this.tasks.add(
-      periodically('fleet-sample', sampleEveryMs, () => this.store.samples.recordFleet(new Date())),
-      periodically('job-tally', MINUTE, (ended) => this.tallies.catchUp(ended)),
+      periodically('fleet-sample', sampleEveryMs, () => this.sampleFleet()),
+      periodically('job-tally', 10 * MINUTE, (ended) => this.tallies.catchUp(ended)),
       periodically('retention', 10 * MINUTE, () => this.deleteOldRecords()),
     );
+  }
+
+  private async sampleFleet(): Promise<void> {
+    await this.store.totals.merge();
+    await this.store.samples.recordFleet(new Date());
   }
 
   private async deleteOldRecords(): Promise<void> {

@@ -64,13 +64,12 @@ export class Metrics {
     labelNames: ['method', 'route', 'status'],
     registers: [this.registry],
   });
+  private wasScraped = false;
 
   constructor(
     private readonly store: Store,
     private readonly pools: PoolsService,
-  ) {
-    collectDefaultMetrics({ register: this.registry });
-  }
+  ) {}
 
   timeRequestsOf(fastify: FastifyInstance): void {
     fastify.addHook('onResponse', (request, reply, done) => {
@@ -106,7 +105,10 @@ export class Metrics {
 
   /** Counts come from the database, so every replica reports the same ones. */
   async scrape(caller: Caller | undefined): Promise<string> {
-    const jobs = await this.store.fleet.jobsByState();
+    // The monitor of the event loop wakes the process 100 times a second, so it starts only once someone reads it.
+    if (!this.wasScraped) collectDefaultMetrics({ register: this.registry });
+    this.wasScraped = true;
+    const jobs = (await this.store.totals.of(['jobs'])).byKey('jobs');
     for (const state of jobStateSchema.options) this.jobs.set({ state }, jobs.get(state) ?? 0);
     await Promise.all([this.measureFleet(), this.measurePools()]);
     const named = caller && ROLES_WITH.viewer.includes(caller.role) ? [await this.measureNamed(caller)] : [];

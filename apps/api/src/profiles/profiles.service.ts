@@ -26,6 +26,12 @@ import { pageRangeOf, toPage } from '../http/paging.ts';
 import { expiryRefusal } from './expiry-refusal.ts';
 import { pageOfRevisions } from './revisions.ts';
 
+export interface CurrentProfiles {
+  settingsOf: ProfileSettings;
+  changedAt: Map<string, number>;
+  versions: Record<string, number>;
+}
+
 @Injectable()
 export class ProfilesService {
   constructor(private readonly store: Store) {}
@@ -110,20 +116,18 @@ export class ProfilesService {
    * Returns the current settings of all profiles. A deleted profile that a table still names counts as
    * `observe`.
    */
-  async current(): Promise<{ settingsOf: ProfileSettings; changedAt: Map<string, number> }> {
+  async current(): Promise<CurrentProfiles> {
     const rows = await this.store.profiles.list();
     const settings = new Map(rows.map((row) => [row.name, contentOf(row).settings]));
     return {
       settingsOf: (name) => settings.get(name) ?? BUILT_IN_PROFILES[OBSERVE]!.settings,
       changedAt: new Map(rows.map(({ name, updatedAt }) => [name, updatedAt.getTime()])),
+      versions: Object.fromEntries(rows.map(({ name, version }) => [name, version])),
     };
   }
 
   private async described(rows: ProfileRow[], caller: Teams): Promise<Profile[]> {
-    const counts = await this.store.profiles.countTables(
-      rows.map(({ name }) => name),
-      caller.teams,
-    );
+    const counts = (await this.store.totals.of(['tables'], caller.teams)).byKey('profile');
     return rows.map((row) => ({
       name: row.name,
       ...contentOf(row),

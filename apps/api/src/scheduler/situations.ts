@@ -1,9 +1,10 @@
 import { DAY } from '@laketender/common/durations';
-import { decisionSchema } from '@laketender/contracts/decisions';
+import { decisionSchema, findingSchema } from '@laketender/contracts/decisions';
 import { factsSchema, SCHEDULED_SERVICES } from '@laketender/contracts/facts';
-import type { TablePolicy } from '@laketender/contracts/profiles';
+import { tablePolicySchema, type TablePolicy } from '@laketender/contracts/profiles';
 import type { Service } from '@laketender/contracts/services/declarations';
-import { writerEvidenceSchema } from '@laketender/contracts/writers';
+import { writerEvidenceSchema, writerSchema } from '@laketender/contracts/writers';
+import { lockSchema } from '@laketender/locks/lock-spec';
 import { servicesInNeed } from '@laketender/policy/decide';
 import {
   profilesOf,
@@ -13,12 +14,12 @@ import {
 } from '@laketender/policy/profiles/resolve';
 import type { PastJob, Situation } from '@laketender/policy/situation';
 import type { JobRecord } from '@laketender/store/repositories/job-history-repository';
-import type { DecisionSubject } from '@laketender/store/repositories/schedule-repository';
-import { toTablePolicy, toTableSettings } from '@laketender/store/rows/conversions';
+import type { DecisionSubject, UnparsedSubject } from '@laketender/store/repositories/schedule-repository';
 import { Store } from '@laketender/store/store';
 import { Injectable } from '@nestjs/common';
+import { z } from 'zod';
 import { noSuchTable } from '../http/no-such-table.ts';
-import { ProfilesService } from '../profiles/profiles.service.ts';
+import { ProfilesService, type CurrentProfiles } from '../profiles/profiles.service.ts';
 
 /**
  * How many past jobs of each service are loaded. The backoff after failures reaches its maximum within this
@@ -27,7 +28,15 @@ import { ProfilesService } from '../profiles/profiles.service.ts';
 const JOBS_PER_SERVICE = 8;
 const SERVICES: Service[] = [...SCHEDULED_SERVICES, 'restore', 'repair'];
 
-const previousSchema = decisionSchema.pick({ service: true, state: true, dueSince: true }).array();
+/** A pass parses these for every table, and compiled schemas do that several times as fast. */
+const SCHEMAS = {
+  lock: z.compile(lockSchema.nullable()),
+  writer: z.compile(writerSchema),
+  writerEvidence: z.compile(writerEvidenceSchema.nullable()),
+  facts: z.compile(factsSchema),
+  doctorFindings: z.compile(findingSchema.array()),
+  previous: z.compile(decisionSchema.pick({ service: true, state: true, dueSince: true }).array()),
+};
 
 /** A table, with everything from the database that a decision about it needs. */
 export interface DecisionInput {
@@ -42,18 +51,21 @@ export interface DecisionInput {
   situation: (policy?: TablePolicy, settingsOf?: ProfileSettings) => Situation & Resolved;
 }
 
-/**
- * The result of `Situations.underCurrentSettings`. It omits the jobs that would matter only under other
- * settings.
- */
-export type CurrentSituation = Pick<DecisionInput, 'lastJobId' | 'isStale'> & {
+/** A table under its current settings. It omits the jobs that would matter only under other settings. */
+export type CurrentSituation = Pick<DecisionInput, 'row' | 'lastJobId' | 'isStale'> & {
   situation: Situation & Resolved;
 };
+
+/** What `Situations.underCurrentSettings` does with each table. */
+interface SituationVisitor {
+  visit(current: CurrentSituation): void;
+  /** Called if the table's rows cannot be parsed, or `visit` throws. */
+  fail(row: DecisionSubject, error: unknown): void;
+}
 
 /** A table's situation before its jobs are loaded. */
 interface PartialSituation extends Pick<DecisionInput, 'policy' | 'settingsOf'> {
   row: DecisionSubject;
-  hasHadQuickCheck: boolean;
   situation: Situation & Resolved;
 }
 
@@ -74,9 +86,9 @@ export class Situations {
   /** Returns the decision inputs of these tables, leaving out any table that has never been observed. */
   async of(ids: string[]): Promise<DecisionInput[]> {
     const rows = await this.store.schedules.subjectsOf(ids);
-    const now = await this.store.now();
+    const [now, profiles] = await Promise.all([this.store.now(), this.profiles.current()]);
     const [partialOf, jobs, spent] = await Promise.all([
-      this.partials(rows, now),
+      this.partials(rows, profiles, now),
       this.latestJobs(
         rows,
         rows.flatMap(({ id }) => SERVICES.map((service) => ({ id, service }))),
@@ -87,6 +99,7 @@ export class Situations {
       ),
     ]);
     return rows
+      .map(({ parse }) => parse())
       .filter(({ facts }) => facts !== null)
       .map((row) => {
         const partial = partialOf(row);
@@ -94,7 +107,6 @@ export class Situations {
         return {
           ...partial,
           ...current,
-          row,
           situation: (policy = partial.policy, settingsOf = partial.settingsOf) => ({
             ...situation,
             ...resolveSettings(policy, settingsOf, situation.now),
@@ -104,69 +116,95 @@ export class Situations {
   }
 
   /**
-   * Returns each table's situation under its current settings. That needs the past jobs of only the services
-   * that the table needs, and most tables need none. A row that cannot be parsed yields its error instead.
+   * Visits each table's situation under its current settings. That needs the past jobs of only the services that the
+   * table needs. Most tables need none, and are visited as soon as they are parsed.
    */
-  async underCurrentSettings(rows: DecisionSubject[], now: Date): Promise<(CurrentSituation | Error)[]> {
-    const partialOf = await this.partials(rows, now);
-    const needs: { id: string; service: Service }[] = [];
-    const budgeted: string[] = [];
-    const partials = rows.map((row) => {
+  async underCurrentSettings(
+    rows: UnparsedSubject[],
+    profiles: CurrentProfiles,
+    now: Date,
+    visitor: SituationVisitor,
+  ): Promise<void> {
+    const [partialOf, recentJobs] = await Promise.all([
+      this.partials(rows, profiles, now),
+      this.latestJobs(rows, []),
+    ]);
+    const attempt = (row: DecisionSubject, work: () => void): void => {
       try {
-        const partial = partialOf(row);
-        needs.push(...servicesInNeed(partial.situation).map((service) => ({ id: row.id, service })));
-        if (partial.situation.settings.scheduling.bytesPerDay !== null) budgeted.push(row.id);
-        return partial;
+        work();
       } catch (error) {
-        if (error instanceof Error) return error;
-        throw error;
+        visitor.fail(row, error);
       }
-    });
-    const [jobs, spent] = await Promise.all([this.latestJobs(rows, needs), this.bytesLastDay(budgeted, now)]);
-    return partials.map((partial) => (partial instanceof Error ? partial : withJobs(partial, jobs, spent)));
+    };
+    const inNeed: { unparsed: UnparsedSubject; partial: PartialSituation; services: Service[] }[] = [];
+    for (const unparsed of rows) {
+      const row = unparsed.parse();
+      attempt(row, () => {
+        const partial = partialOf(row);
+        const services = servicesInNeed(partial.situation);
+        if (services.length > 0) inNeed.push({ unparsed, partial, services });
+        else visitor.visit(withJobs(partial, recentJobs));
+      });
+    }
+    const budgeted = inNeed.filter(
+      ({ partial }) => partial.situation.settings.scheduling.bytesPerDay !== null,
+    );
+    const [jobs, spent] = await Promise.all([
+      this.latestJobs(
+        inNeed.map(({ unparsed }) => unparsed),
+        inNeed.flatMap(({ unparsed: { id }, services }) => services.map((service) => ({ id, service }))),
+      ),
+      this.bytesLastDay(
+        budgeted.map(({ unparsed }) => unparsed.id),
+        now,
+      ),
+    ]);
+    for (const { partial } of inNeed)
+      attempt(partial.row, () => visitor.visit(withJobs(partial, jobs, spent)));
   }
 
   private async partials(
-    rows: DecisionSubject[],
+    rows: UnparsedSubject[],
+    { settingsOf, changedAt }: CurrentProfiles,
     at: Date,
   ): Promise<(row: DecisionSubject) => PartialSituation> {
-    const ids = rows.map(({ id }) => id);
     const now = at.getTime();
-    const [{ settingsOf, changedAt }, consumers, diagnoses] = await Promise.all([
-      this.profiles.current(),
-      this.store.consumers.unexpiredOf(ids, at),
-      this.store.diagnoses.findingsOf(ids),
-    ]);
-    // Many tables share a policy, and resolving one costs more than a decision.
-    const policies = new Map<string, { policy: TablePolicy; resolved: Resolved }>();
+    const consumers = await this.store.consumers.unexpiredOf(
+      rows.map(({ id }) => id),
+      at,
+    );
+    // Resolving a policy costs more than a decision.
+    const resolve = onceForEachText((text) => {
+      const policy = tablePolicySchema.parse(JSON.parse(text));
+      const profilesChangedAt = Math.max(...profilesOf(policy).map((name) => changedAt.get(name) ?? 0));
+      return { policy, profilesChangedAt, ...resolveSettings(policy, settingsOf, now) };
+    });
+    const previousOf = onceForEachText((text) => SCHEMAS.previous.parse(JSON.parse(text)));
     return (row) => {
-      const key = JSON.stringify([row.profile, row.overrides, row.switches]);
-      const policy = policies.get(key)?.policy ?? toTablePolicy(row);
-      const resolved = policies.get(key)?.resolved ?? resolveSettings(policy, settingsOf, now);
-      policies.set(key, { policy, resolved });
-
-      const managedSince = row.managedSince.getTime();
-      const { lock, writer, paused } = toTableSettings(row);
+      const { policy, profilesChangedAt, profile, settings, sources, until } = resolve(row.policy);
       const situation = {
-        lock,
-        writer,
-        writerEvidence: writerEvidenceSchema.nullable().parse(row.writerEvidence),
-        paused,
+        lock: SCHEMAS.lock.parse(row.lock),
+        writer: SCHEMAS.writer.parse(row.writer),
+        writerEvidence: SCHEMAS.writerEvidence.parse(row.writerEvidence),
+        paused: row.paused,
         now,
-        facts: factsSchema.parse(row.facts),
+        facts: SCHEMAS.facts.parse(row.facts),
         observationError: row.observationError,
-        doctorFindings: diagnoses.get(row.id)?.() ?? [],
-        managedSince,
-        changedAt: Math.max(managedSince, ...profilesOf(policy).map((name) => changedAt.get(name) ?? 0)),
+        doctorFindings: SCHEMAS.doctorFindings.parse(row.doctorFindings ?? []),
+        managedSince: row.managedSinceMs,
+        changedAt: Math.max(row.managedSinceMs, profilesChangedAt),
         checkpoints: consumers
           .filter(({ tableId }) => tableId === row.id)
           .map(({ name, instant, expiresAt }) => ({ name, instant, expiresAt: expiresAt.getTime() })),
         jobs: [],
         bytesLastDay: 0,
-        previous: previousSchema.parse(row.decisions),
-        ...resolved,
+        previous: previousOf(row.decisions),
+        profile,
+        settings,
+        sources,
+        until,
       };
-      return { row, policy, settingsOf, hasHadQuickCheck: diagnoses.has(row.id), situation };
+      return { row, policy, settingsOf, situation };
     };
   }
 
@@ -175,12 +213,11 @@ export class Situations {
    * table.
    */
   private async latestJobs(
-    rows: DecisionSubject[],
+    rows: UnparsedSubject[],
     wanted: { id: string; service: Service }[],
   ): Promise<Map<string, JobRecord[]>> {
-    const observedTimes = rows
-      .filter((row) => row.observationError === null)
-      .map((row) => row.observedAt.getTime());
+    if (rows.length === 0) return new Map();
+    const observedTimes = rows.flatMap(({ readAtMs }) => readAtMs ?? []);
     const oldestObservedAt = observedTimes.length > 0 ? new Date(Math.min(...observedTimes)) : null;
     const records = await this.store.jobHistory.latest({
       tableIds: rows.map(({ id }) => id),
@@ -201,22 +238,32 @@ export class Situations {
 }
 
 function withJobs(
-  { row, hasHadQuickCheck, situation }: PartialSituation,
+  { row, situation }: PartialSituation,
   jobs: Map<string, JobRecord[]>,
-  spent: Map<string, number>,
+  spent?: Map<string, number>,
 ): CurrentSituation {
   const own = jobs.get(row.id) ?? [];
   const hasEndedSinceObservation = own.some(
-    ({ finishedAt }) => finishedAt !== null && finishedAt > row.observedAt,
+    ({ finishedAt }) => finishedAt !== null && finishedAt.getTime() > row.observedAtMs,
   );
   return {
+    row,
     lastJobId: own[0]?.id ?? null,
-    isStale: row.observationError === null && (!hasHadQuickCheck || hasEndedSinceObservation),
-    situation: { ...situation, jobs: own.map(toPastJob), bytesLastDay: spent.get(row.id) ?? 0 },
+    isStale: row.observationError === null && (row.doctorFindings === null || hasEndedSinceObservation),
+    situation: { ...situation, jobs: own.map(toPastJob), bytesLastDay: spent?.get(row.id) ?? 0 },
   };
 }
 
 function toPastJob({ service, state, reason, code, finishedAt, files, bytes, ms }: JobRecord): PastJob {
   const took = files === null || bytes === null || ms === null ? null : { files, bytes, ms };
   return { service, state, reason, code, endedAt: finishedAt?.getTime() ?? null, took };
+}
+
+function onceForEachText<T>(compute: (text: string) => T): (text: string) => T {
+  const known = new Map<string, T>();
+  return (text) => {
+    let value = known.get(text);
+    if (value === undefined) known.set(text, (value = compute(text)));
+    return value;
+  };
 }

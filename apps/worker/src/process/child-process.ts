@@ -3,6 +3,7 @@ import { fork, type ChildProcess as NodeProcess } from 'node:child_process';
 import { on } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
+import { getPriority, setPriority } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import {
@@ -21,6 +22,10 @@ const SECRETS = [
   'LAKETENDER_ADMIN_TOKEN',
   'LAKETENDER_OIDC_CLIENT_SECRET',
 ];
+
+/** These can keep every core busy for hours, and must not delay the worker's observations and leases. */
+const YIELDING_KINDS: ProcessKind[] = ['job', 'batch', 'full-check'];
+const YIELDING_PRIORITY = 5;
 
 export interface ProcessOptions {
   /** The built form of `task-process.ts`. */
@@ -59,6 +64,7 @@ export class ChildProcess {
     const inherited = Object.entries(process.env).filter(([name]) => !SECRETS.includes(name));
     const env = { ...Object.fromEntries(inherited), ...(ownFolder && { TMPDIR: ownFolder }) };
     this.process = fork(program, [kind], { env, execArgv: [], stdio: ['ignore', 2, 'pipe', 'ipc'] });
+    if (YIELDING_KINDS.includes(kind)) lowerPriority(this.process);
     const { stderr } = this.process;
     if (stderr) createInterface(stderr).on('line', (line) => (this.logOfOrder ?? log)(line));
     this.gone = new Promise((resolve) => this.process.on('close', resolve).on('error', resolve)).then(
@@ -143,4 +149,8 @@ function describeDeath({ signalCode, exitCode }: NodeProcess): string {
   if (signalCode === null) return `Its process ended with status ${exitCode}. The worker's log says why.`;
   const hint = signalCode === 'SIGKILL' ? ', as happens when memory runs out' : '';
   return `Its process was killed by ${signalCode}${hint}.`;
+}
+
+function lowerPriority({ pid }: NodeProcess): void {
+  if (pid !== undefined) setPriority(pid, Math.max(getPriority(), YIELDING_PRIORITY));
 }

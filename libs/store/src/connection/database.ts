@@ -10,6 +10,12 @@ const EMBEDDED_LIMITS = { statementMs: 120_000, connectMs: 120_000, probeMs: 15_
 /** Longer than the pause between periodic tasks, so that an idle process does not keep reconnecting. */
 const IDLE_CONNECTION_MS = 120_000;
 
+/**
+ * PostgreSQL overestimates our statements. It would spend seconds compiling the search for due tasks, and start
+ * parallel workers to scan all tables for a few hundred that an index finds in milliseconds.
+ */
+const SESSION_SETTINGS = 'SET jit = off; SET max_parallel_workers_per_gather = 0';
+
 export interface DatabaseOptions {
   url: string;
   isEmbedded: boolean;
@@ -59,9 +65,8 @@ export class Database {
     const pool = new pg.Pool({
       connectionString: url,
       idleTimeoutMillis: IDLE_CONNECTION_MS,
-      // PostgreSQL overestimates the search for due tasks, and would spend seconds compiling what runs in milliseconds.
       // eslint-disable-next-line @typescript-eslint/no-misused-promises -- pg awaits it, though its types do not say so.
-      onConnect: (client) => client.query('SET jit = off'),
+      onConnect: (client) => client.query(SESSION_SETTINGS),
       ...config,
       ...(statementMs !== undefined && { Client: clientWithDeadline(statementMs) }),
     });

@@ -1,5 +1,5 @@
 import type { ConsumerRow, DerivationRow } from '../rows/models.ts';
-import { databaseNow } from '../sql/statements.ts';
+import { databaseNow, uuids } from '../sql/statements.ts';
 import { Repository, type PageRange } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
 
@@ -27,7 +27,7 @@ export class ConsumerRepository extends Repository {
   /** The consumers of these tables that have not expired by `at`. */
   unexpiredOf(ids: string[], at: Date): Promise<ConsumerRow[]> {
     return this.db.$queryRaw`
-        SELECT * FROM consumers WHERE "tableId" = ANY (${ids}::uuid[]) AND "expiresAt" > ${at}`;
+        SELECT * FROM consumers WHERE "tableId" = ANY (${uuids(ids)}) AND "expiresAt" > ${at}`;
   }
 
   /** The earliest checkpoint of the table's consumers that have not expired. */

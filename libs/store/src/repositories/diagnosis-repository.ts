@@ -3,11 +3,13 @@ import { diagnosisSchema, type Diagnosis } from '@laketender/contracts/doctor';
 import type { TablePolicy } from '@laketender/contracts/profiles';
 import { overridesSchema, type Overrides } from '@laketender/contracts/settings';
 import type { Table } from '@laketender/contracts/tables';
-import type { TableDiagnosis } from '../generated/client.ts';
+import { Prisma, type TableDiagnosis } from '../generated/client.ts';
 import { toTablePolicy, toTableSettings } from '../rows/conversions.ts';
-import { databaseNow, fromNow, NOW } from '../sql/statements.ts';
+import type { TableRow } from '../rows/models.ts';
+import { fromNow, NOW } from '../sql/statements.ts';
 import { storable, storableJson } from '../text/storable.ts';
 import type { ClaimedObservation } from './observation-repository.ts';
+import { usesProfile } from './profile-repository.ts';
 import { Repository } from './repository.ts';
 import { ScheduleRepository } from './schedule-repository.ts';
 
@@ -15,6 +17,7 @@ import { ScheduleRepository } from './schedule-repository.ts';
 export interface DiagnosticInput extends Pick<Table, 'id' | 'name' | 'path' | 'lock' | 'writer'> {
   now: number;
   policy: TablePolicy;
+  /** Those that the policy names. */
   profiles: Map<string, Overrides>;
   managedSince: number;
   checkpoints: { name: string; instant: string }[];
@@ -23,6 +26,15 @@ export interface DiagnosticInput extends Pick<Table, 'id' | 'name' | 'path' | 'l
   quickFindings: Finding[];
   /** The result of the last full check that produced one. */
   diagnosis: Diagnosis | null;
+}
+
+interface DiagnosticRow extends TableRow, Pick<TableDiagnosis, 'quickFindings' | 'fullCheck'> {
+  now: Date;
+  /** In hexadecimal. */
+  properties: string | null;
+  hasMasks: boolean;
+  profiles: Record<string, unknown> | null;
+  checkpoints: DiagnosticInput['checkpoints'] | null;
 }
 
 export interface StartedFullCheck {
@@ -41,51 +53,34 @@ export class DiagnosisRepository extends Repository {
     return this.db.tableDiagnosis.findUnique({ where: { tableId } });
   }
 
-  /**
-   * All the doctor's findings on each of these tables, by id. A table that it has not yet checked is left
-   * out.
-   */
-  async findingsOf(tableIds: string[]): Promise<Map<string, () => Finding[]>> {
-    const rows = await this.db.$queryRaw<Pick<TableDiagnosis, 'tableId' | 'quickFindings' | 'fullCheck'>[]>`
-      SELECT "tableId", "quickFindings", "fullCheck" FROM table_diagnoses WHERE "tableId" = ANY (${tableIds}::uuid[])`;
-    // Each table's findings are parsed on demand, so that a row which does not parse fails only its own
-    // table.
-    return new Map(
-      rows.map(({ tableId, quickFindings, fullCheck }) => [
-        tableId,
-        () => [
-          ...findingSchema.array().parse(quickFindings),
-          ...(diagnosisSchema.nullable().parse(fullCheck)?.findings ?? []),
-        ],
-      ]),
-    );
-  }
-
   /** Loads what the doctor needs to check a table. Returns undefined if the table has been unregistered. */
   async diagnosticInputOf(id: string): Promise<DiagnosticInput | undefined> {
-    const now = await databaseNow(this.db);
-    const include = { diagnosis: true, masking: true, consumers: { where: { expiresAt: { gt: now } } } };
-    const [row, profiles] = await Promise.all([
-      this.db.table.findUnique({ where: { id }, include }),
-      this.db.profile.findMany(),
-    ]);
+    // It is one statement, since a large fleet has dozens of quick checks a second.
+    const [row] = await this.db.$queryRaw<DiagnosticRow[]>`
+      SELECT tables.*, ${NOW} AS now, "quickFindings", "fullCheck", encode(properties, 'hex') AS properties,
+        EXISTS (SELECT FROM maskings WHERE "tableId" = id) AS "hasMasks",
+        (SELECT json_object_agg(profiles.name, settings) FROM profiles WHERE ${usesProfile(Prisma.sql`profiles.name`)}) AS profiles,
+        (SELECT json_agg(json_build_object('name', consumers.name, 'instant', instant)) FROM consumers
+          WHERE "tableId" = id AND "expiresAt" > ${NOW}) AS checkpoints
+      FROM tables LEFT JOIN table_diagnoses ON "tableId" = id WHERE id = ${id}::uuid`;
     if (!row) return undefined;
-    const { name, path, managedSince, consumers, diagnosis } = row;
-    const properties = diagnosis?.properties;
+    const { name, path, managedSince, properties, hasMasks } = row;
     return {
       id,
       name,
       path,
-      now: now.getTime(),
+      now: row.now.getTime(),
       managedSince: managedSince.getTime(),
       ...toTableSettings(row),
       policy: toTablePolicy(row),
-      profiles: new Map(profiles.map((each) => [each.name, overridesSchema.parse(each.settings)])),
-      checkpoints: consumers.map(({ name, instant }) => ({ name, instant })),
-      savedProperties: properties ? Buffer.from(properties).toString('latin1') : undefined,
-      hasMasks: row.masking !== null,
-      quickFindings: findingSchema.array().parse(diagnosis?.quickFindings ?? []),
-      diagnosis: diagnosisSchema.nullable().parse(diagnosis?.fullCheck ?? null),
+      profiles: new Map(
+        Object.entries(row.profiles ?? {}).map(([name, settings]) => [name, overridesSchema.parse(settings)]),
+      ),
+      checkpoints: row.checkpoints ?? [],
+      savedProperties: properties === null ? undefined : Buffer.from(properties, 'hex').toString('latin1'),
+      hasMasks,
+      quickFindings: findingSchema.array().parse(row.quickFindings ?? []),
+      diagnosis: diagnosisSchema.nullable().parse(row.fullCheck),
     };
   }
 

@@ -2,6 +2,7 @@ import type { Job, JobQuery, JobState } from '@laketender/contracts/jobs';
 import type { Service } from '@laketender/contracts/services/declarations';
 import { toJob } from '../rows/conversions.ts';
 import type { JobAttemptRow } from '../rows/models.ts';
+import { uuids } from '../sql/statements.ts';
 import { tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { Repository, type PageRange } from './repository.ts';
 
@@ -97,7 +98,7 @@ export class JobHistoryRepository extends Repository {
       pairs AS (
         SELECT id, service FROM wanted
         UNION SELECT "tableId", service FROM recent
-          WHERE "tableId" = ANY (${tableIds}::uuid[]) AND service = ANY (${services}::text[]) AND NOT "dryRun"
+          WHERE "tableId" = ANY (${uuids(tableIds)}) AND service = ANY (${services}::text[]) AND NOT "dryRun"
         UNION SELECT t.id, last.service FROM (SELECT DISTINCT id FROM wanted) AS t, LATERAL (
           SELECT service FROM jobs WHERE "tableId" = t.id AND service = ANY (${services}::text[]) AND NOT "dryRun"
           ORDER BY id DESC LIMIT 1) AS last)

@@ -3,7 +3,7 @@ import type { Observation } from '@laketender/contracts/timeline';
 import type { Writer, WriterEvidence } from '@laketender/contracts/writers';
 import { Prisma, type TableObservation } from '../generated/client.ts';
 import { fromNow, NOW } from '../sql/statements.ts';
-import { IS_UNSERVED, isObservedBy } from '../tasks/observers.ts';
+import { shareOf, UNSERVED_SHARE } from '../tasks/observers.ts';
 import { storable, storableJson } from '../text/storable.ts';
 import { Repository } from './repository.ts';
 import { DECIDE_NOW } from './schedule-repository.ts';
@@ -87,17 +87,20 @@ export class ObservationRepository extends Repository {
     everyMs,
     passiveProfile,
   }: ObservationClaim): Promise<ClaimedObservation[]> {
-    const isOwn = observer ? isObservedBy(Prisma.sql`${observer}::uuid`) : IS_UNSERVED;
+    const { pools, isOwn } = observer ? shareOf(Prisma.sql`${observer}::uuid`) : UNSERVED_SHARE;
     const isAvailable = Prisma.sql`"tableId" <> ALL (${except}::uuid[]) AND ${isOwn}`;
     return this.db.$queryRaw`
       WITH requested AS MATERIALIZED (
-        SELECT "tableId" FROM table_schedules AS schedule WHERE "isObservationRequested" AND ${isAvailable}
+        SELECT "tableId" FROM table_schedules AS schedule
+        WHERE "isObservationRequested" AND (pool = ANY (ARRAY(${pools}))) IS TRUE AND ${isAvailable}
         LIMIT ${limit} FOR NO KEY UPDATE OF schedule SKIP LOCKED
       ), routine AS MATERIALIZED (
-        SELECT "tableId" FROM table_schedules AS schedule
-        WHERE NOT ${onlyRequested} AND NOT "isObservationRequested" AND "nextObservationAt" <= ${NOW} AND ${isAvailable}
+        SELECT "tableId" FROM (${pools}) AS own (pool), LATERAL (
+          SELECT "tableId", "nextObservationAt" FROM table_schedules AS schedule
+          WHERE NOT ${onlyRequested} AND pool = own.pool AND "nextObservationAt" <= ${NOW}
+            AND NOT "isObservationRequested" AND ${isAvailable}
+          ORDER BY "nextObservationAt" LIMIT ${limit} FOR NO KEY UPDATE OF schedule SKIP LOCKED) AS first
         ORDER BY "nextObservationAt" LIMIT ${limit} - (SELECT count(*) FROM requested)
-        FOR NO KEY UPDATE OF schedule SKIP LOCKED
       ), due AS MATERIALIZED (
         SELECT id, path, writer, facts -> 'pending' AS pending, "changedAt", "quickCheckAt",
           "quickFindings" <> '[]' IS TRUE AS "hasFindings", "isRereadRequested" IS TRUE AS "isRereadRequested",
@@ -150,7 +153,7 @@ export class ObservationRepository extends Repository {
     await this.noteWriterEvidence(id, pending);
     const count = await this.db.$executeRaw`
       WITH saved AS (
-        UPDATE table_observations SET "observedAt" = ${startedAt}, facts = jsonb_set(facts, '{pending}', ${json}::jsonb)
+        UPDATE table_observations SET "observedAt" = ${startedAt}, facts = jsonb_set(facts::jsonb, '{pending}', ${json}::jsonb)::json
         WHERE "tableId" = ${id}::uuid AND "observedAt" <= ${startedAt}
           AND EXISTS (SELECT FROM table_schedules WHERE "tableId" = ${id}::uuid AND "timelineMark" = ${timelineMark})
         RETURNING "tableId" AS id)
@@ -166,14 +169,14 @@ export class ObservationRepository extends Repository {
     const count = await this.db.$executeRaw`
       WITH saved AS (
         UPDATE table_observations SET "observedAt" = ${startedAt}, "changedAt" = ${startedAt}, error = NULL,
-          facts = ${JSON.stringify(columns.facts)}::jsonb, summary = ${JSON.stringify(columns.summary)}::jsonb,
+          facts = ${JSON.stringify(columns.facts)}::json, summary = ${JSON.stringify(columns.summary)}::jsonb,
           type = ${columns.type}, bytes = ${columns.bytes}, "logBytes" = ${columns.logBytes},
           "smallFiles" = ${columns.smallFiles}, "lastWriteAt" = ${columns.lastWriteAt},
           "upgradedFrom" = coalesce("upgradedFrom", nullif((facts ->> 'tableVersion')::int, ${state.facts.tableVersion}::int))
         WHERE "tableId" = ${id}::uuid AND "observedAt" <= ${startedAt}
         RETURNING "tableId" AS id, "upgradedFrom")
       UPDATE table_schedules SET ${DECIDE_NOW}, "timelineMark" = ${storable(state.timelineMark)},
-        "eventDue" = "eventDue" OR "upgradedFrom" IS NOT NULL
+        "logBytes" = ${columns.logBytes}, "eventDue" = "eventDue" OR "upgradedFrom" IS NOT NULL
       FROM saved WHERE "tableId" = saved.id`;
     for (const kind of ['scheduling', 'publishing', 'quality-checks', 'refresh-order'] as const)
       this.announce(kind);

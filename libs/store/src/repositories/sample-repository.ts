@@ -32,16 +32,15 @@ export class SampleRepository extends Repository {
   }
 
   async recordFleet(at: Date): Promise<void> {
+    const total = (...names: string[]): Prisma.Sql =>
+      Prisma.sql`coalesce(sum(amount) FILTER (WHERE name = ANY (${names}::text[])), 0)`;
     await this.db.$executeRaw`
       INSERT INTO fleet_samples ("stepMs", at, tables, files, bytes, "logFiles", "logBytes", "smallFiles", "supersededBytes")
       SELECT steps.*, totals.*
       FROM jsonb_to_recordset(${stepsAt(at)}::jsonb) AS steps ("stepMs" int, at timestamp), (
-        SELECT count(*) AS tables,
-          coalesce(sum((summary ->> 'baseFiles')::float8 + (summary ->> 'logFiles')::float8), 0) AS files,
-          coalesce(sum(bytes), 0) AS bytes, coalesce(sum((summary ->> 'logFiles')::float8), 0) AS "logFiles",
-          coalesce(sum("logBytes"), 0) AS "logBytes", coalesce(sum("smallFiles"), 0) AS "smallFiles",
-          coalesce(sum((summary ->> 'supersededBytes')::float8), 0) AS "supersededBytes"
-        FROM table_observations) AS totals
+        SELECT ${total('health')}, ${total('baseFiles', 'logFiles')}, ${total('bytes')}, ${total('logFiles')},
+          ${total('logBytes')}, ${total('smallFiles')}, ${total('supersededBytes')}
+        FROM fleet_totals) AS totals
       ON CONFLICT ("stepMs", at) DO UPDATE SET tables = excluded.tables, files = excluded.files, bytes = excluded.bytes,
         "logFiles" = excluded."logFiles", "logBytes" = excluded."logBytes", "smallFiles" = excluded."smallFiles",
         "supersededBytes" = excluded."supersededBytes"`;

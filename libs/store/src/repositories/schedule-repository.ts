@@ -1,44 +1,65 @@
+import { randomBytes } from 'node:crypto';
 import { findingSchema, type Decision, type Finding } from '@laketender/contracts/decisions';
-import {
-  Prisma,
-  type Health,
-  type Table,
-  type TableObservation,
-  type TableSchedule,
-} from '../generated/client.ts';
+import { Prisma, type Health, type Table, type TableSchedule } from '../generated/client.ts';
 import type { DecisionRow } from '../rows/models.ts';
-import { databaseNow, fromNow, NOW } from '../sql/statements.ts';
-import { tablesOf } from '../sql/visibility.ts';
+import { fromNow, NOW, uuids } from '../sql/statements.ts';
+import { isOfTableOwnedBy } from '../sql/visibility.ts';
 import { storable } from '../text/storable.ts';
+import { usesProfile } from './profile-repository.ts';
 import { Repository, type PageRange } from './repository.ts';
 
 /** The SQL assignment that makes a row of `table_schedules` due for a decision. */
 export const DECIDE_NOW = Prisma.sql`"nextDecisionAt" = least("nextDecisionAt", ${NOW})`;
 
-/** All that a table's own rows contribute to a decision. */
-export type DecisionSubject = Omit<Table, 'createdAt' | 'tags' | 'owner' | 'version'> &
-  Pick<TableObservation, 'observedAt' | 'facts'> &
-  Pick<TableSchedule, 'decisions' | 'findings'> & {
-    observationError: string | null;
-    /** PostgreSQL's `xmin` of the table's schedule, which each write to that row changes. */
-    stamp: string;
-  };
+/** How far down a pool's line the dispatcher looks for a table whose decision is current. */
+const MAX_PASSED_OVER = 1000;
+
+/** All that a table's own rows contribute to a decision, and what the last decision stored. */
+export interface DecisionSubject
+  extends
+    Pick<Table, 'id' | 'name' | 'path' | 'pool' | 'lock' | 'writer' | 'paused' | 'writerEvidence'>,
+    Pick<TableSchedule, 'findings' | 'health' | 'missesObjective' | 'rank' | 'nextJob'> {
+  /** PostgreSQL's `xmin` of the table's schedule, which each write to that row changes. */
+  stamp: string;
+  /** The JSON of the table's policy. Many tables have the same text, which need be parsed only once. */
+  policy: string;
+  /** Likewise, the JSON of the last decisions. */
+  decisions: string;
+  managedSinceMs: number;
+  observedAtMs: number;
+  observationError: string | null;
+  facts: unknown;
+  /** Those of the quick check, and then those of the full check. Null until the doctor has checked the table. */
+  doctorFindings: unknown;
+  nextDecisionMs: number;
+}
 
 /**
- * The values to write to a table's schedule. One that is left out stays, but `rank` and `nextJob` are
+ * A subject that is still text. Parsing each one only when its turn comes keeps few objects alive, which spares a
+ * pass over many tables most of its garbage collection.
+ */
+export interface UnparsedSubject {
+  id: string;
+  /** When the last observation began. Null if it failed. */
+  readAtMs: number | null;
+  parse: () => DecisionSubject;
+}
+
+/**
+ * The values to write to a table's schedule. One that is undefined stays, but `rank` and `nextJob` are
  * cleared.
  */
 export interface DecisionOutcome {
   id: string;
   stamp: string;
   nextAtMs: number;
-  decisions?: object;
-  findings?: object;
+  decisions?: object | undefined;
+  findings?: object | undefined;
   health?: Health;
   missesObjective?: boolean;
   isNews?: boolean;
-  rank?: number;
-  nextJob?: object;
+  rank?: number | undefined;
+  nextJob?: object | undefined;
   /** The decisions whose state has changed, for the table's history. */
   changed: Pick<Decision, 'service' | 'state' | 'reason'>[];
 }
@@ -82,14 +103,6 @@ export class ScheduleRepository extends Repository {
     return count;
   }
 
-  /** Like `requestDecision`, for the tables that use a profile all day or for part of the day. */
-  async requestDecisionsOfProfile(profile: string): Promise<void> {
-    await this.db.$executeRaw`
-      UPDATE table_schedules SET ${DECIDE_NOW} FROM tables
-      WHERE id = "tableId" AND (profile = ${profile} OR switches @> ${JSON.stringify([{ profile }])}::jsonb)`;
-    this.announce('scheduling');
-  }
-
   /** Has the publisher open or resolve these tables' alerts, and say that the tables have changed. */
   async requestEvent(...tableIds: string[]): Promise<void> {
     await this.db.$executeRaw`UPDATE table_schedules SET "eventDue" = true WHERE ${schedulesOf(tableIds)}`;
@@ -109,23 +122,44 @@ export class ScheduleRepository extends Repository {
     return rows.map(({ tableId }) => tableId);
   }
 
-  subjectsOf(ids: string[]): Promise<DecisionSubject[]> {
-    return this.db.$queryRaw`
-      SELECT schedule.xmin::text AS stamp, id, tables.name, path, profile, overrides, switches, "managedSince", tables.pool,
-        lock, writer, paused, "writerEvidence", "observedAt", error AS "observationError", facts, decisions, findings
-      FROM tables JOIN table_observations AS observation ON observation."tableId" = id
-        JOIN table_schedules AS schedule ON schedule."tableId" = id
-      WHERE id = ANY (${ids}::uuid[]) ORDER BY id`;
+  async subjectsOf(ids: string[]): Promise<UnparsedSubject[]> {
+    // With the range of the ids, PostgreSQL reads a run of neighbours in one scan, rather than one by one.
+    const sorted = ids.toSorted();
+    const inRange = Prisma.sql`BETWEEN ${sorted[0] ?? null}::uuid AND ${sorted.at(-1) ?? null}::uuid`;
+    const rows = await this.db.$queryRaw<
+      (Omit<UnparsedSubject, 'parse'> & Record<'policy' | 'decisions' | 'rest', string>)[]
+    >`
+      SELECT id::text, CASE WHEN error IS NULL THEN ${msOf('observedAt')} END AS "readAtMs",
+        concat('{"profile":', to_json(profile), ',"overrides":', overrides, ',"switches":', switches, '}') AS policy,
+        decisions::text, (SELECT row_to_json(rest)::text FROM (
+          SELECT id, schedule.xmin::text AS stamp, tables.name, path, tables.pool, lock, writer, paused, "writerEvidence",
+            ${msOf('managedSince')}::bigint AS "managedSinceMs", ${msOf('observedAt')}::bigint AS "observedAtMs",
+            error AS "observationError", facts,
+            "quickFindings" || coalesce("fullCheck" -> 'findings', '[]') AS "doctorFindings",
+            ${msOf('nextDecisionAt')}::bigint AS "nextDecisionMs", findings, health, "missesObjective", rank, "nextJob") AS rest) AS rest
+      FROM tables JOIN table_observations AS observation ON observation."tableId" = id AND observation."tableId" ${inRange}
+        JOIN table_schedules AS schedule ON schedule."tableId" = id AND schedule."tableId" ${inRange}
+        LEFT JOIN table_diagnoses AS diagnosis ON diagnosis."tableId" = id AND diagnosis."tableId" ${inRange}
+      WHERE id = ANY (${uuids(ids)}) AND id ${inRange} ORDER BY tables.id`;
+    return rows.map(({ id, readAtMs, policy, decisions, rest }) => ({
+      id,
+      readAtMs,
+      parse: () => Object.assign(JSON.parse(rest) as DecisionSubject, { policy, decisions }),
+    }));
   }
 
   /**
-   * Stores the outcomes of decisions, and returns how many were stored. Whatever changes an input of a
-   * decision also writes the table's schedule. So a row that has been written since it was read, or is being
-   * written, is skipped and stays due.
+   * Stores the outcomes of decisions that were made under these versions of the profiles, and returns the ids of the
+   * tables for which it did not. Whatever changes another input of a decision also writes the table's schedule. So a
+   * row that has been written since it was read, or is being written, is skipped.
    */
-  async saveDecisions(outcomes: DecisionOutcome[]): Promise<number> {
+  async saveDecisions(
+    outcomes: DecisionOutcome[],
+    profileVersions: Record<string, number>,
+  ): Promise<string[]> {
+    if (outcomes.length === 0) return [];
     const json = JSON.stringify(outcomes.map((outcome) => ({ ...outcome, changed: undefined })));
-    const rows = await this.db.$queryRaw<{ tableId: string }[]>`
+    const rows = await this.db.$queryRaw<{ id: string }[]>`
       UPDATE table_schedules AS schedule SET
         decisions = coalesce(outcome.decisions, schedule.decisions),
         findings = coalesce(outcome.findings, schedule.findings),
@@ -135,22 +169,20 @@ export class ScheduleRepository extends Repository {
         rank = outcome.rank,
         "nextJob" = outcome."nextJob",
         "nextDecisionAt" = to_timestamp(outcome."nextAtMs" / 1000) AT TIME ZONE 'UTC'
-      FROM jsonb_to_recordset(${json}::jsonb) AS outcome (
-        id uuid, stamp text, "nextAtMs" float8, decisions jsonb, findings jsonb, health "Health",
+      FROM json_to_recordset(${json}::json) AS outcome (
+        id uuid, stamp xid, "nextAtMs" float8, decisions json, findings jsonb, health "Health",
         "missesObjective" boolean, "isNews" boolean, rank float8, "nextJob" jsonb),
         LATERAL (
-          SELECT FROM table_schedules WHERE "tableId" = outcome.id AND xmin::text = outcome.stamp
+          SELECT ctid FROM table_schedules WHERE "tableId" = outcome.id AND xmin = outcome.stamp
           FOR NO KEY UPDATE SKIP LOCKED) AS unchanged
-      WHERE schedule."tableId" = outcome.id
-      RETURNING schedule."tableId"`;
-    const savedIds = new Set(rows.map(({ tableId }) => tableId));
+      WHERE schedule.ctid = unchanged.ctid
+        AND NOT EXISTS (SELECT FROM profiles WHERE version <> (${JSON.stringify(profileVersions)}::jsonb ->> name)::int)
+      RETURNING outcome.id::text`;
+    const savedIds = new Set(rows.map(({ id }) => id));
     const saved = outcomes.filter(({ id }) => savedIds.has(id));
-    const data = saved.flatMap(({ id: tableId, changed }) =>
-      changed.map(({ service, state, reason }) => ({ tableId, service, state, reason: storable(reason) })),
-    );
-    if (data.length > 0) await this.db.decision.createMany({ data });
+    await this.recordChanges(saved);
     if (saved.some(({ isNews }) => isNews)) this.announce('publishing');
-    return saved.length;
+    return outcomes.filter(({ id }) => !savedIds.has(id)).map(({ id }) => id);
   }
 
   /**
@@ -168,14 +200,34 @@ export class ScheduleRepository extends Repository {
     return rows.map(({ pool }) => pool);
   }
 
-  /** The first of a pool's waiting tables, without those whose decision is out of date. */
-  async nextInPool(pool: string, take: number): Promise<WaitingTable[]> {
-    return this.waiting({ pool, nextDecisionAt: { gt: await databaseNow(this.db) } }, take);
+  /**
+   * The first of a pool's waiting tables, without those whose decision is out of date: it is due again, or the pass
+   * after a change of the table's profile has yet to reach it.
+   */
+  nextInPool(pool: string, take: number): Promise<WaitingTable[]> {
+    return this.db.$queryRaw`
+      SELECT "tableId", name, pool, "nextJob" FROM (
+        SELECT "tableId", name, pool, "nextJob", rank FROM table_schedules
+        WHERE pool = ${pool} AND rank IS NOT NULL AND ("nextDecisionAt" > ${NOW}) IS TRUE
+        ORDER BY rank LIMIT ${take + MAX_PASSED_OVER}) AS line
+      WHERE NOT EXISTS (
+        SELECT FROM profiles, tables
+        WHERE "passAfter" < "tableId" AND id = "tableId" AND ${usesProfile(Prisma.sql`profiles.name`)} OFFSET 0)
+      ORDER BY rank LIMIT ${take}`;
   }
 
   /** The first waiting tables, of one pool or of all, and of these teams or of all. */
-  upcoming(pool: string | undefined, teams: string[] | undefined, take: number): Promise<WaitingTable[]> {
-    return this.waiting({ pool, table: tablesOf(teams) }, take);
+  async upcoming(
+    pool: string | undefined,
+    teams: string[] | undefined,
+    take: number,
+  ): Promise<WaitingTable[]> {
+    const pools = pool === undefined ? await this.poolsWithWaitingTables() : [pool];
+    return this.db.$queryRaw`
+      SELECT "tableId", name, pool, "nextJob" FROM unnest(${pools}::text[]) AS wanted, LATERAL (
+        SELECT * FROM table_schedules WHERE pool = wanted AND rank IS NOT NULL AND ${isOfTableOwnedBy(teams)}
+        ORDER BY rank LIMIT ${take}) AS line
+      ORDER BY rank LIMIT ${take}`;
   }
 
   /** How many of a pool's other tables wait ahead of this rank. */
@@ -203,14 +255,23 @@ export class ScheduleRepository extends Repository {
     this.announce('unserved-observation');
   }
 
-  private waiting(where: Prisma.TableScheduleWhereInput, take: number): Promise<WaitingTable[]> {
-    return this.db.tableSchedule.findMany({
-      where: { ...where, rank: { not: null } },
-      select: { tableId: true, name: true, pool: true, nextJob: true },
-      orderBy: { rank: 'asc' },
-      take,
-    });
+  /** Adds to the tables' histories. The ids are version 7 UUIDs that end in a counter, so they sort as they were added. */
+  private async recordChanges(outcomes: DecisionOutcome[]): Promise<void> {
+    const changes = outcomes.flatMap(({ id, changed }) =>
+      changed.map(({ service, state, reason }) => ({ id, service, state, reason: storable(reason) })),
+    );
+    if (changes.length === 0) return;
+    const idPrefix = `${Date.now().toString(16).padStart(12, '0')}70008${randomBytes(5).toString('hex')}`;
+    await this.db.$executeRaw`
+      INSERT INTO decisions (id, "tableId", service, state, reason, "decidedAt")
+      SELECT (${idPrefix} || lpad(to_hex(ordinality), 5, '0'))::uuid, id, service, state, reason, ${NOW}
+      FROM ROWS FROM (json_to_recordset(${JSON.stringify(changes)}::json) AS (id uuid, service text, state text, reason text))
+        WITH ORDINALITY`;
   }
+}
+
+function msOf(column: string): Prisma.Sql {
+  return Prisma.raw(`round(date_part('epoch', "${column}") * 1000)`);
 }
 
 /**

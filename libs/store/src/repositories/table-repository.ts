@@ -3,7 +3,7 @@ import type { TablePolicy } from '@laketender/contracts/profiles';
 import type { NewTable, TableFilter, TableQuery } from '@laketender/contracts/tables';
 import type { WriterEvidence } from '@laketender/contracts/writers';
 import { Prisma, type Table, type TableObservation, type TableSchedule } from '../generated/client.ts';
-import { escapeLike, nullableJson } from '../sql/statements.ts';
+import { escapeLike, nullableJson, uuids } from '../sql/statements.ts';
 import { isOwnedBy, tablesOf, type TeamScope } from '../sql/visibility.ts';
 import { storable } from '../text/storable.ts';
 import { observationColumnsOf, writerEvidenceIn, type ObservedState } from './observation-repository.ts';
@@ -37,11 +37,16 @@ const { sql, raw } = Prisma;
 
 const DETAILS = sql`tables.*, summary, "observedAt", "changedAt", "lastWriteAt", error AS "observationError",
   health::text, "missesObjective", findings`;
-const JOINED = sql`tables
-  JOIN table_observations AS observation ON observation."tableId" = id
-  JOIN table_schedules AS schedule ON schedule."tableId" = id`;
+const JOINS = {
+  observation: sql`JOIN table_observations AS observation ON observation."tableId" = id`,
+  schedule: sql`JOIN table_schedules AS schedule ON schedule."tableId" = id`,
+};
+const JOINED = sql`tables ${JOINS.observation} ${JOINS.schedule}`;
+/** The filters that read a column of each of those rows. */
+const FILTERS_OF = { observation: ['type'], schedule: ['health', 'missesObjective'] } as const;
 
 const LAST_MS = Date.parse('9999-12-31T23:59:59.999Z');
+const MAX_FEW_NAMES = 2000;
 const MAX_INT = 2 ** 31 - 1;
 
 /**
@@ -99,14 +104,22 @@ export class TableRepository extends Repository {
     });
     if (!table) return undefined;
     const { id: tableId, name, pool } = table;
+    const columns = observationColumnsOf(state);
     await this.db.tableObservation.createMany({
-      data: { tableId, name, observedAt, changedAt: observedAt, ...observationColumnsOf(state) },
+      data: { tableId, name, observedAt, changedAt: observedAt, ...columns },
     });
     // The next observation is due at once for its quick check. It has a mark, so it costs only a timeline
     // listing.
     const due = { nextObservationAt: observedAt, nextDecisionAt: observedAt };
     await this.db.tableSchedule.createMany({
-      data: { tableId, name, pool, timelineMark: storable(state.timelineMark), ...due },
+      data: {
+        tableId,
+        name,
+        pool,
+        logBytes: columns.logBytes,
+        timelineMark: storable(state.timelineMark),
+        ...due,
+      },
     });
     this.announce('observation');
     this.announce('unserved-observation');
@@ -119,7 +132,7 @@ export class TableRepository extends Repository {
     return row;
   }
 
-  list({
+  async list({
     filter,
     teams,
     sort: by,
@@ -136,10 +149,20 @@ export class TableRepository extends Repository {
     const following = bound
       ? sql`${column} ${beyond}= ${bound} AND (${column} ${beyond} ${bound} OR ${name} > ${after.name})`
       : sql`true`;
+    const fewIds = await this.fewNamedLike(filter.search);
+    const isFound = fewIds ? sql`id = ANY (${uuids(fewIds)})` : sql`true`;
+    const ordering = sql`ORDER BY ${column} ${raw(order)}, ${name}`;
+    // A filter can match many tables, so the page is chosen from only the rows that its filter and order need.
+    const joins = (['observation', 'schedule'] as const)
+      .filter((row) => sort?.row === row || FILTERS_OF[row].some((each) => filter[each] !== undefined))
+      .map((row) => JOINS[row]);
     return this.db.$queryRaw`
       SELECT ${DETAILS}, (${sort ? (sort.toNumber ?? column) : raw('0')})::float8 AS "sortValue" FROM ${JOINED}
-      WHERE ${matching(filter, teams)} AND ${following}
-      ORDER BY ${column} ${raw(order)}, ${name} LIMIT ${limit}`;
+      WHERE id = ANY (ARRAY(
+        SELECT id FROM ${Prisma.join([sql`tables`, ...joins], ' ')}
+        WHERE ${isFound} AND ${matching(fewIds ? { ...filter, search: undefined } : filter, teams)} AND ${following}
+        ${ordering} LIMIT ${limit}))
+      ${ordering}`;
   }
 
   /** The tables with these ids, or that match this filter, in the order of their ids. */
@@ -203,11 +226,25 @@ export class TableRepository extends Repository {
     const { count } = await this.db.table.deleteMany({ where: { id, jobs: { none: { state: 'running' } } } });
     return count > 0;
   }
+
+  /**
+   * The ids of the tables whose names contain a text, from the index of bigrams. Returns undefined if they are many,
+   * since a scan in the list's order then soon fills a page. PostgreSQL cannot estimate which case it is.
+   */
+  private async fewNamedLike(text: string | undefined): Promise<string[] | undefined> {
+    if (text === undefined || [...text].length < 2) return undefined;
+    const [{ ids }] = await this.db.$queryRaw<[{ ids: string | null }]>`
+      SELECT string_agg(id::text, ',') AS ids FROM (
+        SELECT id FROM tables WHERE bigrams_of(name) @> bigrams_of(${text}) AND ${nameContains(text)}
+        LIMIT ${MAX_FEW_NAMES + 1}) AS found`;
+    const found = ids?.split(',') ?? [];
+    return found.length > MAX_FEW_NAMES ? undefined : found;
+  }
 }
 
 function matching(filter: TableFilter, teams: string[] | undefined): Prisma.Sql {
   const conditions: { [Name in keyof Required<TableFilter>]: (value: string) => Prisma.Sql } = {
-    search: (text) => sql`tables.name ILIKE ${`%${escapeLike(text)}%`}`,
+    search: nameContains,
     tag: (tag) => sql`tags @> ARRAY[${tag}::text]`,
     owner: (owner) => sql`owner = ${owner}`,
     profile: (profile) => sql`profile = ${profile}`,
@@ -222,4 +259,8 @@ function matching(filter: TableFilter, teams: string[] | undefined): Prisma.Sql 
     return value === undefined ? [] : [condition(value)];
   });
   return Prisma.join([isOwnedBy(teams), ...given], ' AND ');
+}
+
+function nameContains(text: string): Prisma.Sql {
+  return sql`tables.name ILIKE ${`%${escapeLike(text)}%`}`;
 }

@@ -25,6 +25,11 @@ export function escapeLike(text: string): string {
   return text.replace(/[\\%_]/g, '\\$&');
 }
 
+/** An array of UUIDs as one parameter, since Prisma converts each element of an array several times over. */
+export function uuids(ids: string[]): Prisma.Sql {
+  return Prisma.sql`${`{${ids.join()}}`}::uuid[]`;
+}
+
 export function isUniqueViolation(error: unknown): boolean {
   if (!(error instanceof Prisma.PrismaClientKnownRequestError)) return false;
   // A raw statement fails with PostgreSQL's own code.

@@ -1,11 +1,14 @@
 import { Prisma } from '../generated/client.ts';
 import { NOW } from '../sql/statements.ts';
-import { IS_UNSERVED, isObservedBy, OBSERVERS } from './observers.ts';
+import { nextObservationIn, OBSERVERS, shareOf, UNSERVED_SHARE } from './observers.ts';
 
 const { sql } = Prisma;
 
 /** The queue of all the kinds that API replicas run. No pool's name starts with `_`. */
 const API_QUEUE = '_api';
+
+/** Ends a subquery whose time PostgreSQL would otherwise plan and compute anew at each of its uses. */
+const ONCE = sql`OFFSET 0`;
 
 /** How long a query's answer waits for the replica that asked for it. */
 export const ANSWER_LIFETIME = sql`interval '30 seconds'`;
@@ -41,7 +44,7 @@ interface TaskKindSpec {
 
 /** A kind with one task, which API replicas run from the time that `dueAt` gives. If that is null, it is not due. */
 function singleton(action: string, dueAt: Prisma.Sql): TaskKindSpec {
-  return { action, queue: () => API_QUEUE, due: [sql`SELECT '', NULL::uuid, '', ${dueAt}`] };
+  return { action, queue: () => API_QUEUE, due: [sql`SELECT '', NULL::uuid, '', ${dueAt} ${ONCE}`] };
 }
 
 /** A singleton that is always due. Its handler pauses it after each run. */
@@ -51,18 +54,6 @@ function periodic(action: string): TaskKindSpec {
 
 function nowIfAny(rows: Prisma.Sql): Prisma.Sql {
   return sql`CASE WHEN EXISTS (SELECT FROM ${rows}) THEN ${NOW} END`;
-}
-
-/**
- * When the next observation is due of a table for which `isOwn` holds. Only the first tables in line are considered, so
- * that a large fleet does not make the query slow.
- */
-function nextObservation(isOwn: Prisma.Sql): Prisma.Sql {
-  const first = (rows: Prisma.Sql): Prisma.Sql =>
-    sql`(SELECT "tableId", pool, "nextObservationAt" AS at FROM table_schedules ${rows} LIMIT 1000) AS schedule WHERE ${isOwn}`;
-  return sql`coalesce(
-    ${nowIfAny(first(sql`WHERE "isObservationRequested"`))},
-    (SELECT at FROM ${first(sql`ORDER BY "nextObservationAt"`)} ORDER BY at LIMIT 1))`;
 }
 
 export const TASK_KINDS = {
@@ -125,7 +116,8 @@ export const TASK_KINDS = {
     action: 'observe tables',
     queue: (workerId) => `_observer-${workerId}`,
     due: [
-      sql`SELECT id::text, NULL::uuid, id::text, ${nextObservation(isObservedBy(sql`me.id`))} FROM ${OBSERVERS} AS me`,
+      sql`SELECT id::text, NULL::uuid, id::text, at
+        FROM ${OBSERVERS} AS me, LATERAL (SELECT ${nextObservationIn(shareOf(sql`me.id`))} AS at ${ONCE}) AS next`,
     ],
   },
   recovery: {
@@ -135,17 +127,18 @@ export const TASK_KINDS = {
       sql`SELECT '', NULL::uuid, '', least(
         ${nowIfAny(sql`task_leases WHERE holder IS NOT NULL AND "expiresAt" <= ${NOW}`)},
         ${nowIfAny(sql`jobs WHERE state = 'running' AND holder IS NULL OR state = 'queued' AND "cancelledBy" IS NOT NULL`)},
-        ${nowIfAny(sql`queries WHERE state = 'running' AND holder IS NULL`)})`,
+        ${nowIfAny(sql`queries WHERE state = 'running' AND holder IS NULL`)}) ${ONCE}`,
     ],
   },
 
   'unserved-observation': singleton(
     'observe the tables of pools without a worker',
-    nextObservation(IS_UNSERVED),
+    nextObservationIn(UNSERVED_SHARE),
   ),
   scheduling: singleton(
     'schedule',
-    sql`least((SELECT min("nextDecisionAt") FROM table_schedules), ${nowIfAny(sql`table_schedules WHERE rank IS NOT NULL`)})`,
+    sql`least((SELECT min("nextDecisionAt") FROM table_schedules), ${nowIfAny(sql`table_schedules WHERE rank IS NOT NULL`)},
+      ${nowIfAny(sql`profiles WHERE "passAfter" IS NOT NULL`)})`,
   ),
   publishing: singleton(
     'publish events',

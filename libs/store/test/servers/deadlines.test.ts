@@ -88,4 +88,7 @@ it('compiles no statement just in time', async () => {
   const database = new Database({ url: servers.env.DATABASE_URL, isEmbedded: false, log });
   onTestFinished(() => database.close());
   expect((await database.pool.query('SHOW jit')).rows).toEqual([{ jit: 'off' }]);
+  expect((await database.pool.query('SHOW max_parallel_workers_per_gather')).rows).toEqual([
+    { max_parallel_workers_per_gather: '0' },
+  ]);
 });

@@ -35,8 +35,11 @@ export const refreshOrders: OrderHandler<'refresh'> = {
 export const fullCheckOrders: OrderHandler<'full-check'> = {
   title: 'checkup',
   orphanGraceMs: ORPHAN_GRACE_MS,
-  // A full check lowers the priority of its process for good.
-  run: async (order, { stopping }) => ({ result: await runFullCheck(order, stopping), isReusable: false }),
+  // A full check lowers the priority of its process for good, so full checks have a pool of their own.
+  async run(order, { stopping }) {
+    const result = await runFullCheck(order, stopping);
+    return { result, isReusable: result.kind === 'succeeded' && !hasGrown(order) };
+  },
 };
 
 /** Runs an order that writes to a table, and works out whether its process may take another. */
