@@ -262,6 +262,18 @@ describe('a masked column that Hudi renames', () => {
       await operator.expecting(403, 'POST', `/tables/${served.table.id}/jobs`, request);
     });
 
+    it("closes before an admin's job has anything to show", async () => {
+      const { table, rename } = await takenOver('planned');
+      const reasons = async () =>
+        (await viewer.all(`/tables/${table.id}/decisions`)).map(({ reason }) => reason);
+      await eventually(async () => expect(await reasons()).not.toEqual([]));
+      rename();
+
+      await service.api.run(table, { service: 'compaction', dryRun: true });
+
+      expect(new Set(await reasons())).toEqual(new Set(['The table has masks, so only an admin is told.']));
+    });
+
     it('withholds the words of its decisions from the next observation on', async () => {
       const { table, rename } = await takenOver('observed');
       const reasons = async () =>

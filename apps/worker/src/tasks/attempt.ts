@@ -29,6 +29,7 @@ import {
   remainderOf,
   wasCutOff,
 } from './recovery.ts';
+import { recordRenamesIfMasked } from './renames.ts';
 
 /** Spark's own output goes in the job's log, but is not shown as progress, where it would hide the job's steps. */
 const SPARK_OUTPUT = /^spark: /;
@@ -101,6 +102,7 @@ async function attempt(
 
   const baseline = earlier ?? (await baselineOf(order));
   if (baseline && !earlier) await context.store.jobs.saveBaseline(job, baseline);
+  await recordRenamesIfMasked(job.tableId, order.path, context);
   const outcome = await attemptInProcess(
     context.processes.job,
     'job',
@@ -108,6 +110,7 @@ async function attempt(
     controls,
     answer,
   );
+  await recordRenamesIfMasked(job.tableId, order.path, context);
   if (runsAgain(job, outcome)) return outcome;
   if (outcome.kind === 'failed' && outcome.hasDied) await freeLock();
   // No later attempt will check the timeline for what this one did before it was cut off, so check now.
