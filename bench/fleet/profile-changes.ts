@@ -10,7 +10,7 @@ import type { Figure } from './report.ts';
 import type { Stage } from './stage.ts';
 
 const POLL_MS = 100;
-const TIMEOUT_MS = 120_000;
+const TIMEOUT_MS = 600_000;
 const SAMPLED_TABLES = 40;
 const PROFILE_NAMES = [...new Set(Object.values(POLICIES).map(({ profile }) => profile))];
 
