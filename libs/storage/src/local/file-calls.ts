@@ -41,7 +41,7 @@ export function networkMountOf(path: string): string | undefined {
 }
 
 /** Runs a call that takes one of the file threads. */
-export function onFileThread<T>(path: string, call: () => Promise<T>): Promise<T> {
+function onFileThread<T>(path: string, call: () => Promise<T>): Promise<T> {
   const mount = limiter && networkMountOf(path);
   return limiter && mount ? limiter.run(mount, call) : call();
 }
