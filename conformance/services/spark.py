@@ -29,7 +29,7 @@ public class OwnPayload extends org.apache.hudi.common.model.FirstValueAvroPaylo
 """
 
 
-@story()
+@story(sample=("0.15.0",))
 def spark_custom_payload(stage: Stage) -> None:
     ledger = Ledger(stage, MOR, {**every_index(stage), **custom_payload(stage)})
     with stage.step("Hudi writes with a payload class that we do not know"):
