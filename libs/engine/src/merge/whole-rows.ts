@@ -4,9 +4,8 @@ import type { DuckDbSession } from '../duckdb/session.ts';
 import { Change } from './change.ts';
 import { FOLDED } from './fold-log.ts';
 import { decide, leavesNoRow, Outcome } from './merge-rule.ts';
-import type { PreparedLog, Projection } from './prepare-slice.ts';
-import type { TableShape } from './table-shape.ts';
-import { sliceAt, Versions } from './versions.ts';
+import type { Projection } from './prepare-slice.ts';
+import { sliceAt, type Versions } from './versions.ts';
 
 /**
  * The table of the winning events: each one's `pos`, the position of the base row that it has `replaced` or
@@ -41,17 +40,6 @@ export async function wholeRows(
   if (logRows === null) return staying;
   return `${staying} UNION ALL ${selected(decide([['replaced IS NULL', Change.inserted]], Change.updated), 'pos')}
     FROM (${logRows}) JOIN (SELECT pos, replaced FROM ${TAKEN} WHERE has_row) USING (pos)`;
-}
-
-/** The names, by position, of the base file's columns that `wholeRows` reads to find the winners. */
-export function columnsThatDecide(shape: TableShape, log: PreparedLog): Set<string> {
-  const read = new Set<string>();
-  const versions = new Versions(shape, log);
-  const base = versions.version('', (name) => read.add(name));
-  shape.keyOf(base);
-  log.rule.overBase(base, versions.version(''));
-  for (const column of log.rule.ordering) column.of(base);
-  return read;
 }
 
 /**

@@ -37,7 +37,8 @@ export interface StoredPage {
 const HEADER_ROOM = 256 * 1024;
 const WINDOW_BYTES = 1024 * 1024;
 const allocateWindow = reusingAllocator();
-const ENCODINGS: number[] = [Encoding.plain, Encoding.plainDictionary, Encoding.rleDictionary];
+/** The encodings whose pages can be moved. */
+export const ENCODINGS: number[] = [Encoding.plain, Encoding.plainDictionary, Encoding.rleDictionary];
 
 /** Reads a chunk's pages, and checks each against its checksum. Only one reader may be in a call at a time. */
 export class ChunkReader {

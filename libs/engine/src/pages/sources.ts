@@ -2,7 +2,6 @@ import { openLocalFile } from '@laketender/storage/local/local-file';
 import type { Field } from '@laketender/table-format/avro/table-schema';
 import {
   Codec,
-  Encoding,
   PageType,
   readFileLayout,
   type ChunkLocation,
@@ -10,7 +9,7 @@ import {
 } from '@laketender/table-format/parquet/thrift';
 import { parquetSchemaOf, Physical, Repetition, type Leaf } from '../parquet/parquet-schema.ts';
 import { definitionMap, storedLeavesOf, type StoredLeaf } from '../parquet/stored-leaves.ts';
-import type { StoredChunk } from './chunk-reader.ts';
+import { ENCODINGS, type StoredChunk } from './chunk-reader.ts';
 import type { StoredForm } from './column-rows.ts';
 import type { ValueRange } from './value-range.ts';
 
@@ -42,7 +41,6 @@ export interface SourceChunk extends StoredChunk {
 }
 
 const CODECS: number[] = Object.values(Codec);
-const ENCODINGS: number[] = [Encoding.plain, Encoding.plainDictionary, Encoding.rleDictionary];
 /** The writers whose statistics are known to be right. */
 const KNOWN_WRITER = /^(parquet-mr|laketender) version /;
 

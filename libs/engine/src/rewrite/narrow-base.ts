@@ -5,8 +5,8 @@ import { readFileLayout } from '@laketender/table-format/parquet/thrift';
 import { pageResourcesOf } from '../base-file/move-pages.ts';
 import type { DuckDbSession } from '../duckdb/session.ts';
 import { columnName, sqlType } from '../duckdb/sql.ts';
+import { neededColumns } from '../merge/narrow-slice.ts';
 import type { PreparedSlice } from '../merge/prepare-slice.ts';
-import { columnsThatDecide } from '../merge/whole-rows.ts';
 import { INFLATE_COLUMNS } from '../pages/inflate-columns.ts';
 import type { SourceGroup } from '../pages/sources.ts';
 import { parquetSchemaOf } from '../parquet/parquet-schema.ts';
@@ -53,8 +53,8 @@ export async function narrowed(
   )
     return null;
   const { fields } = shape.fileSchema;
-  const needed = new Set([...columnsThatDecide(shape, log), ...new KeyVersions(shape).columns]);
-  const kept = fields.filter((_, i) => needed.has(columnName(i)));
+  const needed = neededColumns(shape, log, new KeyVersions(shape).columns.join());
+  const kept = fields.filter((_, i) => needed.has(i));
   if (!kept.every(({ type }) => isPrimitive(type)) || !positionsIn(shape, base.fields, base.projection))
     return null;
 
