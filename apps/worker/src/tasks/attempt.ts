@@ -61,7 +61,7 @@ export async function runAttempt(
       overdue,
       onProgress: (message) => {
         jobLog.add(message);
-        if (!SPARK_OUTPUT.test(message)) progress = message;
+        if (!SPARK_OUTPUT.test(message)) progress = outputFilter.forProgress(message);
       },
       log: (line) => log.warn(outputFilter.forLog(line)),
     }),

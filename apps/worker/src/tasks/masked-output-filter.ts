@@ -18,6 +18,14 @@ export class MaskedOutputFilter {
   }
 
   /**
+   * Leaves out what follows a step's colon, such as a file's path. A rename during the job can make a masked column
+   * the partition field before anyone has recorded that. The job's log has the whole line.
+   */
+  forProgress(step: string): string {
+    return this.hasSecrets ? step.split(': ')[0]! : step;
+  }
+
+  /**
    * Hides a failure's reason, since it is copied into decisions and findings. The job's log has it in full.
    */
   forOutcome(outcome: AttemptOutcome): AttemptOutcome {
